@@ -1,0 +1,9 @@
+# Libraries. tools/packages.txt names their Debian packages, docs/licences.md their terms.
+
+find_package(PkgConfig REQUIRED)
+foreach(module fmt tbb libzstd libelf libdeflate liblzma libtraceevent)
+  pkg_check_modules(${module} REQUIRED IMPORTED_TARGET ${module})
+endforeach()
+find_package(absl REQUIRED)
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+find_library(ZYDIS_LIBRARY Zydis REQUIRED)

@@ -1,0 +1,92 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/error.h"
+
+namespace bt {
+
+FileDescriptor::~FileDescriptor() {
+  if (fd_ >= 0) close(fd_);
+}
+
+MappedMemory::~MappedMemory() {
+  if (!pages_.empty()) munmap(pages_.data(), pages_.size());
+}
+
+MappedMemory MappedMemory::of_file(int fd, size_t size, std::string_view name) {
+  MappedMemory memory;
+  if (size == 0) return memory;
+  void* pages = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
+  if (pages == MAP_FAILED) fail_errno(name);
+  memory.pages_ = {static_cast<u8*>(pages), size};
+  return memory;
+}
+
+MappedMemory MappedMemory::anonymous(size_t size) {
+  MappedMemory memory;
+  if (size == 0) return memory;
+  void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) fail_errno(fmt::format("allocating {} bytes", size));
+  madvise(pages, size, MADV_HUGEPAGE);  // far fewer page faults, where the system allows it
+  memory.pages_ = {static_cast<u8*>(pages), size};
+  return memory;
+}
+
+void MappedMemory::release(Bytes part) {
+  static const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
+  const auto start = reinterpret_cast<uintptr_t>(part.data());
+  const uintptr_t first = (start + page - 1) & ~(page - 1);
+  const uintptr_t last = (start + part.size()) & ~(page - 1);
+  if (first < last) madvise(reinterpret_cast<void*>(first), last - first, MADV_DONTNEED);
+}
+
+FileDescriptor open_regular_file(const std::string& path) {
+  struct stat status {};
+  if (stat(path.c_str(), &status) != 0) return FileDescriptor();
+  if (!S_ISREG(status.st_mode)) {
+    errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+    return FileDescriptor();
+  }
+  return FileDescriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+}
+
+std::optional<MappedMemory> map_regular_file(const std::string& path) {
+  const FileDescriptor fd = open_regular_file(path);
+  struct stat status {};
+  if (!fd || fstat(fd.get(), &status) != 0) return std::nullopt;
+  try {
+    return MappedMemory::of_file(fd.get(), status.st_size, path);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<std::string> read_regular_file(const std::string& path) {
+  const FileDescriptor fd = open_regular_file(path);
+  if (!fd) return std::nullopt;
+  std::string text;
+  char buffer[1 << 16];
+  while (true) {
+    const ssize_t count = read(fd.get(), buffer, sizeof buffer);
+    if (count == 0) return text;
+    if (count < 0 && errno != EINTR) return std::nullopt;
+    if (count > 0) text.append(buffer, count);
+  }
+}
+
+bool write_all(int fd, Bytes bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(fd, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) return false;
+    if (count > 0) bytes = bytes.subspan(count);
+  }
+  return true;
+}
+
+}  // namespace bt

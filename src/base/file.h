@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "base/types.h"
+
+namespace bt {
+
+// Owns a file descriptor.
+class FileDescriptor {
+ public:
+  explicit FileDescriptor(int fd = -1) : fd_(fd) {}
+  FileDescriptor(FileDescriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  FileDescriptor& operator=(FileDescriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~FileDescriptor();
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+
+ private:
+  int fd_;
+};
+
+// Owns pages: a file's, read-only, or fresh zeroed ones.
+class MappedMemory {
+ public:
+  MappedMemory() = default;
+  MappedMemory(MappedMemory&& other) noexcept : pages_(std::exchange(other.pages_, {})) {}
+  MappedMemory& operator=(MappedMemory&& other) noexcept {
+    std::swap(pages_, other.pages_);
+    return *this;
+  }
+  ~MappedMemory();
+
+  static MappedMemory of_file(int fd, size_t size, std::string_view name);
+  static MappedMemory anonymous(size_t size);
+
+  Bytes bytes() const { return pages_; }
+  std::span<u8> writable() { return pages_; }
+
+  // Gives back the whole pages inside `part` of a mapped file. They stay readable.
+  static void release(Bytes part);
+
+ private:
+  std::span<u8> pages_;
+};
+
+// Paths in recordings are untrusted: these open regular files only, so a FIFO or a device can
+// neither hang the program nor be disturbed by it.
+FileDescriptor open_regular_file(const std::string& path);
+std::optional<MappedMemory> map_regular_file(const std::string& path);
+// Reads to the end, so it also serves files under /proc, which have no size.
+std::optional<std::string> read_regular_file(const std::string& path);
+
+// Retries interrupted and partial writes. False with errno set on failure.
+bool write_all(int fd, Bytes bytes);
+
+}  // namespace bt

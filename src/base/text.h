@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/types.h"
+
+namespace bt {
+
+// Escapes control characters and invalid UTF-8 as \xNN, so that outside text cannot drive a
+// terminal or forge a line of output.
+std::string printable(std::string_view text);
+
+std::string to_hex(Bytes bytes);
+std::string_view trim(std::string_view text);
+std::string_view base_name(std::string_view path);
+// Without the last slash; empty when the path has none.
+std::string_view directory_name(std::string_view path);
+
+// The trimmed, non-empty pieces between any of the separators.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
+// Takes the first line off `text`, without its line end or a byte order mark.
+std::string_view take_line(std::string_view& text);
+// Takes the first blank-separated word off `text`.
+std::string_view take_word(std::string_view& text);
+
+// These accept only a whole, well-formed number. Base 16 allows a leading 0x.
+std::optional<u64> parse_unsigned(std::string_view text, int base = 10);
+std::optional<double> parse_double(std::string_view text);
+
+// "1 sample", "2 samples".
+std::string counted(u64 count, std::string_view noun);
+
+}  // namespace bt

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "cli/options.h"
+
+namespace bt::cli {
+
+// One run of a command: it declares options that write into itself, and then runs.
+class Command {
+ public:
+  virtual ~Command() = default;
+  virtual void declare(OptionTable& options) = 0;
+  // Returns the exit status.
+  virtual int run(Arguments operands) = 0;
+};
+
+struct CommandInfo {
+  std::string_view name;
+  std::string_view summary;
+  std::string_view operands;  // for the usage line; empty when the command takes none
+  std::string_view examples;  // a command line on each line
+  std::unique_ptr<Command> (*make)();
+};
+
+template <class T>
+std::unique_ptr<Command> make_command() {
+  return std::make_unique<T>();
+}
+
+// Every command, in the order of the help text.
+std::span<const CommandInfo* const> all_commands();
+
+}  // namespace bt::cli

@@ -1,0 +1,78 @@
+#include <algorithm>
+#include <new>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/text_buffer.h"
+#include "cli/command.h"
+#include "cli/help.h"
+#include "cli/real_perf.h"
+
+namespace bt::cli {
+namespace {
+
+constexpr int kFailure = 1;
+
+struct HelpWanted {};
+
+int run_command(std::string_view name, Arguments arguments) {
+  const auto commands = all_commands();
+  const auto found = std::ranges::find(commands, name, &CommandInfo::name);
+  if (found == commands.end())
+    throw Unsupported(fmt::format("there is no command '{}'; see `backtrail --help`", name));
+  const CommandInfo& info = **found;
+
+  const std::unique_ptr<Command> command = info.make();
+  OptionTable options;
+  command->declare(options);
+  options.toggle('h', "help", "Print this text", [](bool) { throw HelpWanted(); });
+  std::vector<std::string> operands;
+  try {
+    operands = options.parse(arguments);
+  } catch (const HelpWanted&) {
+    print_help(info, options);
+    return 0;
+  }
+  if (info.operands.empty() && !operands.empty())
+    throw Unsupported(fmt::format("{} takes no operand, but got '{}'", name, operands[0]));
+  return command->run(operands);
+}
+
+int dispatch(Arguments arguments, bool named_perf) {
+  if (!arguments.empty() && arguments[0] == "--no-pager") arguments = arguments.subspan(1);
+  const std::string first = arguments.empty() ? "help" : arguments[0];
+  if (first == "--version" || first == "-v" || (first == "version" && arguments.size() == 1)) {
+    // Tools parse perf's version to learn which output to expect.
+    TextBuffer out;
+    out << (named_perf ? "perf version 7.3.backtrail-" : "backtrail ") << BACKTRAIL_VERSION "\n";
+    out.flush();
+    return 0;
+  }
+  if (first == "help" || first == "--help" || first == "-h") {
+    if (arguments.size() > 1) return run_command(arguments[1], std::vector<std::string>{"--help"});
+    print_overview();
+    return 0;
+  }
+  return run_command(first, arguments.subspan(1));
+}
+
+}  // namespace
+}  // namespace bt::cli
+
+int main(int argc, char** argv) {
+  using namespace bt;
+  const bool named_perf = argc > 0 && base_name(argv[0]) == "perf";
+  try {
+    return cli::dispatch(std::vector<std::string>(argv + (argc > 0), argv + argc), named_perf);
+  } catch (const OutputClosed&) {
+    return 0;
+  } catch (const Unsupported& error) {
+    if (named_perf) cli::hand_over_to_real_perf(argv);
+    print_diagnostic(error.what());
+  } catch (const std::bad_alloc&) {
+    print_diagnostic("out of memory");
+  } catch (const std::exception& error) {
+    print_diagnostic(error.what());
+  }
+  return cli::kFailure;
+}

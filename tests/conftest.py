@@ -1,0 +1,36 @@
+import os
+import shutil
+
+import pytest
+
+from support import programs
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Every test runs in its own folder, which is also its home, and so holds its caches."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("DEBUGINFOD_URLS", "")
+    monkeypatch.setenv("TZ", "UTC")
+    monkeypatch.delenv("PERF_BUILDID_DIR", raising=False)
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """build("name.c", "-O2", ...) compiles a file of tests/fixtures once and returns the binary."""
+    return programs.Builder(tmp_path_factory.mktemp("fixtures"))
+
+
+@pytest.fixture(scope="session")
+def perf():
+    """Debian's own perf."""
+    return shutil.which("perf") or programs.skip_missing("perf")
+
+
+@pytest.fixture(scope="session")
+def newest_perf():
+    """perf 7.3, whose output Backtrail matches."""
+    if not os.access(programs.NEWEST_PERF, os.X_OK):
+        programs.skip_missing("perf 7.3")
+    return programs.NEWEST_PERF
