@@ -23,7 +23,9 @@ endfunction()
 
 layer(base PkgConfig::fmt PkgConfig::tbb absl::flat_hash_map absl::flat_hash_set absl::hash)
 layer(perfdata base PkgConfig::libzstd)
-layer(cli perfdata)
+layer(machine base ${ZYDIS_LIBRARY})
+layer(record perfdata machine)
+layer(cli perfdata record)
 target_compile_definitions(base PUBLIC BACKTRAIL_VERSION="${PROJECT_VERSION}")
 
 add_executable(backtrail src/cli/main.cpp)

@@ -1,0 +1,66 @@
+#include "record/output/machine_features.h"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+namespace bt::record {
+namespace {
+
+using perfdata::Feature;
+
+// The value of the first line "KEY: VALUE".
+std::string_view value_of(std::string_view text, std::string_view key) {
+  while (!text.empty()) {
+    const std::string_view line = take_line(text);
+    const size_t colon = line.find(':');
+    if (colon != std::string_view::npos && trim(line.substr(0, colon)) == key)
+      return trim(line.substr(colon + 1));
+  }
+  return {};
+}
+
+perfdata::ByteWriter command_line() {
+  const std::string text = read_regular_file("/proc/self/cmdline").value_or("");
+  perfdata::ByteWriter out;
+  out.put<u32>(0);
+  u32 count = 0;
+  for (size_t at = 0; at < text.size(); ++count) {
+    const std::string_view word = text.c_str() + at;
+    out.counted_string(word);
+    at += word.size() + 1;
+  }
+  out.put_at<u32>(0, count);
+  return out;
+}
+
+}  // namespace
+
+perfdata::FeatureSections describe_machine() {
+  perfdata::FeatureSections features;
+  utsname system{};
+  uname(&system);
+  features[Feature::kHostname].counted_string(system.nodename);
+  features[Feature::kOsRelease].counted_string(system.release);
+  features[Feature::kVersion].counted_string("backtrail-" BACKTRAIL_VERSION);
+  features[Feature::kArch].counted_string(system.machine);
+  features[Feature::kNrCpus]
+      .put<u32>(sysconf(_SC_NPROCESSORS_CONF))
+      .put<u32>(sysconf(_SC_NPROCESSORS_ONLN));
+  features[Feature::kTotalMem].put<u64>(sysconf(_SC_PHYS_PAGES) * (sysconf(_SC_PAGESIZE) / 1024));
+  features[Feature::kCmdline] = command_line();
+
+  const std::string cpu = read_regular_file("/proc/cpuinfo").value_or("");
+  if (const auto model = value_of(cpu, "model name"); !model.empty())
+    features[Feature::kCpuDesc].counted_string(model);
+  if (const auto vendor = value_of(cpu, "vendor_id"); !vendor.empty()) {
+    features[Feature::kCpuId].counted_string(
+        fmt::format("{},{},{},{}", vendor, value_of(cpu, "cpu family"), value_of(cpu, "model"),
+                    value_of(cpu, "stepping")));
+  }
+  return features;
+}
+
+}  // namespace bt::record

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "perfdata/writer.h"
+
+namespace bt::record {
+
+struct OutputOptions {
+  std::string path = "perf.data";  // "-" is standard output
+  int compression_level = 0;
+  bool quiet = false;
+  bool collect_build_ids = true;
+  bool fill_build_id_cache = true;
+
+  bool is_standard_output() const { return path == "-"; }
+};
+
+// Starts a recording that describes this machine. An existing file becomes PATH.old.
+perfdata::Writer create_recording(const OutputOptions& options,
+                                  std::vector<perfdata::EventToWrite> events,
+                                  perfdata::FeatureSections features = {});
+
+}  // namespace bt::record
