@@ -23,7 +23,11 @@ endfunction()
 
 layer(base PkgConfig::fmt PkgConfig::tbb absl::flat_hash_map absl::flat_hash_set absl::hash)
 layer(perfdata base PkgConfig::libzstd)
-layer(cli perfdata)
+layer(symbols base PkgConfig::libelf PkgConfig::libdeflate PkgConfig::libzstd PkgConfig::liblzma
+      ${IBERTY_LIBRARY})
+layer(process perfdata symbols)
+layer(unwind process)
+layer(cli unwind)
 target_compile_definitions(base PUBLIC BACKTRAIL_VERSION="${PROJECT_VERSION}")
 
 add_executable(backtrail src/cli/main.cpp)

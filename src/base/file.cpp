@@ -24,6 +24,7 @@ MappedMemory MappedMemory::of_file(int fd, size_t size, std::string_view name) {
   if (size == 0) return memory;
   void* pages = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
   if (pages == MAP_FAILED) fail_errno(name);
+  memory.is_file_ = true;
   memory.pages_ = {static_cast<u8*>(pages), size};
   return memory;
 }
@@ -38,7 +39,14 @@ MappedMemory MappedMemory::anonymous(size_t size) {
   return memory;
 }
 
-void MappedMemory::release(Bytes part) {
+MappedMemory MappedMemory::copy_of(Bytes bytes) {
+  MappedMemory memory = anonymous(bytes.size());
+  std::copy(bytes.begin(), bytes.end(), memory.pages_.begin());
+  return memory;
+}
+
+void MappedMemory::release(Bytes part) const {
+  if (!is_file_) return;
   static const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
   const auto start = reinterpret_cast<uintptr_t>(part.data());
   const uintptr_t first = (start + page - 1) & ~(page - 1);

@@ -30,24 +30,27 @@ class FileDescriptor {
 class MappedMemory {
  public:
   MappedMemory() = default;
-  MappedMemory(MappedMemory&& other) noexcept : pages_(std::exchange(other.pages_, {})) {}
+  MappedMemory(MappedMemory&& other) noexcept { *this = std::move(other); }
   MappedMemory& operator=(MappedMemory&& other) noexcept {
     std::swap(pages_, other.pages_);
+    std::swap(is_file_, other.is_file_);
     return *this;
   }
   ~MappedMemory();
 
   static MappedMemory of_file(int fd, size_t size, std::string_view name);
   static MappedMemory anonymous(size_t size);
+  static MappedMemory copy_of(Bytes bytes);
 
   Bytes bytes() const { return pages_; }
   std::span<u8> writable() { return pages_; }
 
-  // Gives back the whole pages inside `part` of a mapped file. They stay readable.
-  static void release(Bytes part);
+  // Gives back the whole pages inside `part`, if a file backs them. They stay readable.
+  void release(Bytes part) const;
 
  private:
   std::span<u8> pages_;
+  bool is_file_ = false;
 };
 
 // Paths in recordings are untrusted: these open regular files only, so a FIFO or a device can

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "perfdata/header.h"
+
+// The feature sections that say what events are called and which binaries ran.
+namespace bt::perfdata {
+
+std::string_view read_feature_string(ByteReader& in);
+// One entry of the build id feature, which is also the build id record of a pipe.
+BuildIdEntry read_build_id_entry(ByteReader& in);
+
+// Fills in the header's event names, groups and build ids. Returns the names of the features
+// that were damaged; what came before the damage is kept.
+std::vector<std::string> apply_features(Header& header);
+
+}  // namespace bt::perfdata

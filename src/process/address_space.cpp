@@ -1,0 +1,66 @@
+#include "process/address_space.h"
+
+#include <absl/hash/hash.h>
+
+namespace bt::process {
+namespace {
+
+using Node = AddressSpace::Node;
+using Arena = AddressSpace::Arena;
+
+const Node* copy(const Node& node, const Node* below, const Node* above, Arena& arena) {
+  if (below == node.below && above == node.above) return &node;
+  return &arena.nodes.emplace_back(Node{node.mapping, below, above, node.start, node.priority});
+}
+
+// The mappings that start below `address`, and the others.
+std::pair<const Node*, const Node*> split(const Node* node, u64 address, Arena& arena) {
+  if (!node) return {};
+  if (node->start < address) {
+    const auto [low, high] = split(node->above, address, arena);
+    return {copy(*node, node->below, low, arena), high};
+  }
+  const auto [low, high] = split(node->below, address, arena);
+  return {low, copy(*node, high, node->above, arena)};
+}
+
+const Node* join(const Node* low, const Node* high, Arena& arena) {
+  if (!low || !high) return low ? low : high;
+  if (low->priority > high->priority)
+    return copy(*low, low->below, join(low->above, high, arena), arena);
+  return copy(*high, join(low, high->below, arena), high->above, arena);
+}
+
+const Node* leaf(const Mapping& mapping, Arena& arena) {
+  if (!mapping.object || mapping.start == mapping.end) return nullptr;
+  // Abseil seeds its hash per run, so no recording can be built to unbalance the tree.
+  const u64 priority = absl::Hash<u64>()(++arena.random_state);
+  return &arena.nodes.emplace_back(
+      Node{&arena.mappings.emplace_back(mapping), nullptr, nullptr, mapping.start, priority});
+}
+
+}  // namespace
+
+AddressSpace AddressSpace::with(const Mapping& mapping, Arena& arena) const {
+  if (mapping.start >= mapping.end) return *this;
+  Mapping head;
+  Mapping tail;
+  if (const Mapping* first = find(mapping.start)) {
+    head = *first;
+    head.end = mapping.start;
+  }
+  if (const Mapping* last = find(mapping.end - 1)) {
+    tail = *last;
+    tail.offset = last->offset_of(mapping.end);
+    tail.start = mapping.end;
+  }
+  const auto [low, rest] = split(root_, head.object ? head.start : mapping.start, arena);
+  const Node* high = split(rest, mapping.end, arena).second;
+  const Node* middle =
+      join(join(leaf(head, arena), leaf(mapping, arena), arena), leaf(tail, arena), arena);
+  AddressSpace result;
+  result.root_ = join(join(low, middle, arena), high, arena);
+  return result;
+}
+
+}  // namespace bt::process

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+
+#include "base/types.h"
+
+namespace bt::symbols {
+class Object;
+}
+
+namespace bt::process {
+
+struct Mapping {
+  u64 start = 0;
+  u64 end = 0;
+  u64 offset = 0;  // of `start` within the object
+  const symbols::Object* object = nullptr;
+  bool executable = false;
+
+  bool contains(u64 address) const { return address - start < end - start; }
+  u64 offset_of(u64 address) const { return address - start + offset; }
+};
+
+// What a process had mapped at one moment. It never changes: mapping something gives a new
+// address space that shares all but a logarithmic part with the old. So a fork copies a pointer,
+// and any thread can look into any past moment without a lock.
+class AddressSpace {
+ public:
+  struct Node {
+    const Mapping* mapping;
+    const Node* below;
+    const Node* above;
+    u64 start;
+    u64 priority;  // a treap: no child's is higher
+  };
+  // Owns the memory of all address spaces made with it.
+  struct Arena {
+    std::deque<Mapping> mappings;
+    std::deque<Node> nodes;
+    u64 random_state = 0;
+  };
+
+  const Mapping* find(u64 address) const {
+    const Mapping* candidate = nullptr;
+    for (const Node* node = root_; node;) {
+      const bool starts_before = node->start <= address;
+      if (starts_before) candidate = node->mapping;
+      node = starts_before ? node->above : node->below;
+    }
+    return candidate && address < candidate->end ? candidate : nullptr;
+  }
+
+  // The new mapping replaces whatever it overlaps. Without an object it only unmaps.
+  AddressSpace with(const Mapping& mapping, Arena& arena) const;
+
+  bool operator==(const AddressSpace&) const = default;
+
+ private:
+  const Node* root_ = nullptr;
+};
+
+}  // namespace bt::process

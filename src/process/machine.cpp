@@ -1,0 +1,134 @@
+#include "process/machine.h"
+
+#include "base/error.h"
+#include "perfdata/features.h"
+
+namespace bt::process {
+namespace {
+
+using perfdata::CpuMode;
+using perfdata::RecordType;
+using Kind = symbols::ObjectIdentity::Kind;
+
+u64 end_of(u64 start, u64 length) { return start + length < start ? UINT64_MAX : start + length; }
+
+symbols::Search with_host(symbols::Search search, const perfdata::Header& header) {
+  search.architecture = header.text_feature(perfdata::Feature::kArch);
+  search.hostname = header.text_feature(perfdata::Feature::kHostname);
+  search.os_release = header.text_feature(perfdata::Feature::kOsRelease);
+  search.recording_time = header.modified;
+  return search;
+}
+
+}  // namespace
+
+Machine::Machine(const perfdata::Header& header, symbols::Search search)
+    : objects_(with_host(std::move(search), header)) {
+  for (const perfdata::BuildIdEntry& entry : header.build_ids) objects_.learn_build_id(entry);
+  Thread& idle = thread(0, 0);
+  idle.name = intern("swapper");
+  idle.named = true;
+}
+
+void Machine::apply(const perfdata::Record& record) {
+  switch (record.type()) {
+    case RecordType::kMmap:
+    case RecordType::kMmap2:
+      return apply_mmap(record);
+    case RecordType::kComm: {
+      // An exec leaves the old mappings: until it ends, call chains still lead into them.
+      const auto comm = perfdata::CommRecord::parse(record);
+      Thread& renamed = thread(comm.pid, comm.tid);
+      renamed.name = intern(comm.name);
+      renamed.named = true;
+      return;
+    }
+    case RecordType::kFork:
+      return apply_fork(record);
+    case RecordType::kKsymbol:
+      return apply_kernel_symbol(perfdata::KsymbolRecord::parse(record));
+    case RecordType::kBuildId: {
+      ByteReader in(record.bytes(), record.swapped);
+      return objects_.learn_build_id(perfdata::read_build_id_entry(in));
+    }
+    default:
+      return;
+  }
+}
+
+ThreadView Machine::view(i32 pid, i32 tid) {
+  const Thread& found = thread(pid, tid);
+  return {found.name, *found.space, kernel_};
+}
+
+Machine::Thread& Machine::thread(i32 pid, i32 tid) {
+  Thread& found = threads_[tid];
+  if (found.space && (found.pid == pid || pid == -1 || tid <= 0)) [[likely]]
+    return found;
+  // New, or its number now belongs to another process.
+  if (!found.space || found.pid != -1) {
+    found.name = intern(fmt::format(":{}", tid));
+    found.named = false;
+  }
+  found.pid = pid;
+  found.space = pid == tid || pid == -1 ? std::make_shared<AddressSpace>() : thread(pid, pid).space;
+  return found;
+}
+
+const ThreadName* Machine::intern(std::string_view name) {
+  if (const auto found = names_by_text_.find(name); found != names_by_text_.end())
+    return found->second;
+  const ThreadName& added =
+      names_.emplace_back(ThreadName{static_cast<u32>(names_.size()), std::string(name)});
+  return names_by_text_[added.text] = &added;
+}
+
+void Machine::apply_mmap(const perfdata::Record& record) {
+  const auto mmap = perfdata::MmapRecord::parse(record);
+  if (record.cpu_mode() == CpuMode::kKernel) return apply_kernel_mmap(mmap);
+  if (record.cpu_mode() == CpuMode::kGuestKernel || record.cpu_mode() == CpuMode::kGuestUser)
+    return;
+  const symbols::Object& object = objects_.for_user_mapping(mmap);
+  const Kind kind = object.identity().kind;
+  const u64 offset = kind == Kind::kFile ? mmap.file_offset : kind == Kind::kVdso ? 0 : mmap.start;
+  AddressSpace& space = *thread(mmap.pid, mmap.tid).space;
+  space = space.with(
+      {mmap.start, end_of(mmap.start, mmap.length), offset, &object, mmap.executable}, arena_);
+}
+
+void Machine::apply_kernel_mmap(const perfdata::MmapRecord& mmap) {
+  if (!mmap.path.starts_with('/') && !mmap.path.starts_with('[')) return;
+  const symbols::Object& object = objects_.for_kernel_mapping(mmap);
+  Mapping mapping{mmap.start, end_of(mmap.start, mmap.length), mmap.file_offset, &object, true};
+  if (object.identity().kind == Kind::kKernel) {
+    if (mmap.length == 0) mapping.end = UINT64_MAX;  // the recorder was not allowed to know
+    mapping.offset = mapping.start;
+  }
+  kernel_ = kernel_.with(mapping, arena_);
+}
+
+void Machine::apply_fork(const perfdata::Record& record) {
+  const auto fork = perfdata::TaskRecord::parse(record);
+  const Thread parent = thread(fork.parent_pid, fork.parent_tid);
+  threads_.erase(fork.tid);
+  Thread& child = thread(fork.pid, fork.tid);
+  if (parent.named) {
+    child.name = parent.name;
+    child.named = true;
+  }
+  // The recorder describes processes that already ran as forks, and lists their mappings itself.
+  if (fork.pid != fork.parent_pid && fork.pid == fork.tid &&
+      !(record.misc & perfdata::misc::kForkExec))
+    *child.space = *parent.space;
+}
+
+void Machine::apply_kernel_symbol(const perfdata::KsymbolRecord& symbol) {
+  const Mapping* present = kernel_.find(symbol.address);
+  const bool replaceable = present && present->object->identity().kind == Kind::kKernelGenerated;
+  if (symbol.removed && !replaceable) return;
+  kernel_ = kernel_.with({symbol.address, end_of(symbol.address, symbol.length), 0,
+                          symbol.removed ? nullptr : &objects_.for_kernel_symbol(symbol), true},
+                         arena_);
+}
+
+}  // namespace bt::process

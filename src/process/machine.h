@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+
+#include "process/address_space.h"
+#include "process/object_table.h"
+
+namespace bt::process {
+
+// A thread's name. Equal names are one object, which lives as long as the Machine.
+struct ThreadName {
+  u32 id;
+  std::string text;
+};
+
+// A thread at one moment. It stays valid, and the same, while the Machine moves on.
+struct ThreadView {
+  const ThreadName* name = nullptr;
+  AddressSpace user;
+  AddressSpace kernel;
+
+  // Guests and hypervisors have no mappings here.
+  const Mapping* find(u64 address, perfdata::CpuMode mode) const {
+    if (mode == perfdata::CpuMode::kUser) return user.find(address);
+    return mode == perfdata::CpuMode::kKernel ? kernel.find(address) : nullptr;
+  }
+  // For the ends of a branch, which have no privilege level of their own on record.
+  const Mapping* find_anywhere(u64 address) const {
+    const Mapping* mapping = user.find(address);
+    return mapping ? mapping : kernel.find(address);
+  }
+};
+
+// The recorded machine's threads and mappings, following the records in time order.
+// One thread drives it.
+class Machine {
+ public:
+  Machine(const perfdata::Header& header, symbols::Search search);
+
+  // Takes in records that change state, and ignores others. Throws Error if one is damaged.
+  void apply(const perfdata::Record& record);
+  ThreadView view(i32 pid, i32 tid);
+
+  const ObjectTable& objects() const { return objects_; }
+  // Not while records are still being applied.
+  const std::string& name(u32 id) const { return names_[id].text; }
+
+ private:
+  struct Thread {
+    i32 pid = 0;
+    const ThreadName* name = nullptr;
+    bool named = false;  // by a record, and not after its number
+    std::shared_ptr<AddressSpace> space;
+  };
+
+  Thread& thread(i32 pid, i32 tid);
+  const ThreadName* intern(std::string_view name);
+  void apply_mmap(const perfdata::Record& record);
+  void apply_kernel_mmap(const perfdata::MmapRecord& mmap);
+  void apply_fork(const perfdata::Record& record);
+  void apply_kernel_symbol(const perfdata::KsymbolRecord& symbol);
+
+  ObjectTable objects_;
+  AddressSpace::Arena arena_;
+  AddressSpace kernel_;
+  std::unordered_map<i32, Thread> threads_;
+  std::deque<ThreadName> names_;
+  std::unordered_map<std::string_view, const ThreadName*> names_by_text_;
+};
+
+}  // namespace bt::process

@@ -1,0 +1,195 @@
+#include "symbols/object.h"
+
+#include <elf.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "symbols/dwarf/debug_info.h"
+#include "symbols/elf_symbols.h"
+
+namespace bt::symbols {
+namespace {
+
+using Kind = ObjectIdentity::Kind;
+
+std::string module_name(std::string_view path) {
+  if (path.starts_with('[')) return std::string(path);
+  const std::string_view file = base_name(path);
+  const size_t extension = file.rfind(".ko");
+  if (extension == std::string_view::npos) return std::string(file);
+  std::string name = fmt::format("[{}]", file.substr(0, extension));
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
+// A debug file's segments have lost their offsets. The mapping still shows where the code began,
+// if it is as long as the one executable segment.
+std::optional<u64> shift_from_mapping(const ElfFile& file, const ObjectIdentity& identity) {
+  const auto segments = file.segments();
+  if (std::ranges::count(segments, true, &ElfSegment::executable) != 1) return std::nullopt;
+  const ElfSegment& code = *std::ranges::find(segments, true, &ElfSegment::executable);
+  for (const u64 page : {4096, 16384, 65536}) {
+    const u64 start = code.address / page * page;
+    const u64 end = (code.address + code.memory_size + page - 1) / page * page;
+    if (end - start == identity.mapped_length) return start - identity.mapped_offset;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Object::Object(u32 id, ObjectIdentity identity, const Search& search, const Object* kernel)
+    : id_(id), identity_(std::move(identity)), search_(search), kernel_(kernel ? kernel : this) {}
+
+Object::~Object() = default;
+
+std::string Object::short_name() const {
+  const std::string_view path = identity_.path;
+  constexpr std::string_view kMapPrefix = "/tmp/perf-";
+  if (identity_.kind == Kind::kModule) return module_name(path);
+  if (identity_.kind == Kind::kGenerated)
+    return fmt::format("[JIT] tid {}",
+                       path.substr(kMapPrefix.size(), path.find('.') - kMapPrefix.size()));
+  if (uses_vmlinux()) return "[kernel.vmlinux]";
+  return std::string(base_name(path));
+}
+
+void Object::learn_build_id(const BuildId& id) {
+  const std::scoped_lock lock(late_build_id_mutex_);
+  late_build_id_ = id;
+}
+
+BuildId Object::build_id() const {
+  const std::scoped_lock lock(late_build_id_mutex_);
+  return identity_.build_id.empty() ? late_build_id_ : identity_.build_id;
+}
+
+ObjectIdentity Object::identity_with_build_id() const {
+  ObjectIdentity identity = identity_;
+  identity.build_id = build_id();
+  return identity;
+}
+
+const ObjectFiles& Object::files() const {
+  return files_.get([this] {
+    return identity_.kind == Kind::kModule ? ObjectFiles()
+                                           : find_object_files(identity_with_build_id(), search_);
+  });
+}
+
+const KernelSymbols& Object::kernel_symbols() const {
+  return kernel_->kernel_symbols_.get(
+      [this] { return find_kernel_symbols(kernel_->identity_with_build_id(), search_); });
+}
+
+bool Object::uses_vmlinux() const {
+  return identity_.kind == Kind::kKernel && search_.kallsyms.empty() && files().symbols;
+}
+
+std::optional<u64> Object::find_shift() const {
+  const ObjectFiles& found = files();
+  if (identity_.kind == Kind::kKernel && found.symbols && identity_.mapped_offset != 0) {
+    for (const ElfSymbol& symbol : found.symbols->symbols(*found.symbols->section(".symtab")))
+      if (symbol.name == identity_.anchor) return symbol.value - identity_.mapped_offset;
+  }
+  if (identity_.in_kernel() || !found.any()) return 0;
+  return found.binary ? std::nullopt : shift_from_mapping(*found.any(), identity_);
+}
+
+u64 Object::address_of(u64 offset) const {
+  if (const auto& shift = shift_.get([this] { return find_shift(); })) return offset + *shift;
+  if (!files().binary) return offset;
+  // Segments can share a page of the file, but a byte of code is in just one of them.
+  for (const bool executable : {true, false})
+    for (const ElfSegment& segment : files().binary->segments())
+      if (segment.executable == executable && offset - segment.offset < segment.file_size)
+        return segment.address + (offset - segment.offset);
+  return offset;
+}
+
+const SymbolTable& Object::symbols() const {
+  return symbols_.get([this] { return read_symbols(); });
+}
+
+bool Object::can_place_addresses() const {
+  return files().binary || shift_.get([this] { return find_shift(); });
+}
+
+SymbolTable Object::read_symbols() const {
+  SymbolTable table;
+  if (identity_.kind == Kind::kGenerated)
+    return read_perf_map(read_regular_file(search_.symfs + identity_.path).value_or(""));
+  if (identity_.kind == Kind::kKernelGenerated) {
+    table.add({identity_.path, 0, identity_.mapped_length});
+  } else if (identity_.in_kernel() && !uses_vmlinux()) {
+    const KernelSymbols& kernel = kernel_symbols();
+    if (kernel.list && identity_.kind == Kind::kKernel)
+      kernel.list->add_symbols("", address_of(kernel.slide), table);
+    if (kernel.list && identity_.kind == Kind::kModule && kernel.slide == 0)
+      kernel.list->add_symbols(short_name(), identity_.mapped_offset - identity_.mapped_address,
+                               table);
+  } else if (can_place_addresses()) {
+    const ObjectFiles& found = files();
+    if (found.symbols) add_elf_symbols(*found.symbols, table);
+    if (found.binary && found.binary != found.symbols) add_elf_symbols(*found.binary, table);
+    if (found.binary) add_plt_symbols(*found.binary, table);
+  }
+  table.finish();
+  return table;
+}
+
+const dwarf::DebugInfo* Object::debug_info() const {
+  return debug_.get([this] { return read_debug_info(); }).info.get();
+}
+
+Object::Debug Object::read_debug_info() const {
+  Debug debug;
+  const ElfFile* file = files().debug;
+  if (!file || !can_place_addresses()) return debug;
+  dwarf::SplitSearch split{.root = search_.symfs};
+  for (const std::string& path : {search_.symfs + identity_.path, file->path()}) {
+    split.packages.push_back(path + ".dwp");
+    split.directories.emplace_back(directory_name(path));
+  }
+  try {
+    debug.supplement = find_supplement(*file, search_);
+    if (!debug.supplement && file->has(".gnu_debugaltlink"))
+      debug.problem = fmt::format("the dwz file that {} needs was not found", file->path());
+    debug.info =
+        std::make_unique<dwarf::DebugInfo>(*file, debug.supplement.get(), std::move(split));
+  } catch (const Error& error) {
+    debug.problem = fmt::format("the DWARF of {} is unusable: {}", file->path(), error.what());
+  }
+  return debug;
+}
+
+Bytes Object::code_at(u64 address) const {
+  return files().binary ? files().binary->loaded_at(address) : Bytes();
+}
+
+std::string Object::why_unnamed() const {
+  const ObjectFiles& found = files();
+  if (identity_.kind == Kind::kMemory) return "it holds no code";
+  if (identity_.kind == Kind::kGenerated)
+    return symbols().all().empty() ? "the program wrote no " + identity_.path : "";
+  if (identity_.in_kernel()) {
+    if (!symbols().all().empty()) return "";
+    if (!found.refusal.empty()) return found.refusal;
+    return kernel_symbols().list ? "the kernel's symbol list does not cover it"
+                                 : kernel_symbols().absence;
+  }
+  if (!found.any()) return found.refusal.empty() ? "the file was not found" : found.refusal;
+  if (!can_place_addresses()) return "only its debug file was found, not the binary";
+  return found.symbols ? "" : "it is stripped, and no debug file was found";
+}
+
+std::string Object::debug_info_problem() const {
+  const Debug* debug = debug_.if_made();
+  if (!debug) return "";
+  if (!debug->info || !debug->problem.empty()) return debug->problem;
+  if (debug->info->met_damage())
+    return fmt::format("the DWARF of {} is damaged", files().debug->path());
+  return debug->info->missed_split_units() ? "its .dwo or .dwp files were not found" : "";
+}
+
+}  // namespace bt::symbols

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/lazy.h"
+#include "symbols/kernel_symbols.h"
+#include "symbols/object_files.h"
+
+namespace bt::symbols {
+
+namespace dwarf {
+class DebugInfo;
+}
+
+// A program, library or kernel of a recording. Its files are opened and read on first need, by
+// whichever thread comes first.
+//
+// An *offset* is a position in the mapped file, or for the kernel and generated code the run-time
+// address. An *address* is what objdump prints.
+class Object {
+ public:
+  // `kernel` is given for a module, whose names are in the kernel's list.
+  Object(u32 id, ObjectIdentity identity, const Search& search, const Object* kernel);
+  ~Object();
+
+  u32 id() const { return id_; }
+  const ObjectIdentity& identity() const { return identity_; }
+  // For a column: the file's name, or [module].
+  std::string short_name() const;
+  // A pipe can tell the build id after the mapping. It counts if no file was opened yet.
+  void learn_build_id(const BuildId& id);
+  BuildId build_id() const;
+
+  const ObjectFiles& files() const;
+  // The offset itself if no file says better.
+  u64 address_of(u64 offset) const;
+  const SymbolTable& symbols() const;
+  const Symbol* symbol_at(u64 address) const { return symbols().find(address); }
+  // Null without usable DWARF.
+  const dwarf::DebugInfo* debug_info() const;
+  // The file's bytes from an address on; empty without the binary.
+  Bytes code_at(u64 address) const;
+
+  // Why it has no names at all, or only the exported ones; empty if its symbols were found.
+  std::string why_unnamed() const;
+  // What was wrong with the DWARF that was read so far; empty if nothing.
+  std::string debug_info_problem() const;
+
+ private:
+  struct Debug {
+    std::unique_ptr<ElfFile> supplement;
+    std::unique_ptr<dwarf::DebugInfo> info;
+    std::string problem;
+  };
+
+  ObjectIdentity identity_with_build_id() const;
+  const KernelSymbols& kernel_symbols() const;
+  bool uses_vmlinux() const;
+  bool can_place_addresses() const;
+  std::optional<u64> find_shift() const;
+  SymbolTable read_symbols() const;
+  Debug read_debug_info() const;
+
+  const u32 id_;
+  const ObjectIdentity identity_;
+  const Search& search_;
+  const Object* const kernel_;
+  mutable std::mutex late_build_id_mutex_;
+  BuildId late_build_id_;
+  Lazy<ObjectFiles> files_;
+  Lazy<KernelSymbols> kernel_symbols_;
+  // Address minus offset, where one number holds for the whole object.
+  Lazy<std::optional<u64>> shift_;
+  Lazy<SymbolTable> symbols_;
+  Lazy<Debug> debug_;
+};
+
+}  // namespace bt::symbols

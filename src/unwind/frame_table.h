@@ -1,0 +1,77 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/byte_reader.h"
+#include "base/lazy.h"
+#include "base/range_map.h"
+
+namespace bt::symbols {
+class ElfFile;
+}
+
+namespace bt::unwind {
+
+// The general registers of x86-64 and AArch64, by DWARF number.
+inline constexpr unsigned kRegisterCount = 32;
+
+// How to find the value that a register had in the caller.
+struct RegisterRule {
+  enum class Kind : u8 {
+    kUnchanged,
+    kUndefined,
+    kSavedAtOffset,  // from the frame's address
+    kIsOffset,
+    kInRegister,
+    kSavedAtExpression,
+    kIsExpression,
+  };
+  Kind kind = Kind::kUnchanged;
+  u8 number = 0;
+  i64 operand = 0;
+  Bytes expression;
+};
+
+// How to step from one instruction to its caller.
+struct FrameRule {
+  // The frame's address (the CFA) is a register plus an offset, unless an expression gives it.
+  u64 base_register = 0;
+  i64 base_offset = 0;
+  Bytes base_expression;
+  std::vector<RegisterRule> registers;
+  u64 return_register = 0;
+  bool is_signal_frame = false;
+  bool return_is_signed = false;  // AArch64 pointer authentication
+};
+
+// The call frame information of .eh_frame or .debug_frame.
+class FrameTable {
+ public:
+  FrameTable(const symbols::ElfFile& file, std::string_view section_name);
+
+  // Nothing if no entry covers the address, or the entry is damaged.
+  std::optional<FrameRule> rule_at(u64 address) const;
+
+ private:
+  struct Common;
+  struct Entry;
+
+  ByteReader entry_at(u64 offset, std::optional<u64>& common_offset) const;
+  Common read_common(u64 offset) const;
+  Entry read_entry(u64 offset) const;
+  u64 read_pointer(ByteReader& in, u8 encoding) const;
+  std::optional<u64> search_header(u64 address) const;
+  RangeMap index_entries() const;
+
+  Bytes section_;
+  u64 section_address_ = 0;
+  bool is_eh_frame_;
+  bool swapped_;
+  u8 address_size_;
+  Bytes sorted_entries_;  // from .eh_frame_hdr, which spares reading the whole section
+  u64 header_address_ = 0;
+  Lazy<RangeMap> index_;
+};
+
+}  // namespace bt::unwind
