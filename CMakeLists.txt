@@ -23,9 +23,13 @@ endfunction()
 
 layer(base PkgConfig::fmt PkgConfig::tbb absl::flat_hash_map absl::flat_hash_set absl::hash)
 layer(perfdata base PkgConfig::libzstd)
+layer(symbols base PkgConfig::libelf PkgConfig::libdeflate PkgConfig::libzstd PkgConfig::liblzma
+      ${IBERTY_LIBRARY})
+layer(process perfdata symbols)
+layer(unwind process)
 layer(machine base ${ZYDIS_LIBRARY})
-layer(record perfdata machine)
-layer(cli perfdata record)
+layer(record perfdata machine symbols)
+layer(cli unwind record)
 target_compile_definitions(base PUBLIC BACKTRAIL_VERSION="${PROJECT_VERSION}")
 
 add_executable(backtrail src/cli/main.cpp)
