@@ -15,6 +15,10 @@ u16 misc_of(const MappingToWrite& mapping) {
   return static_cast<u16>(mapping.mode) | (mapping.protection & PROT_EXEC ? 0 : misc::kMmapData);
 }
 
+Bytes stored_part(const BuildId& id) {
+  return id.bytes().first(std::min(id.bytes().size(), BuildId::kRecordedSize));
+}
+
 }  // namespace
 
 void RecordBuilder::comm(const RecordOrigin& origin, std::string_view name, bool exec) {
@@ -24,9 +28,14 @@ void RecordBuilder::comm(const RecordOrigin& origin, std::string_view name, bool
 }
 
 void RecordBuilder::mmap2(const RecordOrigin& origin, const MappingToWrite& mapping) {
-  out_.begin_record(RecordType::kMmap2, misc_of(mapping)).put<u32>(origin.pid).put<u32>(origin.tid);
+  const Bytes id = stored_part(mapping.build_id);
+  out_.begin_record(RecordType::kMmap2, misc_of(mapping) | (id.empty() ? 0 : misc::kMmapBuildId));
+  out_.put<u32>(origin.pid).put<u32>(origin.tid);
   out_.put<u64>(mapping.start).put<u64>(mapping.size).put<u64>(mapping.file_offset);
-  out_.put<u32>(mapping.major).put<u32>(mapping.minor).put<u64>(mapping.inode).put<u64>(0);
+  if (id.empty())
+    out_.put<u32>(mapping.major).put<u32>(mapping.minor).put<u64>(mapping.inode).put<u64>(0);
+  else
+    out_.put<u8>(id.size()).zeros(3).append(id).zeros(BuildId::kRecordedSize - id.size());
   out_.put<u32>(mapping.protection).put<u32>(mapping.flags).padded_string(mapping.path);
   end_with_identity(origin);
 }
@@ -48,6 +57,11 @@ void RecordBuilder::exit(const RecordOrigin& origin, u32 parent_pid, u32 parent_
 
 void RecordBuilder::itrace_start(const RecordOrigin& origin) {
   out_.begin_record(RecordType::kItraceStart).put<u32>(origin.pid).put<u32>(origin.tid);
+  end_with_identity(origin);
+}
+
+void RecordBuilder::lost(const RecordOrigin& origin, u64 count) {
+  out_.begin_record(RecordType::kLost).put<u64>(origin.id).put<u64>(count);
   end_with_identity(origin);
 }
 
@@ -127,7 +141,7 @@ void append_attr(ByteWriter& out, const Attr& attr, u32 size) {
 
 void append_build_id(ByteWriter& out, const BuildId& id, std::string_view path, CpuMode mode) {
   constexpr i32 kHostMachine = -1;
-  const Bytes stored = id.bytes().first(std::min(id.bytes().size(), BuildId::kRecordedSize));
+  const Bytes stored = stored_part(id);
   out.begin_record(RecordType::kBuildId, static_cast<u16>(mode) | misc::kBuildIdSize);
   out.put<i32>(kHostMachine).append(stored).zeros(BuildId::kRecordedSize - stored.size());
   out.put<u8>(stored.size()).zeros(3).padded_string(path).zeros(4).end_record();

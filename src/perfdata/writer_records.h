@@ -27,6 +27,7 @@ struct MappingToWrite {
   u32 flags = 0;       // MAP_*
   std::string path;
   CpuMode mode = CpuMode::kUser;
+  BuildId build_id;  // if known, it is stored in place of the device and inode
 };
 
 struct BranchToWrite {
@@ -58,6 +59,7 @@ class RecordBuilder {
   void fork(const RecordOrigin& origin, u32 parent_pid, u32 parent_tid, u16 misc = 0);
   void exit(const RecordOrigin& origin, u32 parent_pid, u32 parent_tid);
   void itrace_start(const RecordOrigin& origin);
+  void lost(const RecordOrigin& origin, u64 count);
   void lost_samples(const RecordOrigin& origin, u64 count);
   // Throws if the event samples a field that SampleToWrite lacks.
   void sample(const RecordOrigin& origin, const SampleToWrite& sample);

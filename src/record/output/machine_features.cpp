@@ -4,23 +4,12 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "record/target/procfs.h"
 
 namespace bt::record {
 namespace {
 
 using perfdata::Feature;
-
-// The value of the first line "KEY: VALUE".
-std::string_view value_of(std::string_view text, std::string_view key) {
-  while (!text.empty()) {
-    const std::string_view line = take_line(text);
-    const size_t colon = line.find(':');
-    if (colon != std::string_view::npos && trim(line.substr(0, colon)) == key)
-      return trim(line.substr(colon + 1));
-  }
-  return {};
-}
 
 perfdata::ByteWriter command_line() {
   const std::string text = read_regular_file("/proc/self/cmdline").value_or("");

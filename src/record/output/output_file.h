@@ -11,6 +11,7 @@ struct OutputOptions {
   int compression_level = 0;
   bool quiet = false;
   bool collect_build_ids = true;
+  bool all_build_ids = false;  // also of binaries without samples
   bool fill_build_id_cache = true;
 
   bool is_standard_output() const { return path == "-"; }

@@ -1,0 +1,166 @@
+#include <unistd.h>
+
+#include <bit>
+#include <climits>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "record/events/pmu.h"
+#include "record/recorder.h"
+#include "record/stacks/stack_recorder.h"
+
+namespace bt::cli {
+namespace {
+
+using record::BranchSource;
+using record::CallGraph;
+
+constexpr u64 kLargestBuffer = u64{1} << 32;
+
+// A number of pages, or a size that ends in B, K, M or G. Rounded up to a power of two.
+size_t to_pages(std::string_view text) {
+  const u64 page_size = sysconf(_SC_PAGESIZE);
+  const size_t unit = text.empty() ? text.npos : std::string_view("BKMG").find(text.back());
+  const u64 scale = unit == text.npos ? page_size : u64{1} << 10 * unit;
+  if (unit != text.npos) text.remove_suffix(1);
+  return std::bit_ceil((to_count(text, 1, kLargestBuffer / scale) * scale + page_size - 1) /
+                       page_size);
+}
+
+OptionTable::Apply add_tasks_to(std::vector<pid_t>& tasks) {
+  return [&tasks](std::string_view text) {
+    if (split(text, ",").empty()) fail("the list is empty");
+    for (const std::string_view id : split(text, ",")) tasks.push_back(to_count(id, 1, INT_MAX));
+  };
+}
+
+class RecordCommand : public Command {
+ public:
+  void declare(OptionTable& table) override {
+    table.stop_at_first_operand();
+    declare_sampling(table);
+    declare_branches(table);
+    declare_target(table);
+    declare_output(table);
+    table.unsupported(
+        "D:delay G:cgroup I:intr-regs k:clockid n:no-samples P:period R:raw-samples r:realtime "
+        "S:snapshot s:stat u:uid W:weight affinity aio all-cgroups all-kernel all-user aux-sample "
+        "buildid-mmap code-page-size control data-mmap data-page-size debuginfod dry-run "
+        "exclude-perf filter kcore kernel-callchains latency max-size mmap-flush namespaces "
+        "no-bpf-event no-buffering num-thread-synthesize off-cpu overwrite per-thread phys-data "
+        "proc-map-timeout running-time sample-identifier strict-freq switch-events "
+        "switch-max-files "
+        "switch-output synth tail-synthesize threads T:timestamp timestamp-boundary "
+        "timestamp-filename transaction user-callchains user-regs vmlinux");
+  }
+
+  int run(Arguments operands) override {
+    record::TargetOptions& target = options_.target;
+    target.command.assign(operands.begin(), operands.end());
+    if (target.command.empty() && target.observes_command())
+      fail("name a command to record, or give -p, -t, -a or -C");
+    if (target.all_cpus && target.attaches()) fail("give -a, or -p and -t, not both");
+    return record::record(options_);
+  }
+
+ private:
+  void declare_sampling(OptionTable& table) {
+    record::SamplingOptions& sampling = options_.sampling;
+    table.value('e', "event", "EVENTS",
+                "What to sample: names, rNNNN or PMU/TERMS/, each with the modifiers u, k or p "
+                "(default: cycles, or cpu-clock without a PMU)",
+                [&](std::string_view text) { options_.events.emplace_back(text); });
+    table.value('F', "freq", "HZ",
+                "Samples per second, or max (default: 4000; 1000 for software branch stacks)",
+                [&](std::string_view text) {
+                  sampling.frequency =
+                      text == "max" ? record::highest_frequency() : to_count(text, 1);
+                });
+    table.value('c', "count", "N", "Take a sample every N events; a clock counts nanoseconds",
+                [&](std::string_view text) { sampling.period = to_count(text, 1, LLONG_MAX); });
+    table.flag('d', "data", "Record data addresses", sampling.data_addresses);
+    table.flag(0, "sample-cpu", "Record each sample's CPU", sampling.cpu);
+    table.toggle('g', "",
+                 "Record call chains, by frame pointers unless --call-graph says otherwise",
+                 [&](bool) {
+                   if (sampling.call_graph == CallGraph::kNone)
+                     sampling.call_graph = CallGraph::kFramePointer;
+                 });
+    table.value(0, "call-graph", "METHOD",
+                "Record call chains by fp, by dwarf[,SIZE], which copies SIZE bytes of stack "
+                "(default: 8192), or by lbr",
+                [&](std::string_view text) { record::parse_call_graph(text, sampling); });
+    table.value('m', "mmap-pages", "N", "Each CPU's buffer, in pages or as a size such as 8M",
+                [&](std::string_view text) { options_.ring_pages = to_pages(text); });
+  }
+
+  void declare_branches(OptionTable& table) {
+    u64& filter = options_.sampling.branch_filter;
+    table.toggle('b', "branch-any", "Record the last taken branches with each sample",
+                 [&](bool on) { filter = on ? perfdata::branch_filter::kAny : 0; });
+    table.value('j', "branch-filter", "FILTER",
+                "As -b, for some of any, any_call, any_ret, call, ind_call, ind_jmp, cond; at the "
+                "levels u, k; with save_type",
+                [&](std::string_view text) { filter = record::parse_branch_filter(text); });
+    table.value(0, "branch-source", "SOURCE",
+                "hardware or software (default: hardware if possible)", [&](std::string_view text) {
+                  if (text != "hardware" && text != "software")
+                    fail("'{}' is not hardware or software", text);
+                  options_.branch_source =
+                      text == "hardware" ? BranchSource::kHardware : BranchSource::kSoftware;
+                });
+    table.value(0, "branch-depth", "N", "Branches in a software branch stack (default: 32)",
+                [&](std::string_view text) {
+                  options_.branch_depth = to_count(text, 1, record::kDeepestBranchStack);
+                });
+    table.flag(0, "check-branches", "Check each software branch stack by single-stepping; slow",
+               options_.check_branches);
+  }
+
+  void declare_target(OptionTable& table) {
+    record::TargetOptions& target = options_.target;
+    table.value('p', "pid", "PIDS", "Record running processes", add_tasks_to(target.processes));
+    table.value('t', "tid", "TIDS", "Record running threads", add_tasks_to(target.threads));
+    table.flag('a', "all-cpus", "Record everything on all CPUs", target.all_cpus);
+    table.value('C', "cpu", "CPUS", "Record on these CPUs, such as 0,2-3",
+                [&](std::string_view text) {
+                  target.cpus = record::parse_cpu_list(text);
+                  if (target.cpus.empty()) fail("the list is empty");
+                });
+    table.toggle('i', "no-inherit", "Leave out new threads and children",
+                 [&](bool on) { target.inherit = !on; });
+  }
+
+  void declare_output(OptionTable& table) {
+    record::OutputOptions& output = options_.output;
+    table.text('o', "output", "FILE", "Where to write; - is standard output (default: perf.data)",
+               output.path);
+    table.add({'z', "compression-level", Option::Kind::kAttachedValue, "N",
+               "Compress with zstd, at a level from 1 (the default) to 22",
+               [&](std::string_view text) {
+                 output.compression_level = text.empty() ? 1 : to_count(text, 0, 22);
+               }});
+    table.toggle('B', "no-buildid", "Neither list nor cache the binaries that were hit",
+                 [&](bool on) { output.collect_build_ids = !on; });
+    table.toggle('N', "no-buildid-cache", "Do not copy binaries into the build-id cache",
+                 [&](bool on) { output.fill_build_id_cache = !on; });
+    table.flag(0, "buildid-all", "List and cache binaries without samples too",
+               output.all_build_ids);
+    table.flag('q', "quiet", "Print only errors and losses", output.quiet);
+    table.flag('v', "verbose", "Print the attributes of each event opened", options_.verbose);
+  }
+
+  record::RecordOptions options_;
+};
+
+}  // namespace
+
+extern const CommandInfo kRecordCommand = {
+    "record", "Run a command, or watch a running one, and record its profile", "[COMMAND...]",
+    "backtrail record -g ./program\n"
+    "backtrail record -b ./program\n"
+    "backtrail record --call-graph dwarf -p 1234 sleep 10",
+    make_command<RecordCommand>};
+
+}  // namespace bt::cli

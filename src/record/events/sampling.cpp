@@ -1,0 +1,132 @@
+#include "record/events/sampling.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "record/target/procfs.h"
+
+namespace bt::record {
+namespace {
+
+using perfdata::AttrFlag;
+namespace field = perfdata::field;
+namespace filter = perfdata::branch_filter;
+
+constexpr u64 kDefaultFrequency = 4000;
+constexpr u64 kLargestStackCopy = 65528;
+
+// What an unwinder may need, by the numbers of the kernel's asm/perf_regs.h.
+#if defined(__x86_64__)
+constexpr u64 kUserRegisters = 0xff0fff;  // all but DS, ES, FS and GS
+#elif defined(__aarch64__)
+constexpr u64 kUserRegisters = (u64{1} << 33) - 1;
+#else
+constexpr u64 kUserRegisters = 0;
+#endif
+
+// In the order of their bits.
+constexpr std::string_view kFilterNames[] = {
+    "u",        "k",         "hv",        "any",      "any_call", "any_ret", "ind_call",
+    "abort_tx", "in_tx",     "no_tx",     "cond",     "stack",    "ind_jmp", "call",
+    "no_flags", "no_cycles", "save_type", "hw_index", "priv"};
+
+}  // namespace
+
+void parse_call_graph(std::string_view text, SamplingOptions& options) {
+  const std::vector<std::string_view> parts = split(text, ",");
+  const std::string_view method = parts.empty() ? "" : parts[0];
+  const auto number = [&](std::string_view what, u64 most) {
+    const auto value = parse_unsigned(parts[1]);
+    if (!value || *value == 0 || *value > most)
+      fail("the {} must be from 1 to {}, not '{}'", what, most, parts[1]);
+    return *value;
+  };
+  if (method == "fp" && parts.size() <= 2) {
+    options.call_graph = CallGraph::kFramePointer;
+    if (parts.size() == 2) options.most_frames = number("depth", 0xffff);
+  } else if (method == "dwarf" && parts.size() <= 2) {
+    if (!kUserRegisters) throw Unsupported("stacks are copied only on x86-64 and AArch64");
+    options.call_graph = CallGraph::kDwarf;
+    if (parts.size() == 2) options.stack_size = (number("size", kLargestStackCopy) + 7) / 8 * 8;
+  } else if (method == "lbr" && parts.size() == 1) {
+    options.call_graph = CallGraph::kLbr;
+  } else {
+    fail("'{}' is not fp, dwarf[,SIZE] or lbr", text);
+  }
+}
+
+u64 parse_branch_filter(std::string_view text) {
+  u64 bits = 0;
+  for (const std::string_view name : split(text, ",")) {
+    const auto* found = std::ranges::find(kFilterNames, name);
+    if (found == std::end(kFilterNames)) {
+      std::string known;
+      for (const std::string_view each : kFilterNames) known.append(" ").append(each);
+      fail("'{}' is not a branch filter; there are:{}", name, known);
+    }
+    bits |= u64{1} << (found - std::begin(kFilterNames));
+  }
+  return branch_kinds(bits) ? bits : bits | filter::kAny;
+}
+
+u64 branch_kinds(u64 bits) {
+  return bits & (filter::kNoFlags - 1) & ~(filter::kUser | filter::kKernel | filter::kHypervisor);
+}
+
+u64 highest_frequency() { return kernel_setting("perf_event_max_sample_rate").value_or(100000); }
+
+void apply_sampling(const SamplingOptions& options, perfdata::Attr& attr) {
+  if (!attr.sample_period) {
+    set_flag(attr, AttrFlag::kFrequency, !options.period);
+    attr.sample_period = options.period.value_or(
+        std::min(options.frequency.value_or(kDefaultFrequency), highest_frequency()));
+  }
+  set_flag(attr, AttrFlag::kSampleIdAll);
+  attr.read_format = perfdata::read_format::kId | perfdata::read_format::kLost;
+  attr.sample_type = field::kIp | field::kTid | field::kTime | field::kId;
+  // With PERIOD, a software event would take a sample at every count.
+  if (attr.is(AttrFlag::kFrequency)) attr.sample_type |= field::kPeriod;
+  if (options.cpu) attr.sample_type |= field::kCpu;
+  if (options.data_addresses) attr.sample_type |= field::kAddr | field::kDataSrc;
+
+  attr.branch_sample_type = options.branch_filter;
+  if (options.call_graph != CallGraph::kNone) attr.sample_type |= field::kCallchain;
+  if (options.call_graph == CallGraph::kFramePointer) attr.sample_max_stack = options.most_frames;
+  if (options.call_graph == CallGraph::kDwarf) {
+    attr.sample_type |= field::kRegsUser | field::kStackUser;
+    attr.sample_regs_user = kUserRegisters;
+    attr.sample_stack_user = options.stack_size;
+    set_flag(attr, AttrFlag::kExcludeCallchainUser);
+  }
+  if (options.call_graph == CallGraph::kLbr) {
+    attr.branch_sample_type = filter::kUser | filter::kCallStack | filter::kNoFlags |
+                              filter::kNoCycles | filter::kHwIndex;
+  }
+  if (attr.branch_sample_type) attr.sample_type |= field::kBranchStack;
+}
+
+void apply_tracking(const SamplingOptions& options, perfdata::Attr& attr) {
+  using enum OpenFlag;
+  for (const OpenFlag flag :
+       {kMmap, kComm, kTask, kMmap2, kCommExec, kKsymbol, kBpfEvent, kBuildId})
+    set_flag(attr, flag);
+  set_flag(attr, kMmapData, options.data_addresses || options.call_graph == CallGraph::kDwarf);
+}
+
+Event make_dummy_event(const perfdata::Attr& model) {
+  Event event{"dummy:u"};
+  event.levels_given = true;
+  event.attr.type = perfdata::EventType::kSoftware;
+  event.attr.config = PERF_COUNT_SW_DUMMY;
+  event.attr.sample_period = 1;
+  event.attr.sample_type = model.sample_type & (field::kIp | field::kTid | field::kTime |
+                                                field::kAddr | field::kId | field::kCpu);
+  event.attr.read_format = model.read_format;
+  using enum AttrFlag;
+  for (const AttrFlag flag : {kExcludeKernel, kExcludeHypervisor, kSampleIdAll})
+    set_flag(event.attr, flag);
+  return event;
+}
+
+}  // namespace bt::record

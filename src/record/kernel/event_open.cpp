@@ -1,0 +1,133 @@
+#include "record/kernel/event_open.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+
+#include "perfdata/writer_records.h"
+#include "record/events/attr_text.h"
+#include "record/events/pmu.h"
+#include "record/events/sampling.h"
+#include "record/target/procfs.h"
+
+namespace bt::record {
+namespace {
+
+using perfdata::Attr;
+using perfdata::AttrFlag;
+
+bool is_denial(int code) { return code == EACCES || code == EPERM; }
+bool is_lack(int code) { return code == ENOENT || code == EOPNOTSUPP || code == ENODEV; }
+
+// Drops the newest feature that an older kernel would not know. False if none is left.
+bool drop_newest_feature(Attr& attr) {
+  const auto drop = [](u64& bits, u64 mask) { return std::exchange(bits, bits & ~mask) & mask; };
+  const auto bit = [](OpenFlag flag) { return u64{1} << static_cast<int>(flag); };
+  return drop(attr.read_format, perfdata::read_format::kLost) ||                // Linux 6.0
+         drop(attr.flags, bit(OpenFlag::kBuildId)) ||                           // 5.12
+         drop(attr.branch_sample_type, perfdata::branch_filter::kHwIndex) ||    // 5.7
+         drop(attr.flags, bit(OpenFlag::kKsymbol) | bit(OpenFlag::kBpfEvent));  // 5.1
+}
+
+void restrict_to_user(Event& event) {
+  set_flag(event.attr, AttrFlag::kExcludeKernel);
+  set_flag(event.attr, AttrFlag::kExcludeHypervisor);
+  event.levels_given = true;
+  event.name += event.name.find_first_of(":/") == std::string::npos ? ":u" : "u";
+}
+
+std::string explain_denial(const Event& event, pid_t thread) {
+  const bool in_kernel = !event.attr.is(AttrFlag::kExcludeKernel) ||
+                         event.attr.branch_sample_type & perfdata::branch_filter::kKernel;
+  const int needed = thread == -1 ? 0 : in_kernel ? 1 : 2;
+  constexpr const char* kWhat[] = {"whole CPUs", "the kernel", "your own programs"};
+  const i64 paranoid = kernel_setting("perf_event_paranoid").value_or(2);
+  if (paranoid > needed && geteuid() != 0) {
+    return fmt::format(
+        "kernel.perf_event_paranoid is {}, and sampling {} needs {} or less. Run `sudo sysctl "
+        "kernel.perf_event_paranoid={}`, or get CAP_PERFMON",
+        paranoid, kWhat[needed], needed, needed);
+  }
+  return "permission denied. Another user's process needs CAP_PERFMON or CAP_SYS_PTRACE; in a "
+         "container, the seccomp profile must allow perf_event_open (--cap-add PERFMON)";
+}
+
+std::string explain_lack(const Event& event) {
+  const bool is_software = event.attr.type == perfdata::EventType::kSoftware;
+  if (event.attr.has_branch_call_stack())
+    return "the CPU cannot record LBR call stacks for it. Use --call-graph fp or dwarf";
+  if (!is_software && Pmu::cores().empty()) {
+    return "this machine has no hardware PMU, as is usual in a virtual machine. Use -e cpu-clock, "
+           "or have the hypervisor pass the PMU through";
+  }
+  if (event.attr.has_branch_history())
+    return "the CPU cannot record these branches for it. Use --branch-source software";
+  if (event.attr.precise_ip()) return "the CPU cannot sample it that precisely. Use fewer p's";
+  return "the CPU does not have it, or cannot sample it";
+}
+
+}  // namespace
+
+FileDescriptor open_event(const Attr& attr, pid_t thread, int cpu) {
+  perfdata::ByteWriter bytes;
+  perfdata::append_attr(bytes, attr, perfdata::attr_size_for(attr));
+  return FileDescriptor(static_cast<int>(
+      syscall(SYS_perf_event_open, bytes.bytes().data(), thread, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+}
+
+FileDescriptor negotiate_event(Event& event, pid_t thread, int cpu, bool verbose) {
+  Attr& attr = event.attr;
+  while (true) {
+    FileDescriptor fd = open_event(attr, thread, cpu);
+    const int code = fd ? 0 : errno;
+    if (verbose) {
+      fmt::print(stderr, "{}perf_event_open: pid {} cpu {}: {}\n", attr_text(attr), thread, cpu,
+                 std::strerror(code));
+    }
+    if (fd || code == ESRCH) return fd;
+
+    if (is_denial(code) && !event.levels_given) {
+      restrict_to_user(event);
+    } else if (event.most_precise && attr.precise_ip()) {
+      set_precise_ip(attr, attr.precise_ip() - 1);
+    } else if (code == EINVAL && drop_newest_feature(attr)) {
+      if (event.most_precise) set_precise_ip(attr, 3);
+    } else if ((code == EINVAL || code == EOPNOTSUPP) && !attr.is(AttrFlag::kExcludeGuest) &&
+               !attr.is(AttrFlag::kExcludeHost)) {
+      set_flag(attr, AttrFlag::kExcludeGuest);  // some PMUs cannot count in guests
+      if (event.most_precise) set_precise_ip(attr, 3);
+    } else {
+      explain_refusal(event, thread, code);
+    }
+  }
+}
+
+void explain_refusal(const Event& event, pid_t thread, int code) {
+  const auto message = [&](std::string_view cause) {
+    return fmt::format("cannot open the event {}: {}", event.name, cause);
+  };
+  if (is_denial(code)) throw Error(message(explain_denial(event, thread)));
+  if (is_lack(code)) throw NoHardware(message(explain_lack(event)));
+  if (code == EINVAL && event.attr.is(AttrFlag::kFrequency) &&
+      event.attr.sample_period > highest_frequency())
+    throw Error(message("its frequency is above kernel.perf_event_max_sample_rate"));
+  switch (code) {
+    case EINVAL:
+      throw NoHardware(message("its PMU cannot sample it with these options (Invalid argument)"));
+    case EMFILE:
+      throw Error(message("too many open files; raise `ulimit -n`, or name fewer threads or CPUs"));
+    case EOVERFLOW:
+      throw Error(message("the call chain's depth is above kernel.perf_event_max_stack"));
+    case ENOSYS:
+      throw Error(message("this kernel or sandbox has no perf_event_open (CONFIG_PERF_EVENTS)"));
+    case EBUSY:
+      throw Error(message("another program has the PMU to itself"));
+    default:
+      throw Error(message(std::strerror(code)));
+  }
+}
+
+}  // namespace bt::record

@@ -1,0 +1,255 @@
+#include "record/lookahead/look_ahead.h"
+
+#include <cstring>
+
+namespace bt::record {
+namespace {
+
+using Kind = Operation::Kind;
+
+// Work is counted in instructions. The limit bounds how long a thread stays stopped.
+constexpr u64 kWorkPerBranch = 256;
+constexpr u64 kBaseWork = 8192;
+constexpr u64 kStringBytesPerWork = 16;
+
+// The low bit of a condition code negates it.
+bool holds(u8 condition, u64 flags) {
+  using namespace cpu_flag;
+  const bool less = !(flags & kSign) != !(flags & kOverflow);
+  const bool outcomes[] = {(flags & kOverflow) != 0,
+                           (flags & kCarry) != 0,
+                           (flags & kZero) != 0,
+                           (flags & (kCarry | kZero)) != 0,
+                           (flags & kSign) != 0,
+                           (flags & kParity) != 0,
+                           less,
+                           less || flags & kZero};
+  return outcomes[condition >> 1] != (condition & 1);
+}
+
+// The conditions 0 to 3 are loopne, loope, loop and jrcxz.
+bool counted_loop_jumps(u8 condition, u64& count, u64 flags) {
+  if (condition == 3) return count == 0;
+  return --count != 0 && (condition == 2 || !(flags & cpu_flag::kZero) == !condition);
+}
+
+Bytes bytes_of(const u64& value) { return {reinterpret_cast<const u8*>(&value), sizeof value}; }
+
+}  // namespace
+
+LookAhead::LookAhead(BranchSelection selection) : selection_(selection) {}
+
+const Path& LookAhead::run(const CpuRegisters& start, MemoryCopy& memory,
+                           const FetchVectors& fetch_vectors) {
+  blocks_.forget_all_if_large();
+  memory_ = &memory;
+  fetch_vectors_ = &fetch_vectors;
+  work_left_ = kBaseWork + kWorkPerBranch * selection_.depth;
+  path_.branches.clear();
+  path_.open_calls.clear();
+  path_.registers = start;
+  path_.instructions = 0;
+
+  Block* unlinked = nullptr;
+  Block** link = &unlinked;
+  std::optional<Ending> ending;
+  while (!ending) {
+    const u64 ip = path_.registers.ip;
+    Block* block = *link = blocks_.find(ip, *link, memory);
+    if (!block) {
+      ending =
+          memory.code_at(ip).empty() ? Ending::kInaccessibleMemory : Ending::kUnknowableInstruction;
+      break;
+    }
+    ending = run_block(*block);
+    link = &block->successors[has_branched_];
+  }
+  path_.ending = *ending;
+  return path_;
+}
+
+std::optional<Ending> LookAhead::run_block(const Block& block) {
+  has_branched_ = false;
+  __builtin_prefetch(block.successors[0]);
+  __builtin_prefetch(block.successors[1]);
+  for (const Operation& op : block.operations) {
+    if (work_left_-- == 0) return Ending::kWorkLimit;
+    next_ip_ = path_.registers.ip + op.length;
+    if (const auto ending = execute(op)) return ending;
+    path_.registers.ip = next_ip_;
+    ++path_.instructions;
+    // A call is over once its return address is off the stack, by a return or otherwise.
+    while (!path_.open_calls.empty() && path_.open_calls.back().slot < reg(kRsp))
+      path_.open_calls.pop_back();
+    if (memory_->take_write_to_code()) break;  // perhaps to the rest of this block
+  }
+  return path_.branches.size() < selection_.depth ? std::nullopt : std::optional(Ending::kFull);
+}
+
+std::optional<Ending> LookAhead::execute(const Operation& op) {
+  u64& flags = path_.registers.flags;
+  switch (op.kind) {
+    case Kind::kUnknowable:
+      return Ending::kUnknowableInstruction;
+    case Kind::kSystemCall:
+      return Ending::kSystemCall;
+    case Kind::kSpinWait:  // what follows depends on another thread
+      return Ending::kSpinWait;
+    case Kind::kNothing:
+      break;
+    case Kind::kNative:
+      return run_native(op);
+    case Kind::kMove:
+      return move(op);
+    case Kind::kLoadAddress:
+      reg(op.reg) = op.size == 8 ? address_of(op) : static_cast<u32>(address_of(op));
+      break;
+    case Kind::kPush:
+      if (const auto value = value_of(op); !value || !push(*value))
+        return Ending::kInaccessibleMemory;
+      break;
+    case Kind::kPop:
+    case Kind::kLeave:
+    case Kind::kReturn:
+      return pop(op);
+    case Kind::kSetDirection:
+      flags = (flags & ~cpu_flag::kDirection) | (op.immediate ? cpu_flag::kDirection : 0);
+      break;
+    case Kind::kMoveString:
+    case Kind::kStoreString:
+      return run_string(op);
+    case Kind::kConditional:
+    case Kind::kCountedLoop: {
+      const bool taken = op.kind == Kind::kConditional
+                             ? holds(op.condition, flags)
+                             : counted_loop_jumps(op.condition, reg(kRcx), flags);
+      if (taken && op.immediate != 0) branch_to(next_ip_ + op.immediate, op);
+      break;
+    }
+    case Kind::kJump:
+    case Kind::kCall:
+      return jump_or_call(op);
+  }
+  return std::nullopt;
+}
+
+std::optional<Ending> LookAhead::run_native(const Operation& op) {
+  if (op.extra_state != ExtraState::kNone && fetch_vectors_) {
+    if (!(*fetch_vectors_)(vectors_)) return Ending::kUnsupportedState;
+    fetch_vectors_ = nullptr;
+  }
+  // The operand is read even for a store, which under a mask keeps some of its bytes.
+  const std::span<u8> operand = runner_.operand().first(op.has_memory ? op.size : 0);
+  const u64 address = op.has_memory ? address_of(op) : 0;
+  if (op.must_be_aligned && address % op.size) return Ending::kFault;
+  if (op.has_memory && !memory_->read(address, operand)) return Ending::kInaccessibleMemory;
+  CpuRegisters after = path_.registers;
+  if (!runner_.run(op.installed, after, op.extra_state, vectors_)) return Ending::kFault;
+  if (op.writes_memory && !memory_->write(address, operand)) return Ending::kInaccessibleMemory;
+  path_.registers = after;
+  return std::nullopt;
+}
+
+std::optional<Ending> LookAhead::move(const Operation& op) {
+  u64 value = op.source != kNoRegister ? reg(op.source) : op.immediate;
+  const std::span bytes(reinterpret_cast<u8*>(&value), op.size);
+  if (op.writes_memory) {
+    if (!memory_->write(address_of(op), bytes)) return Ending::kInaccessibleMemory;
+  } else {
+    if (op.has_memory && !memory_->read(address_of(op), bytes)) return Ending::kInaccessibleMemory;
+    reg(op.reg) = op.size == 8 ? value : static_cast<u32>(value);
+  }
+  return std::nullopt;
+}
+
+std::optional<Ending> LookAhead::run_string(const Operation& op) {
+  const u64 count = op.repeats ? reg(kRcx) : 1;
+  if (count > work_left_ * kStringBytesPerWork / op.size) return Ending::kWorkLimit;
+  const u64 size = count * op.size;
+  work_left_ -= size / kStringBytesPerWork;
+  const bool downward = path_.registers.flags & cpu_flag::kDirection;
+  const u64 to_lowest = downward ? op.size - size : 0;
+
+  string_.resize(size);
+  if (op.kind == Kind::kMoveString) {
+    // Such a copy reads what it has written.
+    const u64 lead = downward ? reg(kRsi) - reg(kRdi) : reg(kRdi) - reg(kRsi);
+    if (count > 1 && lead != 0 && lead < size) return Ending::kUnknowableInstruction;
+    if (!memory_->read(reg(kRsi) + to_lowest, string_)) return Ending::kInaccessibleMemory;
+  } else {
+    for (size_t filled = 0; filled < size;) {
+      const size_t part = filled ? std::min(filled, size - filled) : op.size;
+      std::memcpy(&string_[filled], filled ? string_.data() : bytes_of(reg(kRax)).data(), part);
+      filled += part;
+    }
+  }
+  if (!memory_->write(reg(kRdi) + to_lowest, string_)) return Ending::kInaccessibleMemory;
+  reg(kRdi) += downward ? -size : size;
+  if (op.kind == Kind::kMoveString) reg(kRsi) += downward ? -size : size;
+  if (op.repeats) reg(kRcx) = 0;
+  return std::nullopt;
+}
+
+std::optional<Ending> LookAhead::pop(const Operation& op) {
+  const u64 top = reg(op.kind == Kind::kLeave ? kRbp : kRsp);
+  const auto value = memory_->read_word(top);
+  if (!value) return Ending::kInaccessibleMemory;
+  if (op.kind == Kind::kReturn && !memory_->is_code(*value)) return Ending::kFault;
+  const u64 old_top = std::exchange(reg(kRsp), top + 8);
+  if (op.kind == Kind::kReturn) {
+    reg(kRsp) += static_cast<u16>(op.immediate);
+    branch_to(*value, op);
+  } else if (!op.has_memory) {
+    reg(op.kind == Kind::kLeave ? size_t{kRbp} : op.reg) = *value;
+  } else if (!memory_->write(address_of(op), bytes_of(*value))) {
+    reg(kRsp) = old_top;
+    return Ending::kInaccessibleMemory;
+  }
+  return std::nullopt;
+}
+
+std::optional<Ending> LookAhead::jump_or_call(const Operation& op) {
+  const bool is_direct = op.reg == kNoRegister && !op.has_memory;
+  const auto target = is_direct ? next_ip_ + op.immediate : value_of(op);
+  if (!target) return Ending::kInaccessibleMemory;
+  if (!is_direct && !memory_->is_code(*target)) return Ending::kFault;
+  if (op.kind == Kind::kCall) {
+    if (!push(next_ip_)) return Ending::kInaccessibleMemory;
+    path_.open_calls.push_back({next_ip_, reg(kRsp), reg(kRbp)});
+  }
+  branch_to(*target, op);
+  return std::nullopt;
+}
+
+u64 LookAhead::address_of(const Operation& op) const {
+  const MemoryOperand& memory = op.memory;
+  const CpuRegisters& registers = path_.registers;
+  u64 address = memory.displacement + (memory.is_ip_relative ? next_ip_ : 0);
+  if (memory.base != kNoRegister) address += registers.general[memory.base];
+  if (memory.index != kNoRegister) address += registers.general[memory.index] * memory.scale;
+  if (memory.is_32_bit) address = static_cast<u32>(address);
+  if (memory.segment == MemoryOperand::Segment::kFs) address += registers.fs_base;
+  if (memory.segment == MemoryOperand::Segment::kGs) address += registers.gs_base;
+  return address;
+}
+
+std::optional<u64> LookAhead::value_of(const Operation& op) {
+  if (op.reg != kNoRegister) return reg(op.reg);
+  if (op.has_memory) return memory_->read_word(address_of(op));
+  return static_cast<u64>(op.immediate);
+}
+
+bool LookAhead::push(u64 value) {
+  if (!memory_->write(reg(kRsp) - 8, bytes_of(value))) return false;
+  reg(kRsp) -= 8;
+  return true;
+}
+
+void LookAhead::branch_to(u64 target, const Operation& op) {
+  if (selection_.includes(op.transfer))
+    path_.branches.push_back({path_.registers.ip, target, op.transfer});
+  next_ip_ = target;
+  has_branched_ = true;
+}
+
+}  // namespace bt::record

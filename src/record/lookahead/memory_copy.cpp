@@ -1,0 +1,98 @@
+#include "record/lookahead/memory_copy.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/byte_reader.h"
+
+namespace bt::record {
+
+void MemoryCopy::reset(ProcessMemory& source, pid_t thread) {
+  source_ = &source;
+  thread_ = thread;
+  forbid(0, 0);
+  regions_.clear();
+  pieces_.clear();
+}
+
+void MemoryCopy::forbid(u64 start, u64 size) {
+  forbidden_start_ = start;
+  forbidden_end_ = start + size;
+}
+
+const MemoryRegion* MemoryCopy::region_at(u64 address) {
+  for (const MemoryRegion& region : regions_)
+    if (region.contains(address)) return &region;
+  const auto region = source_->region_at(thread_, address);
+  return region ? &regions_.emplace_back(*region) : nullptr;
+}
+
+MemoryCopy::Piece& MemoryCopy::piece_at(u64 address) {
+  const u64 start = address / kPieceSize * kPieceSize;
+  const auto [entry, is_new] = pieces_.try_emplace(start);
+  if (!is_new) return *entry->second;
+  if (storage_.size() < pieces_.size()) storage_.push_back(std::make_unique<Piece>());
+  Piece& piece = *(entry->second = storage_[pieces_.size() - 1].get());
+  const MemoryRegion* region = region_at(start);
+  const bool readable =
+      region && region->protection && source_->read(thread_, *region, start, piece.bytes);
+  piece.protection = readable ? region->protection : 0;
+  return piece;
+}
+
+template <class Visit>
+bool MemoryCopy::for_each_part(u64 address, size_t size, u32 needed, const Visit& visit) {
+  if (address < forbidden_end_ && address + size > forbidden_start_) return false;
+  for (size_t done = 0; done < size;) {
+    Piece& piece = piece_at(address + done);
+    if (!(piece.protection & needed)) return false;
+    wrote_to_code_ |= needed == PROT_WRITE && piece.protection & PROT_EXEC;
+    const size_t offset = (address + done) % kPieceSize;
+    const size_t count = std::min(size - done, kPieceSize - offset);
+    visit(std::span(piece.bytes).subspan(offset, count), done);
+    done += count;
+  }
+  return true;
+}
+
+bool MemoryCopy::read(u64 address, std::span<u8> out) {
+  return for_each_part(address, out.size(), PROT_READ, [&](std::span<u8> part, size_t offset) {
+    std::memcpy(out.data() + offset, part.data(), part.size());
+  });
+}
+
+bool MemoryCopy::write(u64 address, Bytes bytes) {
+  // A store that faults changes nothing.
+  const bool spans_pieces = address % kPieceSize + bytes.size() > kPieceSize;
+  if (spans_pieces && !for_each_part(address, bytes.size(), PROT_WRITE, [](auto, size_t) {}))
+    return false;
+  return for_each_part(address, bytes.size(), PROT_WRITE, [&](std::span<u8> part, size_t offset) {
+    std::memcpy(part.data(), bytes.data() + offset, part.size());
+  });
+}
+
+std::optional<u64> MemoryCopy::read_word(u64 address) {
+  u8 word[8];
+  return read(address, word) ? std::optional(load<u64>(word)) : std::nullopt;
+}
+
+Bytes MemoryCopy::code_at(u64 address) {
+  const Piece& piece = piece_at(address);
+  if (!(piece.protection & PROT_EXEC)) return {};
+  const Bytes rest = Bytes(piece.bytes).subspan(address % kPieceSize);
+  if (rest.size() >= joined_code_.size()) return rest.first(joined_code_.size());
+  const Piece& next = piece_at(address + rest.size());
+  if (!(next.protection & PROT_EXEC)) return rest;
+  std::copy_n(next.bytes.begin(), joined_code_.size() - rest.size(),
+              std::ranges::copy(rest, joined_code_.begin()).out);
+  return joined_code_;
+}
+
+bool MemoryCopy::is_code(u64 address) {
+  const MemoryRegion* region = region_at(address);
+  return region && region->protection & PROT_EXEC;
+}
+
+}  // namespace bt::record

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <array>
+#include <memory>
+
+#include "record/lookahead/process_memory.h"
+
+namespace bt::record {
+
+// A private, writable copy of a stopped thread's memory, fetched in pieces as they are touched.
+// An access fails wherever the thread's own would fault.
+class MemoryCopy {
+ public:
+  // Forgets everything: each look-ahead sees the code and data of its own moment.
+  void reset(ProcessMemory& source, pid_t thread);
+  // Makes accesses to a range fail, because the kernel changes it when the thread resumes.
+  void forbid(u64 start, u64 size);
+
+  bool read(u64 address, std::span<u8> out);
+  bool write(u64 address, Bytes bytes);
+  std::optional<u64> read_word(u64 address);
+  // At least the longest instruction's worth, or what there is. Valid until the next call.
+  Bytes code_at(u64 address);
+  bool is_code(u64 address);
+  // Fixed code stays the same for as long as the version does. Version 0 promises nothing.
+  bool is_fixed_code(u64 address, size_t size) const {
+    return source_->is_fixed_code(address, size);
+  }
+  u64 code_version() const { return source_->code_version(); }
+  // Whether executable memory has been written since the last call.
+  bool take_write_to_code() { return std::exchange(wrote_to_code_, false); }
+
+ private:
+  static constexpr size_t kPieceSize = 2048;
+
+  struct Piece {
+    u32 protection;  // 0 if it could not be read
+    std::array<u8, kPieceSize> bytes;
+  };
+
+  const MemoryRegion* region_at(u64 address);
+  Piece& piece_at(u64 address);
+  // Calls `visit(part, offset)` for each part of the range that lies in one piece.
+  template <class Visit>
+  bool for_each_part(u64 address, size_t size, u32 needed, const Visit& visit);
+
+  ProcessMemory* source_ = nullptr;
+  pid_t thread_ = 0;
+  u64 forbidden_start_ = 0;
+  u64 forbidden_end_ = 0;
+  std::vector<MemoryRegion> regions_;
+  absl::flat_hash_map<u64, Piece*> pieces_;
+  std::vector<std::unique_ptr<Piece>> storage_;
+  std::array<u8, 128> joined_code_{};
+  bool wrote_to_code_ = false;
+};
+
+}  // namespace bt::record

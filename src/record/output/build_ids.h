@@ -1,0 +1,15 @@
+#pragma once
+
+#include "perfdata/writer_bytes.h"
+#include "record/output/hit_objects.h"
+
+namespace bt::record {
+
+// Gives the objects their build ids, and drops those that have none.
+void identify_objects(std::vector<HitObject>& objects);
+// The BUILD_ID feature.
+perfdata::ByteWriter encode_build_ids(std::span<const HitObject> objects);
+// Copies the objects into the build-id cache. Warns of what cannot be kept.
+void cache_objects(std::span<const HitObject> objects);
+
+}  // namespace bt::record

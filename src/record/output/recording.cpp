@@ -1,0 +1,108 @@
+#include "record/output/recording.h"
+
+#include "base/error.h"
+#include "record/output/build_ids.h"
+#include "record/output/kernel_objects.h"
+
+namespace bt::record {
+namespace {
+
+using perfdata::RecordType;
+
+perfdata::Header header_of(std::span<const perfdata::EventToWrite> events) {
+  perfdata::Header header;
+  for (const perfdata::EventToWrite& event : events) header.add_event(event.attr, event.ids);
+  return header;
+}
+
+}  // namespace
+
+Recording::Recording(OutputOptions options, std::vector<perfdata::EventToWrite> events,
+                     perfdata::FeatureSections features)
+    : options_(std::move(options)),
+      header_(header_of(events)),
+      writer_(create_recording(options_, std::move(events), std::move(features))) {}
+
+void Recording::add(Bytes records) {
+  for (ByteReader in(records); !in.done();) {
+    const u16 size = ByteReader(in.rest()).skip(6).read<u16>();
+    if (size < perfdata::kRecordHeaderSize) fail("the kernel wrote a record of {} bytes", size);
+    note(in.bytes(size));
+    round_is_empty_ = false;
+  }
+  writer_.add(records);
+}
+
+void Recording::note(Bytes bytes) {
+  perfdata::Record record;
+  record.data = bytes.data();
+  record.size = bytes.size();
+  record.type_number = load<u32>(bytes.data());
+  record.misc = load<u16>(bytes.data() + 4);
+  record.event = header_.event_of(bytes, record.type() == RecordType::kSample);
+  samples_ += record.type() == RecordType::kSample;
+  throttles_ += record.type() == RecordType::kThrottle;
+  if (record.type() == RecordType::kLost) lost_to_full_buffers_ += lost_count(record);
+  if (record.type() == RecordType::kLostSamples) lost_in_hardware_ += lost_count(record);
+  if (options_.collect_build_ids && record.event) hit_objects_.note(record);
+}
+
+void Recording::add_kernel_mappings() {
+  const std::vector<perfdata::MappingToWrite> mappings = kernel_mappings();
+  if (mappings.empty() && !options_.quiet) {
+    warn(
+        "the kernel hides its addresses, so its functions will have no names. Run as root, or set "
+        "kernel.kptr_restrict=0 and kernel.perf_event_paranoid=1");
+  }
+  const perfdata::Event& event = header_.events[0];
+  for (const perfdata::MappingToWrite& mapping : mappings) {
+    perfdata::ByteWriter record;
+    perfdata::RecordBuilder(event.attr, record).mmap({.pid = ~u32{0}, .id = event.ids[0]}, mapping);
+    add(record.bytes());
+    hit_objects_.note_build_id(mapping.path, mapping.build_id);
+  }
+}
+
+void Recording::end_round() {
+  if (std::exchange(round_is_empty_, true)) return;
+  writer_.finish_round();
+  writer_.flush();
+}
+
+void Recording::settle_losses(u64 lost_in_all) {
+  if (lost_in_all <= lost_to_full_buffers_) return;
+  const perfdata::Event& event = header_.events[0];
+  perfdata::ByteWriter record;
+  perfdata::RecordBuilder(event.attr, record)
+      .lost({.id = event.ids[0]}, lost_in_all - lost_to_full_buffers_);
+  add(record.bytes());
+}
+
+void Recording::finish(bool every_object) {
+  end_round();
+  std::vector<HitObject> objects = hit_objects_.list(every_object || options_.all_build_ids);
+  identify_objects(objects);
+  if (!objects.empty()) writer_.set_feature(perfdata::Feature::kBuildId, encode_build_ids(objects));
+  writer_.flush();
+  if (options_.fill_build_id_cache) cache_objects(objects);
+  print_summary();
+}
+
+// Losses make every figure doubtful, so -q does not hide them.
+void Recording::print_summary() const {
+  if (lost_to_full_buffers_) {
+    warn("lost {} of {} because the buffers were full. Use a larger -m, or a lower rate",
+         lost_to_full_buffers_, counted(samples_ + lost_to_full_buffers_, "sample"));
+  }
+  if (lost_in_hardware_) warn("the hardware lost {}", counted(lost_in_hardware_, "sample"));
+  if (options_.quiet) return;
+  if (throttles_) {
+    warn("the kernel paused sampling {}: the rate is above kernel.perf_event_max_sample_rate",
+         counted(throttles_, "time"));
+  }
+  print_diagnostic(fmt::format("wrote {} to {} ({:.3f} MB)", counted(samples_, "sample"),
+                               options_.is_standard_output() ? "standard output" : options_.path,
+                               writer_.bytes_written() / 1e6));
+}
+
+}  // namespace bt::record

@@ -1,0 +1,93 @@
+#include "record/recorder.h"
+
+#include <algorithm>
+
+#include "record/event_recorder.h"
+#include "record/events/event_parser.h"
+#include "record/events/pmu.h"
+#include "record/kernel/event_open.h"
+#include "record/stacks/stack_recorder.h"
+
+namespace bt::record {
+namespace {
+
+constexpr int kFailure = 1;
+
+bool is_cycles(const Event& event) { return event.is_hardware(PERF_COUNT_HW_CPU_CYCLES); }
+
+void check_options(const RecordOptions& options) {
+  const SamplingOptions& sampling = options.sampling;
+  if (sampling.frequency && sampling.period) fail("give -F or -c, not both");
+  if (sampling.call_graph == CallGraph::kLbr && sampling.branch_filter)
+    fail("--call-graph lbr takes the branch hardware, so it cannot go with -b or -j");
+  if ((options.branch_depth || options.check_branches) && !sampling.branch_filter)
+    fail("--branch-depth and --check-branches need -b or -j");
+  if (sampling.frequency > highest_frequency() && !options.output.quiet)
+    warn("kernel.perf_event_max_sample_rate limits the frequency to {}", highest_frequency());
+}
+
+// cpu-clock takes the place of cycles, at the same levels. False if there is no cycles event.
+bool replace_cycles_by_clock(std::vector<Event>& events) {
+  const auto cycles = std::ranges::find_if(events, is_cycles);
+  if (cycles == events.end()) return false;
+  cycles->attr.type = perfdata::EventType::kSoftware;
+  cycles->attr.config = PERF_COUNT_SW_CPU_CLOCK;
+  set_precise_ip(cycles->attr, 0);
+  cycles->most_precise = false;
+  cycles->cpus.clear();
+  cycles->name = cycles->attr.default_name();
+  std::erase_if(events, is_cycles);
+  return true;
+}
+
+void record_with_kernel(std::vector<Event> events, const RecordOptions& options, Target& target) {
+  try {
+    return record_events(events, options, target);
+  } catch (const NoHardware&) {
+    const bool clock_would_do = options.sampling.call_graph != CallGraph::kLbr &&
+                                (options.events.empty() || Pmu::cores().empty());
+    if (!clock_would_do || !replace_cycles_by_clock(events)) throw;
+  }
+  if (!options.events.empty() && !options.output.quiet)
+    warn("this machine has no hardware PMU, so cpu-clock takes the place of cycles");
+  record_events(std::move(events), options, target);
+}
+
+void record_branches(const std::vector<Event>& events, const RecordOptions& options,
+                     Target& target) {
+  if (options.branch_source == BranchSource::kHardware)
+    return record_events(events, options, target);
+  if (options.branch_source == BranchSource::kAutomatic) {
+    try {
+      return record_events(events, options, target);
+    } catch (const NoHardware&) {
+      if (!options.output.quiet) {
+        print_diagnostic(
+            "no branch hardware serves this event, so branch stacks are recorded in software");
+      }
+    }
+  }
+  record_branch_stacks(events, options, target);
+}
+
+}  // namespace
+
+int record(const RecordOptions& options) {
+  check_options(options);
+  const std::vector<Event> events = parse_events(options.events);
+  Target target(options.target, options.output);
+  try {
+    options.sampling.branch_filter ? record_branches(events, options, target)
+                                   : record_with_kernel(events, options, target);
+  } catch (const Error& error) {
+    if (!target.workload() || !target.workload()->started()) throw;
+    // The command's work may be worth more than its profile.
+    print_diagnostic(fmt::format("{}. The recording ends here and can be read; the command runs on",
+                                 error.what()));
+    target.finish();
+    return kFailure;
+  }
+  return target.finish();
+}
+
+}  // namespace bt::record

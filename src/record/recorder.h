@@ -1,0 +1,11 @@
+#pragma once
+
+#include "record/options.h"
+
+namespace bt::record {
+
+// Records with the hardware where there is some, and otherwise with the nearest thing in software.
+// Returns the command's exit status.
+int record(const RecordOptions& options);
+
+}  // namespace bt::record
