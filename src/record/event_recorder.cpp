@@ -22,7 +22,7 @@ void configure(std::vector<Event>& events, const RecordOptions& options) {
   apply_tracking(sampling, (first_is_on_every_cpu ? events.front() : events.back()).attr);
 }
 
-void describe_start(const EventSet& set, const Target& target, Recording& recording) {
+void start(EventSet& set, const Target& target, Recording& recording) {
   const auto any_event = [&](auto test) {
     return std::ranges::any_of(set.events(), test, &perfdata::EventToWrite::attr);
   };
@@ -33,10 +33,11 @@ void describe_start(const EventSet& set, const Target& target, Recording& record
   const auto needs_data_mappings = [](const perfdata::Attr& attr) {
     return attr.has_copied_stack() || attr.samples(perfdata::field::kAddr);
   };
+  if (any_event(reaches_kernel)) recording.add_kernel_mappings();
+  set.enable();  // first, so that no mapping falls between /proc's list and the kernel's records
   perfdata::ByteWriter records;
   perfdata::RecordBuilder builder(set.events()[0].attr, records);
   target.describe(builder, set.events()[0].ids[0], any_event(needs_data_mappings));
-  if (any_event(reaches_kernel)) recording.add_kernel_mappings();
   recording.add(records.bytes());
 }
 
@@ -46,8 +47,7 @@ void record_events(std::vector<Event> events, const RecordOptions& options, Targ
   configure(events, options);
   EventSet set(std::move(events), target.threads(), options);
   Recording recording(options.output, set.events(), describe_pmus());
-  set.enable();  // first, so that no mapping falls between /proc's list and the kernel's records
-  describe_start(set, target, recording);
+  start(set, target, recording);
   Workload* workload = target.workload();
   if (workload) workload->start();
 

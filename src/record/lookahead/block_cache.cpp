@@ -6,6 +6,7 @@ namespace bt::record {
 namespace {
 
 constexpr size_t kMostStoredBytes = 64 << 20;
+constexpr size_t kUsualCount = 14000;
 constexpr size_t kLongestBlock = 32;
 
 bool is_unchanged(const Block& block, Bytes code) {
@@ -15,6 +16,14 @@ bool is_unchanged(const Block& block, Bytes code) {
 }
 
 }  // namespace
+
+BlockCache::BlockCache(NativeRunner& runner)
+    : runner_(runner),
+      pages_(MappedMemory::anonymous(kMostStoredBytes)),
+      storage_(pages_.writable().data(), kMostStoredBytes) {
+  blocks_.reserve(kUsualCount);
+  operations_.reserve(kUsualCount);
+}
 
 Block* BlockCache::find(u64 address, Block* guess, MemoryCopy& memory) {
   const auto is_current = [&](const Block* block) {

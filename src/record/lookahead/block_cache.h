@@ -23,7 +23,7 @@ struct Block {
 // code that a JIT replaces needs no invalidation.
 class BlockCache {
  public:
-  explicit BlockCache(NativeRunner& runner) : runner_(runner) {}
+  explicit BlockCache(NativeRunner& runner);
 
   // Null if there is no valid instruction at `address`. `guess` may be null, or any block.
   Block* find(u64 address, Block* guess, MemoryCopy& memory);
@@ -37,6 +37,7 @@ class BlockCache {
   T* store(std::span<const T> items);
 
   NativeRunner& runner_;
+  MappedMemory pages_;  // huge ones where possible, which spares page faults and TLB misses
   std::pmr::monotonic_buffer_resource storage_;
   size_t stored_bytes_ = 0;
   absl::flat_hash_map<u64, Block*> blocks_;
