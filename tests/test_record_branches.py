@@ -70,9 +70,11 @@ def test_real_programs_take_the_recorded_paths(command):
     assert result.stdout == run(*command, binary=True).stdout
 
 
-@pytest.mark.parametrize("family", ["integer", "strings", "x87", "sse", "avx2", "avx512"])
+@pytest.mark.parametrize("family", ["integer", "strings", "x87", "sse", "avx2", "avx512",
+                                    "gathers", "scatters"])
 def test_instruction_families(build, family):
-    flag = {"avx2": "avx2", "avx512": "avx512bw"}.get(family, "fpu")
+    flag = {"avx2": "avx2", "gathers": "avx2", "avx512": "avx512bw",
+            "scatters": "avx512f"}.get(family, "fpu")
     if flag not in Path("/proc/cpuinfo").read_text().split():
         pytest.skip(f"this CPU has no {flag}")
     program = build("record_instructions.c", "-O1", "-mcx16", "-static")

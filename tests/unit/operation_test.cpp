@@ -29,8 +29,7 @@ TEST(Operation, RefusesWhatReachesBeyondItsOperands) {
       {0x0f, 0xae, 0x07},                          // fxsave (%rdi)
       {0x0f, 0xae, 0x2f},                          // xrstor (%rdi)
       {0x0f, 0x01, 0xfc},                          // clzero
-      {0xc4, 0xe2, 0x6d, 0x90, 0x04, 0x8f},        // vpgatherdd
-      {0x62, 0xf2, 0x7d, 0x49, 0xa0, 0x04, 0x8f},  // vpscatterdd
+      {0x62, 0xf2, 0x7d, 0x49, 0xc6, 0x0c, 0x8f},  // vgatherpf0dps
       {0xa2, 1, 2, 3, 4, 5, 6, 7, 8},              // movabs %al, address
       {0xc8, 0, 0, 0},                             // enter
       {0xc7, 0xf8, 0, 0, 0, 0},                    // xbegin
@@ -40,6 +39,16 @@ TEST(Operation, RefusesWhatReachesBeyondItsOperands) {
     SCOPED_TRACE(testing::PrintToString(code));
     ASSERT_EQ(machine::decode(code, 0)->length, code.size());
     EXPECT_EQ(prepare_operation(code, runner).kind, Operation::Kind::kUnknowable);
+  }
+}
+
+TEST(Operation, NeverRunsAGatherOrScatterItself) {
+  NativeRunner runner;
+  for (const Code& code : {Code{0xc4, 0xe2, 0x6d, 0x90, 0x04, 0x8f},           // vpgatherdd
+                           Code{0x62, 0xf2, 0x7d, 0x49, 0xa0, 0x04, 0x8f}}) {  // vpscatterdd
+    const Operation op = prepare_operation(code, runner);
+    EXPECT_NE(op.kind, Operation::Kind::kNative);
+    EXPECT_EQ(op.installed, 0U);
   }
 }
 

@@ -1,6 +1,10 @@
 #include "record/lookahead/look_ahead.h"
 
+#include <algorithm>
 #include <cstring>
+
+#include "base/byte_reader.h"
+#include "record/lookahead/vector_registers.h"
 
 namespace bt::record {
 namespace {
@@ -118,6 +122,10 @@ std::optional<Ending> LookAhead::execute(const Operation& op) {
     case Kind::kMoveString:
     case Kind::kStoreString:
       return run_string(op);
+    case Kind::kGather:
+      return gather(op);
+    case Kind::kScatter:
+      return scatter(op);
     case Kind::kConditional:
     case Kind::kCountedLoop: {
       const bool taken = op.kind == Kind::kConditional
@@ -133,11 +141,13 @@ std::optional<Ending> LookAhead::execute(const Operation& op) {
   return std::nullopt;
 }
 
+bool LookAhead::have_vectors() {
+  if (fetch_vectors_ && (*fetch_vectors_)(vectors_)) fetch_vectors_ = nullptr;
+  return !fetch_vectors_;
+}
+
 std::optional<Ending> LookAhead::run_native(const Operation& op) {
-  if (op.extra_state != ExtraState::kNone && fetch_vectors_) {
-    if (!(*fetch_vectors_)(vectors_)) return Ending::kUnsupportedState;
-    fetch_vectors_ = nullptr;
-  }
+  if (op.extra_state != ExtraState::kNone && !have_vectors()) return Ending::kUnsupportedState;
   // The operand is read even for a store, which under a mask keeps some of its bytes.
   const std::span<u8> operand = runner_.operand().first(op.has_memory ? op.size : 0);
   const u64 address = op.has_memory ? address_of(op) : 0;
@@ -190,6 +200,47 @@ std::optional<Ending> LookAhead::run_string(const Operation& op) {
   return std::nullopt;
 }
 
+bool LookAhead::for_each_element(const Operation& op,
+                                 const std::function<bool(u64, size_t)>& visit) const {
+  const VectorValue indices = vector_register(vectors_, op.vector_index);
+  const VectorValue signs = vector_register(vectors_, op.source);
+  for (size_t i = 0; i < static_cast<size_t>(op.immediate); ++i) {
+    const bool is_chosen = op.has_mask_register ? mask_register(vectors_, op.source) >> i & 1
+                                                : signs[(i + 1) * op.size - 1] >> 7;
+    const i64 index = op.has_wide_indices ? load<i64>(&indices[8 * i]) : load<i32>(&indices[4 * i]);
+    if (is_chosen && !visit(address_of(op, index), i * op.size)) return false;
+  }
+  return true;
+}
+
+std::optional<Ending> LookAhead::gather(const Operation& op) {
+  if (!have_vectors()) return Ending::kUnsupportedState;
+  VectorValue value = vector_register(vectors_, op.reg);
+  const auto read = [&](u64 address, size_t offset) {
+    return memory_->read(address, std::span(value).subspan(offset, op.size));
+  };
+  if (!for_each_element(op, read)) return Ending::kInaccessibleMemory;
+  std::ranges::fill(std::span(value).subspan(static_cast<size_t>(op.immediate) * op.size), 0);
+  set_vector_register(vectors_, op.reg, value);
+  if (op.has_mask_register)
+    clear_mask_register(vectors_, op.source);
+  else
+    set_vector_register(vectors_, op.source, {});
+  return std::nullopt;
+}
+
+std::optional<Ending> LookAhead::scatter(const Operation& op) {
+  if (!have_vectors()) return Ending::kUnsupportedState;
+  const auto can_write = [&](u64 address, size_t) { return memory_->can_write(address, op.size); };
+  if (!for_each_element(op, can_write)) return Ending::kInaccessibleMemory;
+  const VectorValue value = vector_register(vectors_, op.reg);
+  for_each_element(op, [&](u64 address, size_t offset) {
+    return memory_->write(address, Bytes(value).subspan(offset, op.size));
+  });
+  clear_mask_register(vectors_, op.source);
+  return std::nullopt;
+}
+
 std::optional<Ending> LookAhead::pop(const Operation& op) {
   const u64 top = reg(op.kind == Kind::kLeave ? kRbp : kRsp);
   const auto value = memory_->read_word(top);
@@ -221,12 +272,13 @@ std::optional<Ending> LookAhead::jump_or_call(const Operation& op) {
   return std::nullopt;
 }
 
-u64 LookAhead::address_of(const Operation& op) const {
+u64 LookAhead::address_of(const Operation& op, i64 vector_index) const {
   const MemoryOperand& memory = op.memory;
   const CpuRegisters& registers = path_.registers;
   u64 address = memory.displacement + (memory.is_ip_relative ? next_ip_ : 0);
   if (memory.base != kNoRegister) address += registers.general[memory.base];
   if (memory.index != kNoRegister) address += registers.general[memory.index] * memory.scale;
+  address += static_cast<u64>(vector_index) * memory.scale;
   if (memory.is_32_bit) address = static_cast<u32>(address);
   if (memory.segment == MemoryOperand::Segment::kFs) address += registers.fs_base;
   if (memory.segment == MemoryOperand::Segment::kGs) address += registers.gs_base;

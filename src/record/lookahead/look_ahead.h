@@ -70,10 +70,15 @@ class LookAhead {
   std::optional<Ending> run_native(const Operation& op);
   std::optional<Ending> move(const Operation& op);
   std::optional<Ending> run_string(const Operation& op);
+  std::optional<Ending> gather(const Operation& op);
+  std::optional<Ending> scatter(const Operation& op);
   std::optional<Ending> pop(const Operation& op);
   std::optional<Ending> jump_or_call(const Operation& op);
 
-  u64 address_of(const Operation& op) const;
+  bool have_vectors();
+  // Calls `visit(address, offset in the vector)` for each element under the mask, while it is true.
+  bool for_each_element(const Operation& op, const std::function<bool(u64, size_t)>& visit) const;
+  u64 address_of(const Operation& op, i64 vector_index = 0) const;
   std::optional<u64> value_of(const Operation& op);
   bool push(u64 value);
   void branch_to(u64 target, const Operation& op);

@@ -63,11 +63,14 @@ bool MemoryCopy::read(u64 address, std::span<u8> out) {
   });
 }
 
+bool MemoryCopy::can_write(u64 address, size_t size) {
+  return for_each_part(address, size, PROT_WRITE, [](auto, size_t) {});
+}
+
 bool MemoryCopy::write(u64 address, Bytes bytes) {
   // A store that faults changes nothing.
   const bool spans_pieces = address % kPieceSize + bytes.size() > kPieceSize;
-  if (spans_pieces && !for_each_part(address, bytes.size(), PROT_WRITE, [](auto, size_t) {}))
-    return false;
+  if (spans_pieces && !can_write(address, bytes.size())) return false;
   return for_each_part(address, bytes.size(), PROT_WRITE, [&](std::span<u8> part, size_t offset) {
     std::memcpy(part.data(), bytes.data() + offset, part.size());
   });

@@ -20,6 +20,7 @@ class MemoryCopy {
 
   bool read(u64 address, std::span<u8> out);
   bool write(u64 address, Bytes bytes);
+  bool can_write(u64 address, size_t size);
   std::optional<u64> read_word(u64 address);
   // At least the longest instruction's worth, or what there is. Valid until the next call.
   Bytes code_at(u64 address);

@@ -5,6 +5,7 @@
 
 #include "machine/operands.h"
 #include "record/lookahead/native_rules.h"
+#include "record/lookahead/vector_registers.h"
 
 namespace bt::record {
 namespace {
@@ -74,6 +75,33 @@ Kind prepare_string(const DetailedInstruction& in, Operation& op) {
   return family == 0xa4   ? Kind::kMoveString
          : family == 0xaa ? Kind::kStoreString
                           : Kind::kUnknowable;
+}
+
+bool has_vector_of_addresses(const DetailedInstruction& in) {
+  return std::ranges::any_of(in.operands(), [](const ZydisDecodedOperand& operand) {
+    return operand.type == ZYDIS_OPERAND_TYPE_MEMORY && operand.mem.type == ZYDIS_MEMOP_TYPE_VSIB;
+  });
+}
+
+// These touch many addresses, so they cannot be run with a stand-in operand.
+Kind prepare_gather_or_scatter(const DetailedInstruction& in, Operation& op) {
+  const u8 family = in.zydis.opcode & 0xfc;
+  op.has_mask_register = in.zydis.encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX;
+  if (in.zydis.encoding == ZYDIS_INSTRUCTION_ENCODING_MVEX || (family != 0x90 && family != 0xa0) ||
+      !(op.has_mask_register ? cpu_has_avx512() : cpu_has_avx2()))
+    return Kind::kUnknowable;
+  for (const ZydisDecodedOperand& operand : in.operands()) {
+    if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) {
+      take_memory(in, operand, op);
+      op.vector_index = ZydisRegisterGetId(operand.mem.index);
+    } else {
+      const bool is_data = operand.encoding == ZYDIS_OPERAND_ENCODING_MODRM_REG;
+      (is_data ? op.reg : op.source) = ZydisRegisterGetId(operand.reg.value);
+    }
+  }
+  op.has_wide_indices = in.zydis.opcode & 1;
+  op.immediate = in.zydis.avx.vector_length / (op.has_wide_indices || op.size == 8 ? 64 : 32);
+  return family == 0x90 ? Kind::kGather : Kind::kScatter;
 }
 
 bool is_address_prefix(u8 byte) {
@@ -167,6 +195,7 @@ Kind prepare_plain(const DetailedInstruction& in, Bytes bytes, NativeRunner& run
     default:
       if (in.zydis.meta.category == ZYDIS_CATEGORY_PREFETCH) return Kind::kNothing;
       if (in.zydis.meta.category == ZYDIS_CATEGORY_STRINGOP) return prepare_string(in, op);
+      if (has_vector_of_addresses(in)) return prepare_gather_or_scatter(in, op);
       return prepare_native(in, bytes, runner, op);
   }
 }
