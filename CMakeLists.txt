@@ -27,7 +27,12 @@ layer(symbols base PkgConfig::libelf PkgConfig::libdeflate PkgConfig::libzstd Pk
       ${IBERTY_LIBRARY})
 layer(process perfdata symbols)
 layer(unwind process)
-layer(cli unwind)
+layer(machine base ${ZYDIS_LIBRARY})
+layer(record perfdata machine)
+layer(profile unwind)
+layer(analysis profile machine)
+layer(output analysis PkgConfig::libtraceevent)
+layer(cli output record)
 target_compile_definitions(base PUBLIC BACKTRAIL_VERSION="${PROJECT_VERSION}")
 
 add_executable(backtrail src/cli/main.cpp)

@@ -5,9 +5,12 @@
 namespace bt::cli {
 
 // Each is defined in the file of its command.
+extern const CommandInfo kReportCommand;
 
 std::span<const CommandInfo* const> all_commands() {
-  static const std::vector<const CommandInfo*> commands = {};
+  static const std::vector<const CommandInfo*> commands = {
+      &kReportCommand,
+  };
   return commands;
 }
 

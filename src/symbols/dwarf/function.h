@@ -21,6 +21,9 @@ struct Function {
   const SourceFile* file() const;
 };
 
+// False in units without types (gcc -g1, clang -gline-tables-only), which hold bare names.
+bool describes_scopes(const Function& function);
+
 // The name that its symbol would demangle to, even if it has no linkage name. Compilers give none
 // to local functions, to lambdas, or to templates over those.
 std::string qualified_name(const Function& function);

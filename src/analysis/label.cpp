@@ -1,0 +1,80 @@
+#include "analysis/label.h"
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace bt::analysis {
+namespace {
+
+using enum Label::Form;
+
+std::string_view name_of(const Vocabulary& vocabulary, const Label& label) {
+  if (label.form == kComm || label.form == kThread)
+    return vocabulary.recording.machine().name(label.name);
+  return vocabulary.profile.texts[label.name];
+}
+
+std::string plain_text(const Label& label, std::string_view name, std::string_view file) {
+  switch (label.form) {
+    case kNone:
+      return "-";
+    case kText:
+      return std::string(name);
+    case kSymbol:
+      return std::string{'[', label.level, ']', ' '}.append(name);
+    case kSymbolOffset:
+      return fmt::format("[{}] {}+{:#x}", label.level, name, label.number);
+    case kNoSymbol:
+      return fmt::format("[{}] {:#018x}", label.level, label.number);
+    case kLine:
+      return fmt::format("{}:{}", file, label.number);
+    case kNoLine:
+      return "??:0";
+    case kNameLine:
+      return fmt::format("{} {}:{}", name, file, label.number);
+    case kNameOffset:
+      return fmt::format("{}+{:#x}", name, label.number);
+    case kAddress:
+      return fmt::format("{:#x}", label.number);
+    case kComm:
+      return printable(name);
+    case kThread:
+      return fmt::format("{:7}:{}", static_cast<i64>(label.number), printable(name));
+    case kCpu:
+      return fmt::format("{:03}", label.number);
+    case kTime:
+      return fmt::format("{}.{:06}", label.number / 1'000'000'000, label.number / 1000 % 1'000'000);
+    case kNumber:
+      return std::to_string(label.number);
+    case kFlag:
+      return label.number ? "Y" : "N";
+    case kBranchType:
+      return std::string(perfdata::BranchFlags{label.number}.type_name());
+    case kOther:
+      return "[other]";
+    case kGap:
+      return "?";
+    case kCallChain:
+      return "[call chain]";
+  }
+  return "";
+}
+
+}  // namespace
+
+std::string Vocabulary::text(const Label& label) const {
+  std::string words = plain_text(label, name_of(*this, label), profile.texts[label.file]);
+  if (label.inlined) words += " (inlined)";
+  return words;
+}
+
+std::strong_ordering Vocabulary::compare(const Label& a, const Label& b) const {
+  if (a.form != b.form) return a.form <=> b.form;
+  if (a.form == kThread && a.number != b.number) return a.number <=> b.number;
+  if (a.name != b.name) return name_of(*this, a) <=> name_of(*this, b);
+  if (a.file != b.file) return profile.texts[a.file] <=> profile.texts[b.file];
+  return std::tie(a.number, a.level, a.inlined, a.is_branch_end) <=>
+         std::tie(b.number, b.level, b.inlined, b.is_branch_end);
+}
+
+}  // namespace bt::analysis

@@ -1,0 +1,44 @@
+#include "analysis/straight_runs.h"
+
+#include "analysis/instructions.h"
+
+namespace bt::analysis {
+namespace {
+
+// No real code runs this far without taking a branch.
+constexpr u64 kLongestRun = 64 << 10;
+
+// Whether control can go on to the next instruction. A system call comes back unrecorded.
+bool may_fall_through(machine::Transfer transfer) {
+  using enum machine::Transfer;
+  return transfer == kNone || transfer == kConditional || transfer == kSyscall ||
+         transfer == kInterrupt;
+}
+
+}  // namespace
+
+bool StraightRuns::connects(u32 start_location, u32 end_location) {
+  const auto [entry, is_new] = known_.try_emplace(std::pair(start_location, end_location));
+  if (is_new) entry->second = check(start_location, end_location);
+  return entry->second;
+}
+
+bool StraightRuns::check(u32 start_location, u32 end_location) const {
+  const symbols::Object* object = profile_.locations[start_location].object;
+  const profile::Place& start = profile_.places[start_location];
+  const profile::Place& end = profile_.places[end_location];
+  if (object != profile_.locations[end_location].object ||
+      end.address - start.address > kLongestRun)
+    return false;
+  // The kernel rewrites its own code, so its file does not show what ran.
+  if (!can_decode(object) || object->identity().in_kernel()) return start.symbol == end.symbol;
+  u64 address = start.address;
+  while (address < end.address) {
+    const std::optional<machine::Instruction> instruction = instruction_at(*object, address);
+    if (!instruction || !may_fall_through(instruction->transfer)) return false;
+    address += instruction->length;
+  }
+  return address == end.address;
+}
+
+}  // namespace bt::analysis
