@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_set.h>
 #include <absl/hash/hash.h>
+#include <absl/types/span.h>
 
 #include <algorithm>
 #include <deque>
@@ -48,7 +49,7 @@ class SequenceTable {
   // Calls `change(Value&)` under a lock. The value of a new sequence starts as Value().
   template <class Change>
   void update(Sequence sequence, const Change& change) {
-    const Probe probe{sequence, absl::Hash<Sequence>()(sequence)};
+    const Probe probe{sequence, absl::Hash<absl::Span<const u32>>()(sequence)};
     Shard& shard = shards_[probe.hash >> 32 & (kShards - 1)];
     const std::scoped_lock lock(shard.mutex);
     const auto found = shard.index.lazy_emplace(probe, [&](const auto& construct) {

@@ -88,7 +88,7 @@ class Symbolizer {
     const TextId name = function_name(frame);
     if (name == 0) return texts_.intern("[unknown]");
     if (frame.function.name.starts_with("operator()") &&
-        name == texts_.intern(frame.function.name)) {
+        name == texts_.intern(std::string(frame.function.name))) {
       // Debug information without scopes. Only their places tell lambdas apart.
       const bool placed = frame.function.file() && frame.function.first_line;
       const SourceFile* file = placed ? frame.function.file() : caller.file;
