@@ -1,0 +1,115 @@
+#include "source/finder.h"
+
+#include <libiberty/md5.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "base/error.h"
+#include "symbols/dwarf/debug_info.h"
+#include "symbols/object.h"
+
+namespace bt::source {
+namespace {
+
+using State = File::State;
+using Time = std::pair<i64, i64>;
+
+Time modified(const struct stat& status) { return {status.st_mtim.tv_sec, status.st_mtim.tv_nsec}; }
+
+// Copying a file only makes it younger, so the oldest is nearest to the time of the build.
+std::optional<Time> build_time(const symbols::Object* object) {
+  std::optional<Time> oldest;
+  if (!object) return oldest;
+  for (const symbols::ElfFile* file : {object->files().binary, object->files().debug})
+    if (struct stat status{}; file && stat(file->path().c_str(), &status) == 0)
+      oldest = std::min(oldest.value_or(modified(status)), modified(status));
+  return oldest;
+}
+
+bool has_checksum(std::string_view text, Bytes md5) {
+  alignas(u32) u8 sum[16];
+  md5_buffer(text.data(), text.size(), sum);
+  return std::ranges::equal(sum, md5);
+}
+
+// What one path holds. `tried` says why, if it is missing for a less plain reason than absence.
+File read_candidate(const std::string& path, Bytes md5, std::optional<Time> built) {
+  File file{.tried = {path}};
+  const FileDescriptor fd = open_regular_file(path);
+  struct stat status {};
+  if (!fd || fstat(fd.get(), &status) != 0) {
+    if (errno != ENOENT && errno != ENOTDIR)
+      file.tried[0] += fmt::format(" ({})", errno == EINVAL ? "not a file" : std::strerror(errno));
+    return file;
+  }
+  if (static_cast<u64>(status.st_size) > Finder::kMostBytes) {
+    file.tried[0] += fmt::format(" (larger than {} MiB)", Finder::kMostBytes >> 20);
+    return file;
+  }
+  // Files under /proc claim to be empty, and some of them never end.
+  std::optional<std::string> bytes = status.st_size ? read_regular_file(path) : "";
+  if (!bytes) return file;
+  if (!md5.empty())
+    file.state = has_checksum(*bytes, md5) ? State::kSame : State::kDifferent;
+  else
+    file.state = built && modified(status) > *built ? State::kNewer : State::kUnchecked;
+  file.path = path;
+  file.text = Text(std::move(*bytes));
+  return file;
+}
+
+}  // namespace
+
+std::string File::problem() const {
+  if (state == State::kNewer)
+    return printable(path + " is newer than the binary, so its lines may have moved");
+  if (state == State::kDifferent)
+    return printable(path + " differs from the file that was compiled");
+  if (found()) return "";
+  std::string text = std::string(base_name(recorded_path)) + " was not found; tried ";
+  for (const std::string& place : tried) text.append(&place == tried.data() ? "" : ", ") += place;
+  return printable(text);
+}
+
+const File& Finder::find(const symbols::Object& object, const symbols::dwarf::SourceFile& file) {
+  return find(&object, file.path(), file.md5);
+}
+
+const File& Finder::find(const symbols::Object* object, u64 address, std::string_view shown_path) {
+  std::vector<symbols::dwarf::SourceFrame> frames;
+  if (object && object->debug_info()) object->debug_info()->frames_at(address, frames);
+  for (const symbols::dwarf::SourceFrame& frame : frames)
+    if (frame.file && printable(frame.file->path()) == shown_path)
+      return find(*object, *frame.file);
+  return find(object, std::string(shown_path), Bytes());
+}
+
+const File& Finder::find(const symbols::Object* object, const std::string& path, Bytes md5) {
+  const std::scoped_lock lock(mutex_);
+  const auto [entry, is_new] = files_.try_emplace({object, path, std::string(as_text(md5))});
+  File& best = entry->second;
+  if (!is_new) return best;
+
+  const std::optional<Time> built = build_time(object);
+  std::vector<std::string> tried;
+  bool named_by_user = false;
+  for (const Search::Candidate& candidate :
+       search_.candidates(path, object ? directory_name(object->identity().path) : "")) {
+    File file = read_candidate(candidate.path, md5, built);
+    tried.push_back(file.tried[0]);
+    if (!file.found()) continue;
+    // Without a checksum, a time is too weak to prefer a shorter tail of the path to a longer one.
+    if (file.state == State::kSame || !named_by_user) {
+      if (file.state < best.state || candidate.named_by_user) best = std::move(file);
+      named_by_user = candidate.named_by_user;
+    }
+    if (best.state <= State::kUnchecked) break;
+  }
+  best.recorded_path = path;
+  best.tried = std::move(tried);
+  return best;
+}
+
+}  // namespace bt::source
