@@ -1,6 +1,6 @@
 #include "source/finder.h"
 
-#include <libiberty/md5.h>
+#include <md5.h>
 #include <sys/stat.h>
 
 #include <cerrno>
@@ -29,8 +29,11 @@ std::optional<Time> build_time(const symbols::Object* object) {
 }
 
 bool has_checksum(std::string_view text, Bytes md5) {
-  alignas(u32) u8 sum[16];
-  md5_buffer(text.data(), text.size(), sum);
+  MD5_CTX context;
+  MD5Init(&context);
+  MD5Update(&context, as_bytes(text).data(), text.size());
+  u8 sum[MD5_DIGEST_LENGTH];
+  MD5Final(sum, &context);
   return std::ranges::equal(sum, md5);
 }
 
