@@ -71,9 +71,9 @@ std::string File::problem() const {
   if (state == State::kDifferent)
     return printable(path + " differs from the file that was compiled");
   if (found()) return "";
-  std::string text = std::string(base_name(recorded_path)) + " was not found; tried ";
-  for (const std::string& place : tried) text.append(&place == tried.data() ? "" : ", ") += place;
-  return printable(text);
+  std::string words = std::string(base_name(recorded_path)) + " was not found; tried ";
+  for (const std::string& place : tried) words.append(&place == tried.data() ? "" : ", ") += place;
+  return printable(words);
 }
 
 const File& Finder::find(const symbols::Object& object, const symbols::dwarf::SourceFile& file) {
