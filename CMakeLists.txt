@@ -25,11 +25,15 @@ layer(base PkgConfig::fmt PkgConfig::tbb absl::flat_hash_map absl::flat_hash_set
 layer(perfdata base PkgConfig::libzstd)
 layer(symbols base PkgConfig::libelf PkgConfig::libdeflate PkgConfig::libzstd PkgConfig::liblzma
       ${IBERTY_LIBRARY})
+layer(source symbols PkgConfig::libmd)
 layer(process perfdata symbols)
 layer(unwind process)
 layer(machine base ${ZYDIS_LIBRARY})
 layer(record perfdata machine symbols)
-layer(cli unwind record)
+layer(profile unwind)
+layer(analysis profile machine source)
+layer(output analysis PkgConfig::libtraceevent)
+layer(cli output record)
 target_compile_definitions(base PUBLIC BACKTRAIL_VERSION="${PROJECT_VERSION}")
 
 add_executable(backtrail src/cli/main.cpp)

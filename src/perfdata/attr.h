@@ -64,6 +64,10 @@ struct Attr {
   bool has_branch_history() const {
     return samples(field::kBranchStack) && !has_branch_call_stack();
   }
+  // No hardware gives a timer's samples branch stacks: Backtrail's recorder made them.
+  bool has_software_branches() const {
+    return type == EventType::kSoftware && has_branch_history();
+  }
   bool has_copied_stack() const { return samples(field::kRegsUser) && samples(field::kStackUser); }
   bool has_call_chain() const {
     return samples(field::kCallchain) || has_copied_stack() || has_branch_call_stack();

@@ -49,6 +49,20 @@ BuildIdEntry read_build_id_entry(ByteReader& in) {
           std::string(body.padded_string(body.remaining()))};
 }
 
+std::vector<std::pair<u32, std::string_view>> read_pmu_names(const Header& header) {
+  std::vector<std::pair<u32, std::string_view>> names;
+  try {
+    ByteReader in = header.feature(Feature::kPmuMappings);
+    for (u32 count = in.read<u32>(); count > 0; --count) {
+      const u32 type = in.read<u32>();
+      names.emplace_back(type, read_feature_string(in));
+    }
+  } catch (const Error&) {
+    return names;
+  }
+  return names;
+}
+
 std::vector<std::string> apply_features(Header& header) {
   std::vector<std::string> damaged;
   const auto apply = [&](Feature which, const char* name, void (*parse)(ByteReader, Header&)) {

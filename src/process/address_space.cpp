@@ -34,7 +34,7 @@ const Node* join(const Node* low, const Node* high, Arena& arena) {
 const Node* leaf(const Mapping& mapping, Arena& arena) {
   if (!mapping.object || mapping.start == mapping.end) return nullptr;
   // Abseil seeds its hash per run, so no recording can be built to unbalance the tree.
-  const u64 priority = absl::Hash<u64>()(++arena.random_state);
+  const u64 priority = absl::Hash<u64>()(arena.nodes.size());
   return &arena.nodes.emplace_back(
       Node{&arena.mappings.emplace_back(mapping), nullptr, nullptr, mapping.start, priority});
 }
@@ -60,6 +60,7 @@ AddressSpace AddressSpace::with(const Mapping& mapping, Arena& arena) const {
       join(join(leaf(head, arena), leaf(mapping, arena), arena), leaf(tail, arena), arena);
   AddressSpace result;
   result.root_ = join(join(low, middle, arena), high, arena);
+  result.version_ = ++arena.versions;
   return result;
 }
 

@@ -37,7 +37,7 @@ class AddressSpace {
   struct Arena {
     std::deque<Mapping> mappings;
     std::deque<Node> nodes;
-    u64 random_state = 0;
+    u32 versions = 0;
   };
 
   const Mapping* find(u64 address) const {
@@ -53,10 +53,12 @@ class AddressSpace {
   // The new mapping replaces whatever it overlaps. Without an object it only unmaps.
   AddressSpace with(const Mapping& mapping, Arena& arena) const;
 
-  bool operator==(const AddressSpace&) const = default;
+  // Within one arena, equal only for copies of each other.
+  u32 version() const { return version_; }
 
  private:
   const Node* root_ = nullptr;
+  u32 version_ = 0;
 };
 
 }  // namespace bt::process

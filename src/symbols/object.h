@@ -42,6 +42,11 @@ class Object {
   // The file's bytes from an address on; empty without the binary.
   Bytes code_at(u64 address) const;
 
+  // For reading ahead in the background. The claim succeeds once; the others do not throw.
+  bool claim_preparation() const { return !claimed_.load() && !claimed_.exchange(true); }
+  void prepare_symbols() const noexcept;
+  void prepare_debug_info() const noexcept;
+
   // Why it has no names at all, or only the exported ones; empty if its symbols were found.
   std::string why_unnamed() const;
   // What was wrong with the DWARF that was read so far; empty if nothing.
@@ -68,6 +73,7 @@ class Object {
   const Object* const kernel_;
   mutable std::mutex late_build_id_mutex_;
   BuildId late_build_id_;
+  mutable std::atomic<bool> claimed_ = false;
   Lazy<ObjectFiles> files_;
   Lazy<KernelSymbols> kernel_symbols_;
   // Address minus offset, where one number holds for the whole object.

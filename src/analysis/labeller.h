@@ -1,0 +1,39 @@
+#pragma once
+
+#include "analysis/fields.h"
+#include "analysis/label.h"
+#include "profile/sample_filter.h"
+
+namespace bt::analysis {
+
+struct LabelOptions {
+  bool full_paths = false;
+};
+
+// Says what a frame, a context or a branch is called in each column, and in a chain.
+class Labeller {
+ public:
+  Labeller(const profile::Profile& profile, const LabelOptions& options)
+      : profile_(profile), options_(options) {}
+
+  // Not marked as inlined: a function is one entry, however it was compiled.
+  Label cell(Field field, const profile::Frame& frame) const;
+  static Label cell(Field field, const profile::Context& context);
+  static Label cell(Field field, perfdata::BranchFlags flags);
+  Label chain_node(const profile::Frame& frame, bool with_line) const;
+
+ private:
+  Label without_line(const profile::Frame& frame) const;
+  u32 file_of(const profile::Frame& frame) const {
+    return options_.full_paths ? frame.path : frame.file;
+  }
+
+  const profile::Profile& profile_;
+  LabelOptions options_;
+};
+
+// For each frame of the profile, whether the filter lets it pass.
+std::vector<bool> frames_covered(const profile::Profile& profile,
+                                 const profile::CodeFilter& filter);
+
+}  // namespace bt::analysis

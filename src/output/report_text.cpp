@@ -1,0 +1,95 @@
+#include "output/report_text.h"
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "output/figures.h"
+
+namespace bt::output {
+namespace {
+
+using analysis::Entry;
+
+constexpr size_t kRowsPerSlot = 2048;
+
+std::string events_name(const perfdata::Header& header, std::span<const u32> events) {
+  const perfdata::Event& leader = header.events[events[0]];
+  if (events.size() == 1) return leader.name;
+  std::string members;
+  for (const u32 event : events)
+    members.append(members.empty() ? "" : ", ").append(header.events[event].name);
+  if (header.events[events.back()].leader != leader.index) return members;
+  return fmt::format("{} {{ {} }}", leader.group_name.empty() ? "anon group" : leader.group_name,
+                     members);
+}
+
+void list_rows(const std::vector<Entry>& entries, std::vector<const Entry*>& rows) {
+  for (const Entry& entry : entries) {
+    rows.push_back(&entry);
+    list_rows(entry.below, rows);
+  }
+}
+
+// Trees are built as they are printed, on all threads.
+void print_rows(const analysis::Report& report, const analysis::Table& table,
+                const ReportStyle& style, const ReportColumns& columns) {
+  std::vector<const Entry*> rows;
+  list_rows(table.entries, rows);
+  struct Slot {
+    std::span<const Entry* const> rows;
+    TextBuffer text;
+  };
+  std::vector<Slot> slots(pipeline_slots());
+  std::span<const Entry* const> rest = rows;
+  const auto take_rows = [&](size_t slot) {
+    size_t count = 0;
+    for (size_t work = 0; count < rest.size() && work < kRowsPerSlot; ++count)
+      work += 1 + rest[count]->paths.size();
+    slots[slot].rows = std::exchange(rest, rest.subspan(count)).first(count);
+    return count > 0;
+  };
+  const auto render = [&](size_t slot) {
+    for (const Entry* entry : slots[slot].rows) {
+      columns.print_row(*entry, slots[slot].text);
+      print_chains(report, table, *entry, style.chains, slots[slot].text);
+    }
+  };
+  run_pipeline(take_rows, render, [&](size_t slot) { slots[slot].text.flush(); });
+}
+
+}  // namespace
+
+void print_totals(const perfdata::Header& header, std::span<const u32> events,
+                  const profile::Weight& total, TextBuffer& out) {
+  out.print("# Samples: {} of event{} '{}'\n# Event count (approx.): {}\n",
+            abbreviated(total.samples), events.size() > 1 ? "s" : "",
+            printable(events_name(header, events)), total.period);
+  if (header.events[events[0]].attr.has_software_branches())
+    out << "# Branch stacks were made in software, and are time-weighted: not execution counts.\n";
+  out << "#\n";
+}
+
+void print_report(const analysis::Report& report, const ReportStyle& style) {
+  const profile::Recording& recording = report.vocabulary.recording;
+  TextBuffer out;
+  if (!style.quiet) {
+    for (const std::string& line : style.preamble)
+      out << (line.empty() ? "#" : "# ") << printable(line) << '\n';
+    out.print("#\n# Total Lost Samples: {}\n#\n", recording.totals().lost_samples);
+  }
+  for (const analysis::Table& table : report.tables) {
+    profile::Weight total;
+    for (const profile::Weight& member : table.totals) total += member;
+    if (total.samples == 0) continue;
+    const ReportColumns columns(report, table, style.columns);
+    if (!style.quiet) {
+      print_totals(recording.header(), table.events, total, out);
+      columns.print_headers(out);
+    }
+    out.flush();
+    print_rows(report, table, style, columns);
+    out << "\n\n";
+  }
+  out.flush();
+}
+
+}  // namespace bt::output

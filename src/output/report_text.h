@@ -1,0 +1,22 @@
+#pragma once
+
+#include "output/chain_text.h"
+#include "output/report_columns.h"
+
+namespace bt::output {
+
+struct ReportStyle {
+  ColumnStyle columns;
+  ChainStyle chains;
+  bool quiet = false;                 // only the entries
+  std::vector<std::string> preamble;  // comment lines before the totals
+};
+
+// perf's layout, on standard output.
+void print_report(const analysis::Report& report, const ReportStyle& style);
+
+// "# Samples: ..." and "# Event count ...", with any note on how the event was recorded.
+void print_totals(const perfdata::Header& header, std::span<const u32> events,
+                  const profile::Weight& total, TextBuffer& out);
+
+}  // namespace bt::output

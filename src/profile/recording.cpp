@@ -1,0 +1,106 @@
+#include "profile/recording.h"
+
+#include "base/error.h"
+#include "base/parallel.h"
+
+namespace bt::profile {
+
+using perfdata::Record;
+using perfdata::RecordType;
+using perfdata::Sample;
+
+Recording::Recording(const std::string& path, symbols::Search search)
+    : reader_(path), order_(reader_), machine_(header(), std::move(search)), stitcher_(header()) {}
+
+void Recording::stream(const StreamOptions& options, Progress& progress,
+                       const std::function<void(const Batch&, size_t)>& transform,
+                       const std::function<void(size_t)>& consume) {
+  progress.begin("Reading " + reader_.name());
+  std::vector<Batch> batches(pipeline_slots());
+  const auto produce = [&](size_t slot) {
+    Batch& batch = batches[slot];
+    batch.items.clear();
+    if (!order_.next(batch.records)) return false;
+    for (const Record& record : batch.records.records) {
+      try {
+        add_items(record, options, batch);
+      } catch (const Error&) {
+        ++damaged_records_;
+      }
+    }
+    progress.set(reader_.progress());
+    return true;
+  };
+  const auto work = [&](size_t slot) {
+    transform(batches[slot], slot);
+    batches[slot].records.chunks.clear();
+  };
+  run_pipeline(produce, work, consume);
+}
+
+void Recording::add_items(const Record& record, const StreamOptions& options, Batch& batch) {
+  if (record.type() == RecordType::kSample) return add_sample(record, options, batch);
+  machine_.apply(record);
+  count_losses(record);
+  if (!options.side_band) return;
+  const auto identity = perfdata::SampleIdentity::parse(record);
+  batch.items.push_back({record, machine_.view(identity.pid, identity.tid), record.event});
+}
+
+void Recording::add_sample(const Record& record, const StreamOptions& options, Batch& batch) {
+  const perfdata::Event& event = *record.event;
+  i32 pid = Sample::kUnknown;
+  i32 tid = Sample::kUnknown;
+  if (event.tid_offset) {
+    ByteReader in = ByteReader(record.bytes(), record.swapped).seek(event.tid_offset);
+    pid = in.read<i32>();
+    tid = in.read<i32>();
+  }
+  Item item{record, machine_.view(pid, tid), &event};
+  if (options.stitch_call_stacks && event.attr.has_branch_call_stack())
+    item.stitched = stitcher_.stitch(tid, Sample::parse(record).branches);
+  if (event.attr.samples(perfdata::field::kRead) &&
+      (event.attr.read_format & perfdata::read_format::kId))
+    return add_group_members(item, batch);
+  batch.items.push_back(std::move(item));
+}
+
+void Recording::add_group_members(const Item& leader, Batch& batch) {
+  const Sample sample = Sample::parse(leader.record);
+  // An inherited counter counts for each thread apart.
+  const i32 thread = leader.event->attr.is(perfdata::AttrFlag::kInherit) ? sample.tid : 0;
+  for (size_t i = 0; i < sample.counters.size(); ++i) {
+    Item member = leader;
+    member.event = header().event_with_id(sample.counters.id(i));
+    if (!member.event) continue;
+    const u64 value = sample.counters.value(i);
+    const u64 before = std::exchange(counter_values_[{sample.counters.id(i), thread}], value);
+    member.counted = value >= before ? value - before : value;
+    if (member.counted != 0) batch.items.push_back(std::move(member));
+  }
+}
+
+void Recording::count_losses(const Record& record) {
+  if (record.type() == RecordType::kLost) lost_in_buffers_ += perfdata::lost_count(record);
+  // At its end the recorder asks the kernel for the total, and writes that without a time.
+  if (record.type() == RecordType::kLostSamples)
+    (record.time ? lost_in_hardware_ : lost_by_final_count_) += perfdata::lost_count(record);
+}
+
+bool Recording::parse(const Item& item, Sample& sample) const {
+  try {
+    sample = Sample::parse(item.record);
+  } catch (const Error&) {
+    ++damaged_records_;
+    return false;
+  }
+  if (item.counted) sample.period = item.counted;
+  return true;
+}
+
+RecordingTotals Recording::totals() const {
+  return {lost_in_hardware_ + std::max(lost_in_buffers_, lost_by_final_count_), damaged_records_,
+          order_.late_records()};
+}
+
+}  // namespace bt::profile
