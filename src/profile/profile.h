@@ -60,6 +60,9 @@ struct Frame {
   u32 line = 0;        // 0 if unknown
   u32 first_line = 0;  // of the function; 0 if unknown
   bool inlined = false;
+  // The function in whose text the line is, and how far down; 0 if the line is in another file.
+  TextId line_owner = 0;
+  u32 line_offset = 0;
 };
 
 // What the files say about a location.

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/path.h"
 #include "base/per_thread.h"
 #include "base/text.h"
 #include "symbols/demangle.h"
@@ -47,6 +48,10 @@ class Symbolizer {
       const TextId outer = symbol ? place.symbol : function_name(source_.back());
       frames.push_back(frame_of(id, outer, source_.front(), source_.size() == 1));
       frames.back().inlined = false;
+      if (frames.back().line_owner && source_.size() > 1)
+        frames.back().line_owner = inlined_name(source_[0], source_[1]);
+      else if (frames.back().line_owner)
+        frames.back().line_owner = outer_name(source_[0], symbol, place.symbol);
     } else {
       for (size_t i = 0; i < source_.size(); ++i) {
         const TextId name = source_[i].inlined ? inlined_name(source_[i], source_[i + 1])
@@ -118,12 +123,27 @@ class Symbolizer {
   Frame frame_of(u32 location, TextId function, const SourceFrame& source, bool is_its_function) {
     Frame frame{location, function};
     frame.inlined = source.inlined;
+    if (is_its_function && options_.lines) frame.first_line = source.function.first_line;
     if (!source.file || !options_.lines) return frame;
-    frame.path = cached(source.file, [&] { return source.file->path(); });
+    frame.path = path_of(*source.file);
     frame.file = cached(&source.file->name, [&] { return base_name(source.file->name); });
     frame.line = source.line;
-    if (is_its_function) frame.first_line = source.function.first_line;
+    if (source.function.first_line && source.line >= source.function.first_line &&
+        is_in_own_file(source)) {
+      frame.line_owner = function;
+      frame.line_offset = source.line - source.function.first_line;
+    }
     return frame;
+  }
+
+  TextId path_of(const SourceFile& file) {
+    return cached(&file, [&] { return file.path(); });
+  }
+
+  bool is_in_own_file(const SourceFrame& source) {
+    const SourceFile* own = source.function.file();
+    return own && (path_of(*own) == path_of(*source.file) ||
+                   normal_path(own->path()) == normal_path(source.file->path()));
   }
 
   const SymbolizeOptions& options_;

@@ -25,10 +25,4 @@ struct Search {
   std::vector<Candidate> candidates(std::string_view path, std::string_view binary_directory) const;
 };
 
-// Without `.`, doubled slashes, and `..` that follows a name.
-std::string normal_path(std::string_view path);
-
-// Whether `path` is `folder` or lies under it. Both are normal paths.
-bool is_under(std::string_view path, std::string_view folder);
-
 }  // namespace bt::source

@@ -84,6 +84,7 @@ void DebugInfo::read_frames(size_t index, u64 address, std::vector<SourceFrame>&
     const Die entry({&unit, body->scope(scope).entry_offset});
     scope = body->scope(scope).parent;
     frame.function = Function::of(entry);
+    frame.entry = entry.ref();
     frame.inlined = scope != RangeMap::kNone;
     frames.push_back(frame);
     frame.file = entry.has(kCallFile) ? lines.file(entry.number(kCallFile)) : nullptr;

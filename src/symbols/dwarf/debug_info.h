@@ -16,6 +16,7 @@ struct SourceFrame {
   u32 line = 0;  // 0 if unknown
   u32 column = 0;
   bool inlined = false;
+  DieRef entry;  // of this copy of the function
 };
 
 class DebugInfo {

@@ -30,6 +30,15 @@ Function Function::of(const Die& entry) {
     function.declaration = at;
     at = link_of(die);
   }
+  // GCC says where a lambda is only on its class.
+  if (function.first_line == 0 && function.name.starts_with("operator()")) {
+    const std::vector<DieRef> scopes =
+        function.declaration.unit->ancestors(function.declaration.offset);
+    if (!scopes.empty() && Die(scopes.back()).has(kDeclFile)) {
+      function.placed = scopes.back();
+      function.first_line = Die(scopes.back()).number(kDeclLine);
+    }
+  }
   return function;
 }
 

@@ -1,0 +1,256 @@
+#include "analysis/annotation.h"
+
+#include "base/error.h"
+#include "base/path.h"
+#include "source/definition.h"
+#include "symbols/dwarf/debug_info.h"
+#include "symbols/object.h"
+
+namespace bt::analysis {
+namespace {
+
+using profile::Frame;
+using profile::Profile;
+using profile::Weight;
+using symbols::dwarf::SourceFrame;
+
+// A line number is any number that the debug information claims.
+constexpr u32 kMostLinesWithoutText = 100'000;
+
+struct Scope;
+
+struct LineSums {
+  const source::File* file = nullptr;
+  Weight total;
+  std::vector<u32> locations;
+  std::map<std::pair<std::string_view, u32>, std::unique_ptr<Scope>> inlined;  // name, first line
+};
+
+using LineKey = std::pair<std::string, u32>;  // a normal path, or none
+
+struct Scope {
+  AnnotatedFunction function;
+  std::vector<u32> locations;
+  std::map<LineKey, LineSums> lines;
+};
+
+// Sorts one function's samples by line, and under each line by inlined function.
+class AnnotationBuilder {
+ public:
+  AnnotationBuilder(const Annotator& annotator, const Profile& named, source::Finder& finder,
+                    const SampledFunction& function)
+      : annotator_(annotator), named_(named), finder_(finder), object_(*function.object) {
+    annotation_.object = &object_;
+    root_.function = {.name = named.texts[function.name],
+                      .location = named.frames[function.frames[0]].location,
+                      .frame = function.frames[0]};
+    for (const u32 frame : function.frames) add(frame);
+  }
+
+  Annotation finish() && {
+    std::ranges::sort(definition_.copies, {},
+                      [](const auto& copy) { return std::pair(copy.unit, copy.offset); });
+    definition_.copies.erase(std::ranges::unique(definition_.copies).begin(),
+                             definition_.copies.end());
+    add_text(source::extent_of(object_, definition_, finder_));
+    annotation_.function = finished(root_);
+    find_ranges();
+    return std::move(annotation_);
+  }
+
+ private:
+  void add(u32 outermost) {
+    const u32 location = named_.frames[outermost].location;
+    const profile::Place& place = named_.places[location];
+    const u64 address = place.address - named_.locations[location].is_return_address;
+    source_.clear();
+    if (const auto* info = object_.debug_info()) info->frames_at(address, source_);
+    source_.resize(place.frame_count);
+    const size_t top = outermost - place.first_frame;
+    if (source_[top].entry) {
+      definition_.file = source_[top].function.file();
+      definition_.first_line = source_[top].function.first_line;
+      definition_.copies.push_back(source_[top].entry);
+    } else if (const symbols::Symbol* symbol = object_.symbol_at(address)) {
+      ranges_.insert({symbol->start, symbol->end});
+    }
+
+    const Weight& weight = annotator_.weight_at(location);
+    if (weight.samples) annotation_.by_address[address] += weight;
+    if (top > 0) annotation_.inlined += weight;
+    if (!weight.samples && !annotator_.weight_through({&location, 1}).samples) return;
+    Scope* scope = &root_;
+    for (size_t depth = top;; --depth) {
+      LineSums& line = line_of(*scope, source_[depth]);
+      scope->function.total += weight;
+      scope->locations.push_back(location);
+      line.total += weight;
+      line.locations.push_back(location);
+      if (depth == 0) return;
+      scope = &inlined_at(line, place.first_frame + depth - 1, source_[depth - 1]);
+    }
+  }
+
+  LineSums& line_of(Scope& scope, const SourceFrame& frame) {
+    if (!frame.line) return scope.lines[{}];
+    LineSums& line = scope.lines[{normal_path(frame.file->path()), frame.line}];
+    if (!line.file) line.file = &finder_.find(object_, *frame.file);
+    return line;
+  }
+
+  Scope& inlined_at(LineSums& line, u32 number, const SourceFrame& source) {
+    const Frame& frame = named_.frames[number];
+    std::unique_ptr<Scope>& scope = line.inlined[{named_.texts[frame.function], frame.first_line}];
+    if (scope) return *scope;
+    const symbols::dwarf::SourceFile* file = source.function.file();
+    scope = std::make_unique<Scope>();
+    scope->function = {.name = named_.texts[frame.function],
+                       .file = file ? &finder_.find(object_, *file) : nullptr,
+                       .first_line = frame.first_line,
+                       .location = frame.location,
+                       .frame = number};
+    return *scope;
+  }
+
+  void add_text(const source::Extent& extent) {
+    if (!extent.file) return;
+    AnnotatedFunction& function = root_.function;
+    function.file = extent.file;
+    function.first_line = extent.first_line;
+    const std::string path = normal_path(extent.file->recorded_path);
+    const u64 last = std::min<u64>(
+        extent.last_line, extent.file->found() ? extent.file->text.line_count()
+                                               : u64{extent.first_line} + kMostLinesWithoutText);
+    for (u64 number = extent.first_line; number <= last; ++number) {
+      AnnotatedLine line{.number = static_cast<u32>(number),
+                         .has_code = extent.with_code.contains(number)};
+      if (auto sums = root_.lines.extract({path, number})) line = finished(sums.mapped(), number);
+      line.file = extent.file;
+      if (line.has_code || extent.file->found()) function.lines.push_back(std::move(line));
+    }
+    function.lines_of_text = function.lines.size();
+  }
+
+  AnnotatedLine finished(LineSums& sums, u32 number) const {
+    AnnotatedLine line{sums.file, number, true, sums.total,
+                       annotator_.weight_through(sums.locations)};
+    for (auto& [key, scope] : sums.inlined) line.inlined.push_back(finished(*scope));
+    std::ranges::stable_sort(line.inlined, std::greater(), [](const AnnotatedFunction& function) {
+      return std::pair(function.total.period, function.children.period);
+    });
+    return line;
+  }
+
+  AnnotatedFunction finished(Scope& scope) const {
+    scope.function.children = annotator_.weight_through(scope.locations);
+    for (auto& [key, sums] : scope.lines) scope.function.lines.push_back(finished(sums, key.second));
+    return std::move(scope.function);
+  }
+
+  void find_ranges() {
+    for (const symbols::dwarf::DieRef copy : definition_.copies)
+      symbols::dwarf::Die(copy).for_each_range([this](u64 start, u64 end) {
+        if (start < end) ranges_.insert({start, end});
+      });
+    std::vector<AddressRange>& merged = annotation_.ranges;
+    for (const AddressRange& range : ranges_) {
+      if (merged.empty() || range.start > merged.back().end) merged.push_back(range);
+      merged.back().end = std::max(merged.back().end, range.end);
+    }
+  }
+
+  const Annotator& annotator_;
+  const Profile& named_;
+  source::Finder& finder_;
+  const symbols::Object& object_;
+  Annotation annotation_;
+  source::Definition definition_;
+  Scope root_;
+  std::set<AddressRange> ranges_;
+  std::vector<SourceFrame> source_;
+};
+
+}  // namespace
+
+Annotator::Annotator(const Profile& profile, const Profile& named, source::Finder& finder,
+                     const AnnotationOptions& options)
+    : profile_(profile), named_(named), finder_(finder), weights_(profile.locations.size()) {
+  weigh_locations(options);
+  list_functions();
+}
+
+void Annotator::weigh_locations(const AnnotationOptions& options) {
+  if (options.children) stacks_through_.resize(weights_.size());
+  for (u32 index = 0; index < profile_.stacks.size(); ++index) {
+    const profile::Stack& stack = profile_.stacks[index];
+    const profile::Context& context = profile_.contexts[stack.context()];
+    if (context.event != options.event || (options.covers && !options.covers(context))) continue;
+    weights_[stack.location()] += stack.weight();
+    if (!options.children) continue;
+    stacks_through_[stack.location()].push_back(index);
+    for (const u32 location : stack.chain())
+      if (std::vector<u32>& stacks = stacks_through_[location];
+          stacks.empty() || stacks.back() != index)
+        stacks.push_back(index);
+  }
+}
+
+Weight Annotator::weight_through(std::span<const u32> locations) const {
+  Weight weight;
+  if (stacks_through_.empty()) return weight;
+  absl::flat_hash_set<u32> seen;
+  for (const u32 location : locations)
+    for (const u32 stack : stacks_through_[location])
+      if (locations.size() == 1 || seen.insert(stack).second)
+        weight += profile_.stacks[stack].weight();
+  return weight;
+}
+
+void Annotator::list_functions() {
+  // The first line tells apart local functions of one name.
+  absl::flat_hash_map<std::tuple<const symbols::Object*, profile::TextId, u32>, size_t> positions;
+  for (u32 location = 0; location < weights_.size(); ++location) {
+    const symbols::Object* object = named_.locations[location].object;
+    const profile::Place& place = named_.places[location];
+    for (u32 number = place.first_frame + place.frame_count; number-- > place.first_frame;) {
+      const Frame& frame = named_.frames[number];
+      if (!object || !frame.function) continue;
+      const auto [position, is_new] =
+          positions.try_emplace({object, frame.function, frame.first_line}, functions_.size());
+      if (is_new) functions_.push_back({object, frame.function});
+      SampledFunction& function = functions_[position->second];
+      if (!is_new && named_.frames[function.frames.back()].location == location) continue;
+      function.frames.push_back(number);
+      function.total += weights_[location];
+      function.always_inlined &= frame.inlined;
+    }
+  }
+  for (SampledFunction& function : functions_) {
+    std::ranges::sort(function.frames, {}, [this](u32 frame) {
+      return named_.places[named_.frames[frame].location].address;
+    });
+    std::vector<u32> locations;
+    for (const u32 frame : function.frames) locations.push_back(named_.frames[frame].location);
+    function.children = weight_through(locations);
+  }
+  std::ranges::sort(functions_, {}, [this](const SampledFunction& function) {
+    return std::tuple(~function.total.period, std::string_view(named_.texts[function.name]),
+                      function.object->id(), named_.frames[function.frames[0]].first_line);
+  });
+}
+
+const SampledFunction* Annotator::function_of(u32 number) const {
+  const Frame& frame = named_.frames[number];
+  for (const SampledFunction& function : functions_)
+    if (function.name == frame.function &&
+        function.object == named_.locations[frame.location].object &&
+        named_.frames[function.frames[0]].first_line == frame.first_line)
+      return &function;
+  return nullptr;
+}
+
+Annotation Annotator::annotate(const SampledFunction& function) const {
+  return AnnotationBuilder(*this, named_, finder_, function).finish();
+}
+
+}  // namespace bt::analysis

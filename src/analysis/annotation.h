@@ -1,0 +1,98 @@
+#pragma once
+
+#include <functional>
+
+#include "profile/profile.h"
+#include "source/finder.h"
+
+// The model behind `annotate`: a function's text with the cost of each line.
+namespace bt::analysis {
+
+struct AnnotatedFunction;
+
+struct AnnotatedLine {
+  const source::File* file = nullptr;  // null for the code that belongs to no line
+  u32 number = 0;
+  bool has_code = false;
+  profile::Weight total;     // of its own instructions and of what was inlined here
+  profile::Weight children;  // of the samples with this line anywhere on their stack
+  std::vector<AnnotatedFunction> inlined;  // heaviest first
+};
+
+struct AnnotatedFunction {
+  std::string name;
+  const source::File* file = nullptr;  // null if unknown
+  u32 first_line = 0;
+  profile::Weight total;  // the sum of its lines
+  profile::Weight children;
+  u32 location = 0;  // one at which it ran, and its frame there
+  u32 frame = 0;
+  // The annotated function has every line of its text, and then those with a cost that lie
+  // elsewhere. A function inlined into it has only the lines with a cost.
+  std::vector<AnnotatedLine> lines;
+  size_t lines_of_text = 0;
+};
+
+struct AddressRange {
+  u64 start = 0;
+  u64 end = 0;
+
+  auto operator<=>(const AddressRange&) const = default;
+};
+
+struct Annotation {
+  const symbols::Object* object = nullptr;
+  AnnotatedFunction function;
+  profile::Weight inlined;  // the part of its total that is in inlined functions
+  // The code of those copies of it that ran, in order, and what was sampled there.
+  std::vector<AddressRange> ranges;
+  std::map<u64, profile::Weight> by_address;
+};
+
+// A function that can be annotated. Its copies, inlined or not, are one.
+struct SampledFunction {
+  const symbols::Object* object = nullptr;
+  profile::TextId name = 0;
+  profile::Weight total;  // with what was inlined into it
+  profile::Weight children;
+  bool always_inlined = true;
+  std::vector<u32> frames;  // at each location, its outermost
+};
+
+struct AnnotationOptions {
+  u32 event = 0;
+  bool children = false;  // needs call chains
+  std::function<bool(const profile::Context&)> covers;  // empty for all
+};
+
+class Annotator {
+ public:
+  // `named` has the profile's locations, symbolized with lines and inlines. It is usually the
+  // profile itself; frame and text numbers refer to it.
+  Annotator(const profile::Profile& profile, const profile::Profile& named, source::Finder& finder,
+            const AnnotationOptions& options);
+
+  // Every named function that the profile has met, heaviest first. Some have no samples.
+  const std::vector<SampledFunction>& functions() const { return functions_; }
+  // Null if the frame has no name.
+  const SampledFunction* function_of(u32 frame) const;
+  Annotation annotate(const SampledFunction& function) const;
+
+  // Of the samples at a location.
+  const profile::Weight& weight_at(u32 location) const { return weights_[location]; }
+  // Of the samples that have any of the locations on their stack; 0 unless children were asked for.
+  profile::Weight weight_through(std::span<const u32> locations) const;
+
+ private:
+  void weigh_locations(const AnnotationOptions& options);
+  void list_functions();
+
+  const profile::Profile& profile_;
+  const profile::Profile& named_;
+  source::Finder& finder_;
+  std::vector<profile::Weight> weights_;
+  std::vector<std::vector<u32>> stacks_through_;  // by location
+  std::vector<SampledFunction> functions_;
+};
+
+}  // namespace bt::analysis

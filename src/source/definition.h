@@ -1,0 +1,31 @@
+#pragma once
+
+#include <set>
+
+#include "source/finder.h"
+#include "symbols/dwarf/function.h"
+
+namespace bt::source {
+
+// A function of the source, with copies that the compiler made of it, inlined or not.
+struct Definition {
+  std::string name;  // printable
+  const symbols::dwarf::SourceFile* file = nullptr;
+  u32 first_line = 0;  // 0 if unknown
+  std::vector<symbols::dwarf::DieRef> copies;
+};
+
+// Printable, and spelled as a report spells it.
+std::string name_of(const symbols::dwarf::Function& function);
+
+// Where a function's text is.
+struct Extent {
+  const File* file = nullptr;  // null if the debug information places it nowhere
+  u32 first_line = 0;
+  u32 last_line = 0;
+  std::set<u32> with_code;
+};
+
+Extent extent_of(const symbols::Object& object, const Definition& definition, Finder& finder);
+
+}  // namespace bt::source
