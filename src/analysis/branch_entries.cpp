@@ -7,7 +7,8 @@ void add_branch_entries(Report& report, std::span<const Field> keys,
                         std::span<const Column> columns) {
   const profile::Profile& profile = report.vocabulary.profile;
   const Labeller labeller(profile, report.options.labels);
-  const auto innermost = [&](u32 location) { return profile.places[location].first_frame; };
+  const StackFrames stack_frames(profile, report.options.is_mine);
+  const auto innermost = [&](u32 location) { return stack_frames.frame_at(location); };
   const auto code_cell = [&](Field field, size_t location) {
     return labeller.cell(field, profile.frames[innermost(location)]);
   };
@@ -32,7 +33,9 @@ void add_branch_entries(Report& report, std::span<const Field> keys,
   for (const auto& [transfer, count] : profile.transfers) {
     const profile::Edge& edge = profile.edges[transfer.edge];
     if (!covered[innermost(edge.from)] && !covered[innermost(edge.to)]) continue;
-    const Column column = columns[profile.contexts[transfer.context].event];
+    const profile::Context& context = profile.contexts[transfer.context];
+    if (report.options.covers_context && !report.options.covers_context(context)) continue;
+    const Column column = columns[context.event];
     Table& table = report.tables[column.table];
     const std::array<u32, 6> rows = {contexts.row_of(transfer.context),
                                      sources.row_of(edge.from),

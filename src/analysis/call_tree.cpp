@@ -28,6 +28,7 @@ class TreeBuilder {
       child.total = group.weight;
       for (size_t i = depth; i < end; ++i) child.labels.push_back(members[0][i]);
       if (members[0].tallies) child.tallies = sum_history_notes(members, depth, end, labels_);
+      child.repeats = repeats_of(members, depth, end);
       add_children(child, members, end);
     }
     std::ranges::sort(node.children, [this](const TreeNode& a, const TreeNode& b) {
@@ -65,6 +66,19 @@ class TreeBuilder {
     return groups;
   }
 
+  static std::vector<Repeats> repeats_of(std::span<const Path> paths, size_t begin, size_t end) {
+    if (std::ranges::none_of(paths, [](const Path& path) { return path.repeats_offset; }))
+      return {};
+    std::vector<Repeats> all(end - begin, {UINT32_MAX, 0});
+    for (const Path& path : paths)
+      for (size_t depth = begin; depth < end; ++depth) {
+        Repeats& repeats = all[depth - begin];
+        repeats = {std::min(repeats.least, path.repeats(depth)),
+                   std::max(repeats.most, path.repeats(depth))};
+      }
+    return all;
+  }
+
   static size_t common_length(std::span<const Path> paths, size_t known) {
     size_t common = paths[0].length;
     for (const Path& path : paths.subspan(1)) {
@@ -85,9 +99,7 @@ class TreeBuilder {
 void add_whole_chains(const TreeNode& node, double least_period, WholeChain& chain,
                       std::vector<WholeChain>& chains) {
   const size_t before = chain.nodes.size();
-  for (size_t i = 0; i < node.labels.size(); ++i)
-    chain.nodes.emplace_back(node.labels[i],
-                             node.tallies.empty() ? profile::BranchTally() : node.tallies[i]);
+  for (size_t i = 0; i < node.labels.size(); ++i) chain.nodes.push_back(node.link(i));
   chain.weight = node.ending;
   if (!chain.nodes.empty() && node.ending.samples &&
       static_cast<double>(node.ending.period) >= least_period)

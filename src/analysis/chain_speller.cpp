@@ -4,19 +4,23 @@
 
 namespace bt::analysis {
 
-ChainSpeller::ChainSpeller(Report& report)
+ChainSpeller::ChainSpeller(Report& report, const StackFrames& stack_frames)
     : profile_(report.vocabulary.profile), frame_labels_(profile_.frames.size()) {
   const Labeller labeller(profile_, report.options.labels);
   const bool with_lines = report.options.chains.with_lines;
   const bool has_histories = report.options.kind == ReportKind::kBranchHistory;
   if (has_histories) end_labels_.resize(profile_.locations.size());
+  if (with_lines && report.options.chains.folds_recursion)
+    lineless_labels_.resize(frame_labels_.size());
   Interner<Label> labels;
   parallel_ranges(profile_.frames.size(), 4096, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
       const profile::Frame& frame = profile_.frames[i];
       Label label = labeller.chain_node(frame, with_lines);
       frame_labels_[i] = labels.intern(label);
-      if (!has_histories || profile_.places[frame.location].first_frame != i) continue;
+      if (!lineless_labels_.empty())
+        lineless_labels_[i] = labels.intern(labeller.chain_node(frame, false));
+      if (!has_histories || stack_frames.frame_at(frame.location) != i) continue;
       // A branch's end is a line of the source, however that line was compiled.
       label.inlined = false;
       label.is_branch_end = true;

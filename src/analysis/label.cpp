@@ -1,5 +1,6 @@
 #include "analysis/label.h"
 
+#include "analysis/short_names.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -31,7 +32,13 @@ std::string plain_text(const Label& label, std::string_view name, std::string_vi
     case kNoLine:
       return "??:0";
     case kNameLine:
+    case kNameRelativeLine:
       return fmt::format("{} {}:{}", name, file, label.number);
+    case kRelativeLine:
+      return fmt::format("{}:{}", name, label.number);
+    case kBothLines:
+      return fmt::format("{}:{} {}:{}", name, label.number >> 32, file,
+                         static_cast<u32>(label.number));
     case kNameOffset:
       return fmt::format("{}+{:#x}", name, label.number);
     case kAddress:
@@ -63,7 +70,12 @@ std::string plain_text(const Label& label, std::string_view name, std::string_vi
 }  // namespace
 
 std::string Vocabulary::text(const Label& label) const {
-  std::string words = plain_text(label, name_of(*this, label), profile.texts[label.file]);
+  const std::string_view name = name_of(*this, label);
+  const std::string& file = profile.texts[label.file];
+  std::string words = short_names
+                          ? plain_text(label, shortened_name(name),
+                                       label.form == kNameRelativeLine ? shortened_name(file) : file)
+                          : plain_text(label, name, file);
   if (label.inlined) words += " (inlined)";
   return words;
 }

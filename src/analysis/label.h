@@ -17,6 +17,9 @@ struct Label {
     kLine,          // file:12
     kNoLine,        // ??:0
     kNameLine,      // name file:12
+    kRelativeLine,      // name:3
+    kBothLines,         // name:3 file:12, with the 3 in the number's upper half
+    kNameRelativeLine,  // name inner:3, with the inner function in place of the file
     kNameOffset,    // name+0x1c
     kAddress,       // 0x1c
     kComm,          // the thread's name
@@ -46,6 +49,7 @@ struct Label {
 struct Vocabulary {
   const profile::Profile& profile;
   const profile::Recording& recording;
+  bool short_names = false;
 
   std::string text(const Label& label) const;
   // The order of two labels of one column, which does not depend on how they were numbered.

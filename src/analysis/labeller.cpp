@@ -15,6 +15,17 @@ Label number(Form form, u64 value) { return {.form = form, .number = value}; }
 
 }  // namespace
 
+Label Labeller::line_of(const Frame& frame) const {
+  if (options_.numbering == LineNumbering::kAbsolute || !frame.line_owner)
+    return {.form = Form::kLine, .file = file_of(frame), .number = frame.line};
+  if (options_.numbering == LineNumbering::kRelative)
+    return {.form = Form::kRelativeLine, .name = frame.line_owner, .number = frame.line_offset};
+  return {.form = Form::kBothLines,
+          .name = frame.line_owner,
+          .file = file_of(frame),
+          .number = u64{frame.line_offset} << 32 | frame.line};
+}
+
 Label Labeller::without_line(const Frame& frame) const {
   const profile::Place& place = profile_.places[frame.location];
   if (place.symbol && !frame.inlined)
@@ -45,7 +56,7 @@ Label Labeller::cell(Field field, const Frame& frame) const {
               .name = place.symbol,
               .number = place.symbol_offset};
     case Field::kSourceLine:
-      if (frame.line) return {.form = Form::kLine, .file = file_of(frame), .number = frame.line};
+      if (frame.line) return line_of(frame);
       if (!place.symbol) return {.form = Form::kNoLine};
       return {.form = Form::kNameOffset, .name = place.symbol, .number = place.symbol_offset};
     case Field::kSourceFile:
@@ -93,13 +104,22 @@ Label Labeller::cell(Field field, perfdata::BranchFlags flags) {
 
 Label Labeller::chain_node(const Frame& frame, bool with_line) const {
   Label label{.form = Form::kText, .name = frame.function};
-  if (frame.function && with_line && frame.line)
-    label = {.form = Form::kNameLine,
-             .name = frame.function,
-             .file = file_of(frame),
-             .number = frame.line};
-  else if (!frame.function || with_line)
+  if (frame.function && with_line && frame.line) {
+    label = line_of(frame);
+    // Without inlined frames, the line can be another function's than the frame's.
+    if (label.form == Form::kRelativeLine && label.name != frame.function)
+      label = {.form = Form::kNameRelativeLine,
+               .name = frame.function,
+               .file = label.name,
+               .number = label.number};
+    else if (label.name != frame.function)
+      label = {.form = Form::kNameLine,
+               .name = frame.function,
+               .file = file_of(frame),
+               .number = frame.line};
+  } else if (!frame.function || with_line) {
     label = without_line(frame);
+  }
   label.inlined = frame.inlined;
   return label;
 }

@@ -2,12 +2,15 @@
 
 #include "analysis/fields.h"
 #include "analysis/label.h"
+#include "analysis/line_numbering.h"
 #include "profile/sample_filter.h"
 
 namespace bt::analysis {
 
 struct LabelOptions {
   bool full_paths = false;
+  bool short_names = false;
+  LineNumbering numbering = LineNumbering::kAbsolute;
 };
 
 // Says what a frame, a context or a branch is called in each column, and in a chain.
@@ -23,6 +26,7 @@ class Labeller {
   Label chain_node(const profile::Frame& frame, bool with_line) const;
 
  private:
+  Label line_of(const profile::Frame& frame) const;
   Label without_line(const profile::Frame& frame) const;
   u32 file_of(const profile::Frame& frame) const {
     return options_.full_paths ? frame.path : frame.file;

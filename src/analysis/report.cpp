@@ -145,7 +145,7 @@ TreeNode Report::tree_of(const Table& table, const Entry& entry) const {
 
 Report make_report(const profile::Profile& profile, const profile::Recording& recording,
                    const ReportOptions& options) {
-  Report report{options, {profile, recording}};
+  Report report{options, {profile, recording, options.labels.short_names}};
   const std::vector<Column> columns = lay_out_tables(report);
   if (options.relative_percentages) total_what_passed(report, columns);
   const auto add_entries =

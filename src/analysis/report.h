@@ -4,6 +4,7 @@
 
 #include "analysis/call_tree.h"
 #include "analysis/labeller.h"
+#include "analysis/stack_frames.h"
 
 // The model behind `report`: entries with their costs, and the paths that their trees are made of.
 namespace bt::analysis {
@@ -17,6 +18,7 @@ struct ChainOptions {
   double threshold_percent = 0.5;
   bool callers_first = false;
   bool with_lines = false;
+  bool folds_recursion = false;
 };
 
 struct ReportOptions {
@@ -32,6 +34,8 @@ struct ReportOptions {
   ChainOptions chains;
   LabelOptions labels;
   profile::CodeFilter filter;
+  std::function<bool(const profile::Context&)> covers_context;  // empty for all
+  IsMine is_mine;
   std::function<bool(const std::string&)> is_parent;  // for the key `parent`
   bool excludes_other = false;                        // drop samples without such a parent
 };

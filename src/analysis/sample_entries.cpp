@@ -52,6 +52,7 @@ class EntryBuilder {
         keys_(keys),
         columns_(columns),
         labeller_(profile_, options_.labels),
+        stack_frames_(profile_, options_.is_mine),
         contexts_(
             keys, FieldSource::kContext, profile_.contexts.size(),
             [this](Field field, size_t i) { return Labeller::cell(field, profile_.contexts[i]); }),
@@ -75,6 +76,7 @@ class EntryBuilder {
     absl::flat_hash_map<Entry*, FoundPaths> found;
     std::vector<u32> labels;
     std::vector<u32> frames;
+    std::vector<FrameRun> folded;  // empty unless there is recursion to fold
     std::shared_ptr<SequenceStore> store = std::make_shared<SequenceStore>();
   };
 
@@ -89,19 +91,13 @@ class EntryBuilder {
       facts_.push_back({code_.row_of(i), frame.inlined, covered[i],
                         options_.is_parent && *is_parent[frame.function]});
     }
-    for (const profile::Place& place : profile_.places)
-      frame_ranges_.emplace_back(place.first_frame, place.first_frame + place.frame_count);
-  }
-
-  void expand(Sequence locations, std::vector<u32>& frames) const {
-    frames.clear();
-    for (const u32 location : locations)
-      for (auto [frame, end] = frame_ranges_[location]; frame < end; ++frame)
-        frames.push_back(frame);
+    for (const profile::Context& context : profile_.contexts)
+      covered_contexts_.push_back(!options_.covers_context || options_.covers_context(context));
   }
 
   // The key of the stack's own entry; nothing if the stack is left out.
   std::optional<EntryKey> key_of(const Stack& stack, std::span<const u32> frames) const {
+    if (!covered_contexts_[stack.context()]) return std::nullopt;
     EntryKey key{columns_[profile_.contexts[stack.context()].event].table,
                  contexts_.row_of(stack.context()), facts_[leaf_of(stack)].code};
     if (!options_.is_parent) return key;
@@ -112,7 +108,7 @@ class EntryBuilder {
     return key;
   }
 
-  u32 leaf_of(const Stack& stack) const { return frame_ranges_[stack.location()].first; }
+  u32 leaf_of(const Stack& stack) const { return stack_frames_.frame_at(stack_frames_.charged(stack)); }
   u32 member_of(const Stack& stack) const {
     return columns_[profile_.contexts[stack.context()].event].member;
   }
@@ -120,7 +116,7 @@ class EntryBuilder {
   void sum_stack(size_t index, SumsByKey& all, std::vector<u32>& frames,
                  std::vector<profile::BranchTally>& tallies) const {
     const Stack& stack = profile_.stacks[index];
-    expand(options_.children || options_.is_parent ? stack.chain() : Sequence(), frames);
+    if (options_.children || options_.is_parent) stack_frames_.expand(stack, frames);
     std::optional<EntryKey> key = key_of(stack, frames);
     if (!key) return;
     const u32 member = member_of(stack);
@@ -141,7 +137,8 @@ class EntryBuilder {
     }
     if (!options_.children) return;
     // The sampled instruction's inlined callers count even if no chain was recorded.
-    for (auto [frame, end] = frame_ranges_[stack.location()]; ++frame < end;) count(frame);
+    const u32 end = stack_frames_.end_of(stack_frames_.charged(stack));
+    for (u32 frame = leaf_of(stack); ++frame < end;) count(frame);
     for (const u32 frame : frames) count(frame);
   }
 
@@ -191,7 +188,7 @@ class EntryBuilder {
   }
 
   void add_paths() {
-    const ChainSpeller speller(report_);
+    const ChainSpeller speller(report_, stack_frames_);
     PerThread<PathWorker> workers;
     parallel_ranges(profile_.stacks.size(), kStacksPerTask, [&](size_t begin, size_t end) {
       PathWorker& worker = workers.local(profile_);
@@ -212,7 +209,7 @@ class EntryBuilder {
   void add_paths_of(size_t index, const ChainSpeller& speller, PathWorker& worker) {
     const Stack& stack = profile_.stacks[index];
     if (member_of(stack) != 0) return;
-    expand(stack.chain(), worker.frames);
+    stack_frames_.expand(stack, worker.frames);
     std::optional<EntryKey> key = key_of(stack, worker.frames);
     if (!key) return;
     const bool backwards = options_.chains.callers_first;
@@ -226,10 +223,12 @@ class EntryBuilder {
       if (!spelled) spelled = spell(stack, speller, worker);
       Sequence labels = *spelled;
       if (position) {
-        labels = labels.last(worker.frames.size());
-        labels = backwards ? labels.first(*position + 1) : labels.subspan(*position);
+        const size_t node = node_at(*position, worker.folded);
+        labels = labels.last(worker.folded.empty() ? worker.frames.size() : worker.folded.size());
+        labels = backwards ? labels.first(node + 1) : labels.subspan(node);
       }
       Path& path = found.paths.emplace_back(Path::of(labels, backwards, stack.weight()));
+      if (!worker.folded.empty()) path.repeats_offset = spelled->size();
       if (options_.kind == ReportKind::kBranchHistory) path.tallies = &stack.tallies();
     };
     add(leaf_of(stack), std::nullopt);
@@ -239,12 +238,29 @@ class EntryBuilder {
     }
   }
 
+  static size_t node_at(size_t position, std::span<const FrameRun> folded) {
+    if (folded.empty()) return position;
+    return std::ranges::upper_bound(folded, position, {}, &FrameRun::first) - folded.begin() - 1;
+  }
+
   Sequence spell(const Stack& stack, const ChainSpeller& speller, PathWorker& worker) const {
-    worker.labels.clear();
+    std::vector<u32>& labels = worker.labels;
+    labels.clear();
     if (options_.kind == ReportKind::kBranchHistory)
-      speller.spell_history(stack, worker.runs, worker.labels);
-    for (const u32 frame : worker.frames) worker.labels.push_back(speller.label_of(frame));
-    return worker.store->keep(worker.labels);
+      speller.spell_history(stack, worker.runs, labels);
+    if (options_.chains.folds_recursion)
+      fold_recursion(profile_, worker.frames, options_.chains.with_lines, worker.folded);
+    if (worker.folded.size() == worker.frames.size()) worker.folded.clear();
+    if (worker.folded.empty()) {
+      for (const u32 frame : worker.frames) labels.push_back(speller.label_of(frame));
+      return worker.store->keep(labels);
+    }
+    // The counts follow the labels: see Path::repeats_offset.
+    for (const FrameRun& run : worker.folded) labels.push_back(speller.label_of(run, worker.frames));
+    const size_t length = labels.size();
+    labels.resize(2 * length - worker.folded.size(), 1);
+    for (const FrameRun& run : worker.folded) labels.push_back(run.count);
+    return worker.store->keep(labels).first(length);
   }
 
   Report& report_;
@@ -253,10 +269,11 @@ class EntryBuilder {
   std::span<const Field> keys_;
   std::span<const Column> columns_;
   Labeller labeller_;
+  StackFrames stack_frames_;
   CellRows contexts_;
   CellRows code_;
   std::vector<FrameFacts> facts_;
-  std::vector<std::pair<u32, u32>> frame_ranges_;  // by location
+  std::vector<bool> covered_contexts_;
   SumsByKey sums_;
   absl::flat_hash_map<EntryKey, size_t> charted_;  // positions in their tables
 };

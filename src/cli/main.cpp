@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 #include <new>
 
 #include "base/error.h"
@@ -39,7 +40,10 @@ int run_command(std::string_view name, Arguments arguments) {
 }
 
 int dispatch(Arguments arguments, bool named_perf) {
-  if (!arguments.empty() && arguments[0] == "--no-pager") arguments = arguments.subspan(1);
+  if (!arguments.empty() && arguments[0] == "--no-pager") {
+    setenv("PERF_PAGER", "", 1);
+    arguments = arguments.subspan(1);
+  }
   const std::string first = arguments.empty() ? "help" : arguments[0];
   if (first == "--version" || first == "-v" || (first == "version" && arguments.size() == 1)) {
     // Tools parse perf's version to learn which output to expect.

@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "cli/command.h"
+#include "cli/pager.h"
 #include "cli/report_options.h"
 #include "cli/warnings.h"
 #include "output/header_text.h"
@@ -8,6 +9,11 @@
 
 namespace bt::cli {
 namespace {
+
+void warn_if_none_is_mine(const profile::Profile& profile, const analysis::IsMine& is_mine) {
+  if (is_mine && !analysis::StackFrames(profile, is_mine).has_mine())
+    warn("--mine: no frame's source is under that path; -s srcfile --full-source-path lists them");
+}
 
 class ReportCommand final : public Command {
  public:
@@ -46,8 +52,10 @@ class ReportCommand final : public Command {
     progress.begin("Merging");
     const analysis::Report report = analysis::make_report(profile, recording, plan.analysis);
     progress.finish();
+    const Pager pager(choices_.display.wants_pager());
     header.flush();
     output::print_report(report, plan.style);
+    warn_if_none_is_mine(profile, plan.analysis.is_mine);
     warn_of_losses(recording);
     if (!plan.style.quiet) warn_of_unknowns(profile);
   }

@@ -123,6 +123,14 @@ void ReportChoices::declare_chains(OptionTable& options) {
                "Count callees' cost towards their callers (default with call chains)", children_);
   options.flag(0, "inline", "Treat inlined functions as functions (the default)",
                plan_.symbolize.inlines);
+  options.flag(0, "fold-recursion",
+               "Show direct recursion as one node with a count (default on a terminal)",
+               folds_recursion_);
+  options.value(0, "mine", "PATH", "Charge each sample to its innermost frame under this folder",
+                [this](std::string_view path) {
+                  if (path.empty()) fail("the path is empty");
+                  mine_.emplace_back(path);
+                });
   options.value(0, "max-stack", "N", "Read at most N return addresses of each chain",
                 [this](std::string_view text) { plan_.collect.most_frames = to_count(text); });
   options.value('p', "parent", "REGEX", "Tell entries apart by their innermost caller that matches",
@@ -137,6 +145,9 @@ void ReportChoices::declare(OptionTable& options) {
   input.declare(options);
   declare_columns(options);
   declare_chains(options);
+  declare_line_numbers(options, plan_.analysis.labels.numbering);
+  display.declare(options);
+  sources.declare(options);
   filters_.declare(options, 'd');
   options.flag('b', "branch-stack",
                "Count recorded branches, not samples (default with branch stacks)", branch_stack_);
@@ -152,11 +163,11 @@ void ReportChoices::declare(OptionTable& options) {
       "v:verbose "
       "addr2line addr2line-style asm-raw demangle-kernel disable-order group-sort-idx gtk "
       "ignore-callees "
-      "ignore-vmlinux itrace latency mem-mode mmaps ns objdump parallelism percent-type prefix "
+      "ignore-vmlinux itrace latency mem-mode mmaps ns objdump parallelism percent-type "
       "prefix-strip "
       "pretty raw-trace samples show-cpu-utilization show-on-off-events show-ref-call-graph "
       "skip-empty "
-      "socket-filter source stdio-color switch-off switch-on symbol-filter tasks tui unwind-style");
+      "socket-filter switch-off switch-on symbol-filter tasks tui unwind-style");
 }
 
 }  // namespace bt::cli

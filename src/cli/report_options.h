@@ -1,6 +1,8 @@
 #pragma once
 
+#include "cli/display_options.h"
 #include "cli/input_options.h"
+#include "cli/source_options.h"
 #include "output/report_text.h"
 #include "profile/collect.h"
 #include "profile/symbolize.h"
@@ -19,6 +21,8 @@ struct ReportPlan {
 class ReportChoices {
  public:
   InputOptions input;
+  DisplayOptions display;
+  SourceOptions sources;
   bool header = false;
   bool header_only = false;
   bool statistics = false;
@@ -41,6 +45,7 @@ class ReportChoices {
   analysis::ReportKind choose_kind(const profile::Recording& recording) const;
   void plan_fields(ReportPlan& plan) const;
   void plan_work(ReportPlan& plan, bool has_chains) const;
+  void plan_display(ReportPlan& plan) const;
   void hide_filtered_columns(ReportPlan& plan) const;
 
   ReportPlan plan_;
@@ -53,7 +58,9 @@ class ReportChoices {
   std::optional<double> chain_threshold_;
   std::optional<bool> branch_stack_;
   std::optional<bool> group_;
+  std::optional<bool> folds_recursion_;
   std::optional<std::string> parent_;
+  std::vector<std::string> mine_;
   bool branch_history_ = false;
   bool chains_with_branches_ = false;
   bool chains_asked_for_ = false;

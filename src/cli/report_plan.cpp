@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "cli/report_options.h"
+#include "source/own_code.h"
 
 namespace bt::cli {
 namespace {
@@ -136,7 +137,7 @@ void ReportChoices::plan_work(ReportPlan& plan, bool has_chains) const {
   collect.cpu = uses({kCpu});
   collect.time_quantum = uses({kTime}) ? time_quantum_ : 0;
   collect.run_time_addresses = uses({kIp});
-  collect.call_chains = has_chains && (shows_chains || options.children || options.is_parent);
+  collect.call_chains = has_chains && (shows_chains || options.children || options.is_parent || options.is_mine);
   collect.branch_histories = options.kind == ReportKind::kBranchHistory;
   collect.transfers = options.kind == ReportKind::kBranches;
   collect.transfer_cycles = total_cycles || uses({kCycles}) || has(options.order, kMeanCycles);
@@ -144,11 +145,25 @@ void ReportChoices::plan_work(ReportPlan& plan, bool has_chains) const {
 
   profile::SymbolizeOptions& symbolize = plan.symbolize;
   symbolize.demangle = input.demangle;
-  symbolize.lines = total_cycles || uses({kSourceLine, kSourceFile}) ||
+  symbolize.lines = total_cycles || uses({kSourceLine, kSourceFile}) || options.is_mine ||
                     (shows_chains && options.chains.with_lines);
   symbolize.inlines &= symbolize.lines || shows_chains || uses({kSymbol}) || options.is_parent ||
                        !options.filter.functions.empty();
   collect.prepares_debug_info = symbolize.needs_debug_info();
+}
+
+void ReportChoices::plan_display(ReportPlan& plan) const {
+  analysis::ReportOptions& options = plan.analysis;
+  const output::Appearance appearance = display.appearance();
+  plan.style.columns.colour = plan.style.chains.colour = appearance.colour;
+  options.labels.short_names = appearance.short_names;
+  // Folded chains are read by programs, and have no place for the count.
+  options.chains.folds_recursion =
+      folds_recursion_.value_or(is_on_terminal() && options.chains.style != Style::kFolded);
+  if (mine_.empty()) return;
+  if (!plan.symbolize.inlines) fail("--mine needs inlined frames, which --no-inline leaves out");
+  options.is_mine = [own = source::OwnCode(mine_, sources.search(input.search.symfs))](
+                        const std::string& path) { return own.holds(path); };
 }
 
 ReportPlan ReportChoices::plan_for(const profile::Recording& recording) const {
@@ -181,6 +196,7 @@ ReportPlan ReportChoices::plan_for(const profile::Recording& recording) const {
   plan_fields(plan);
   if (has(options.keys, kParent) || options.excludes_other)
     options.is_parent = matcher(parent_.value_or(kDefaultParent));
+  plan_display(plan);
   plan_work(plan, has_chains);
   plan.collect.filter = filters_.samples(recording.header());
 

@@ -130,27 +130,34 @@ void ReportColumns::print_hierarchy_headers(TextBuffer& out) const {
   (out.repeat('.', figures_width) << gap_).repeat('.', keys.size()) << "\n#\n";
 }
 
-void ReportColumns::print_row(const Entry& entry, TextBuffer& out) const {
+Tone ReportColumns::tone_of(const Column& column, const Entry& entry) const {
+  if (!is_percentage(column.field)) return Tone::kPlain;
+  const analysis::Cost& cost = entry.costs[0];
+  return tone_of_percent(percent_of(
+      column.field == Field::kChildren ? cost.children : cost.self.period, table_.totals[0].period));
+}
+
+StyledLine ReportColumns::row(const Entry& entry) const {
+  StyledLine line;
   const bool is_level = report_.options.hierarchy && !entry.cells.empty();
-  if (is_level) out.repeat(' ', kLevelIndent * (entry.cells.size() - 1));
+  if (is_level) line.add_blanks(kLevelIndent * (entry.cells.size() - 1));
   std::string_view before = style_.separator.empty() ? gap_ : "";
   for (const Column& column : columns_) {
     if (is_level && !column.is_figure && column.key + 1 != entry.cells.size()) continue;
-    out << std::exchange(before, gap_);
+    line.add(std::exchange(before, gap_));
     if (is_level && !column.is_figure && style_.separator.empty())
-      out.repeat(' ', hierarchy_indent());
+      line.add_blanks(hierarchy_indent());
     const std::string text = text_of(column, entry);
     const bool ends_ragged = (is_level || &column == &columns_.back()) &&
                              analysis::info_of(column.field).of_code != Field::kDso &&
                              analysis::info_of(column.field).source == analysis::FieldSource::kCode;
     // As in perf, a last column of names is neither padded nor cut.
-    if (ends_ragged)
-      out << text;
-    else
-      out.padded(column.is_cut ? cut_to(text, column.width) : text,
-                 -static_cast<int>(column.width));
+    const std::string_view shown =
+        column.is_cut && !ends_ragged ? cut_to(text, column.width) : std::string_view(text);
+    line.add(shown, tone_of(column, entry));
+    if (!ends_ragged && shown.size() < column.width) line.add_blanks(column.width - shown.size());
   }
-  out << '\n';
+  return line;
 }
 
 }  // namespace bt::output

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/report.h"
-#include "base/text_buffer.h"
+#include "output/styled_line.h"
 
 namespace bt::output {
 
@@ -9,6 +9,7 @@ struct ColumnStyle {
   std::vector<analysis::Field> fields;
   std::vector<size_t> widths;  // for the first columns; 0 leaves one as it is
   std::string separator;       // empty for the aligned layout
+  bool colour = false;
 };
 
 // The columns of one table: their headers, widths and cells.
@@ -18,7 +19,7 @@ class ReportColumns {
                 const ColumnStyle& style);
 
   void print_headers(TextBuffer& out) const;
-  void print_row(const analysis::Entry& entry, TextBuffer& out) const;
+  StyledLine row(const analysis::Entry& entry) const;
 
  private:
   struct Column {
@@ -33,6 +34,7 @@ class ReportColumns {
   void widen_for(const std::vector<analysis::Entry>& entries);
   std::string text_of(const Column& column, const analysis::Entry& entry) const;
   std::string cost_text(const Column& column, const analysis::Entry& entry) const;
+  Tone tone_of(const Column& column, const analysis::Entry& entry) const;
   void print_hierarchy_headers(TextBuffer& out) const;
   size_t hierarchy_indent() const;
 

@@ -49,7 +49,7 @@ void print_rows(const analysis::Report& report, const analysis::Table& table,
   };
   const auto render = [&](size_t slot) {
     for (const Entry* entry : slots[slot].rows) {
-      columns.print_row(*entry, slots[slot].text);
+      columns.row(*entry).print(style.columns.colour, slots[slot].text);
       print_chains(report, table, *entry, style.chains, slots[slot].text);
     }
   };

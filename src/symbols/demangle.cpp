@@ -52,7 +52,8 @@ bool try_demangler(Demangler demangler, const char* name, int options, Sink& sin
   return demangler(name, options, collect, &sink);
 }
 
-// The length of the operator's sign, if `at` follows the word "operator".
+}  // namespace
+
 size_t operator_sign_length(std::string_view name, size_t at) {
   if (!name.substr(0, at).ends_with("operator")) return 0;
   const std::string_view rest = name.substr(at);
@@ -61,8 +62,6 @@ size_t operator_sign_length(std::string_view name, size_t at) {
     if (rest.starts_with(sign)) return sign.size();
   return 0;
 }
-
-}  // namespace
 
 bool is_mangled(std::string_view name) { return name.starts_with("_Z") || name.starts_with("_R"); }
 

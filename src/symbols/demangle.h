@@ -18,4 +18,7 @@ std::string_view without_clone_suffix(std::string_view name);
 // "void ns::f<int>(long) const" gives "ns::f<int>"; with `keep_templates` false, "ns::f".
 std::string without_signature(std::string_view demangled, bool keep_templates);
 
+// The length of the operator's sign, if `at` follows the word "operator"; else 0.
+size_t operator_sign_length(std::string_view name, size_t at);
+
 }  // namespace bt::symbols

@@ -1,0 +1,66 @@
+#include "cli/display_options.h"
+
+#include <langinfo.h>
+#include <unistd.h>
+
+#include <clocale>
+#include <cstdlib>
+
+#include "base/error.h"
+
+namespace bt::cli {
+namespace {
+
+std::string_view environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+bool locale_is_utf8() {
+  const locale_t locale = newlocale(LC_CTYPE_MASK, "", nullptr);
+  if (!locale) return false;
+  const bool is_utf8 = std::string_view(nl_langinfo_l(CODESET, locale)) == "UTF-8";
+  freelocale(locale);
+  return is_utf8;
+}
+
+}  // namespace
+
+bool is_on_terminal() {
+  return isatty(STDOUT_FILENO) && !environment("TERM").empty() && environment("TERM") != "dumb";
+}
+
+void DisplayOptions::declare(OptionTable& options) {
+  options.add({0, "stdio-color", Option::Kind::kValueOrDefault, "WHEN",
+               "Colour the text: always, never, or auto for a terminal without NO_COLOR",
+               [this](std::string_view when) {
+                 if (!when.empty() && when != "always" && when != "never" && when != "auto")
+                   fail("'{}' is not always, never or auto", when);
+                 colour_ = when == "auto" ? std::nullopt : std::optional(when != "never");
+               }});
+  options.flag(0, "full-names", "Do not shorten long C++ names on a terminal", full_names_);
+  options.flag(0, "pager", "Page the text on a terminal (the default)", pager_);
+}
+
+output::Appearance DisplayOptions::appearance() const {
+  const bool on_terminal = is_on_terminal();
+  return {.colour = colour_.value_or(on_terminal && environment("NO_COLOR").empty()),
+          .unicode = on_terminal && locale_is_utf8(),
+          .short_names = !full_names_.value_or(!on_terminal)};
+}
+
+bool DisplayOptions::wants_pager() const { return pager_ && is_on_terminal(); }
+
+void declare_line_numbers(OptionTable& options, analysis::LineNumbering& numbering) {
+  using enum analysis::LineNumbering;
+  options.value(0, "line-numbers", "HOW",
+                fmt::format("absolute, relative to the function's first line, or both (default {})",
+                            numbering == kAbsolute ? "absolute" : "relative"),
+                [&numbering](std::string_view how) {
+                  if (how != "absolute" && how != "relative" && how != "both")
+                    fail("'{}' is not absolute, relative or both", how);
+                  numbering = how == "absolute" ? kAbsolute : how == "both" ? kBoth : kRelative;
+                });
+}
+
+}  // namespace bt::cli

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "analysis/line_numbering.h"
+#include "cli/options.h"
+#include "output/styled_line.h"
+
+namespace bt::cli {
+
+// How text is shown. The defaults for a terminal are for reading; elsewhere they are for programs.
+class DisplayOptions {
+ public:
+  void declare(OptionTable& options);
+
+  output::Appearance appearance() const;
+  bool wants_pager() const;
+
+ private:
+  std::optional<bool> colour_;
+  std::optional<bool> full_names_;
+  bool pager_ = true;
+};
+
+// Whether standard output is a terminal that can do more than print lines.
+bool is_on_terminal();
+
+void declare_line_numbers(OptionTable& options, analysis::LineNumbering& numbering);
+
+}  // namespace bt::cli
