@@ -40,6 +40,14 @@ class TextBuffer {
       at[digits] = "0123456789abcdef"[value & 15];
     return *this;
   }
+  // The same as hex(value, 16), for the addresses of call chains, which come by the million.
+  TextBuffer& wide_hex(u64 value) {
+    char* at = extend(16);
+    const u64 halves[] = {hex_digits(value >> 32), hex_digits(static_cast<u32>(value))};
+    std::memcpy(at, halves, 16);
+    for (int i = std::countl_zero(value | 1) / 4; i > 0; --i) *at++ = ' ';
+    return *this;
+  }
   template <class... Args>
   TextBuffer& print(fmt::format_string<Args...> format, Args&&... args) {
     return *this << fmt::format(format, std::forward<Args>(args)...);
@@ -52,6 +60,17 @@ class TextBuffer {
   }
 
  private:
+  // Spreads the eight nibbles over eight bytes, and turns them all into digits at once.
+  static u64 hex_digits(u32 value) {
+    u64 nibbles = value;
+    nibbles = (nibbles | nibbles << 16) & 0x0000ffff0000ffff;
+    nibbles = (nibbles | nibbles << 8) & 0x00ff00ff00ff00ff;
+    nibbles = (nibbles | nibbles << 4) & 0x0f0f0f0f0f0f0f0f;
+    const u64 is_letter = (nibbles + 0x0606060606060606) >> 4 & 0x0101010101010101;
+    const u64 digits = nibbles + 0x3030303030303030 + is_letter * ('a' - '0' - 10);
+    return std::endian::native == std::endian::little ? __builtin_bswap64(digits) : digits;
+  }
+
   char* extend(size_t count) {
     if (capacity_ - size_ < count) [[unlikely]]
       grow(count);

@@ -23,10 +23,15 @@ void refuse_if_unsupported(const Option& option) {
     throw Unsupported(fmt::format("perf's option {} is not supported", spelling(option)));
 }
 
+bool accepts(const Option& option, std::string_view word) {
+  return !option.accepts || option.accepts(word);
+}
+
 void apply(const Option& option, std::optional<std::string_view> value, Arguments& rest) {
   const bool next_is_value =
-      !rest.empty() && (option.kind == Kind::kValue ||
-                        (option.kind == Kind::kValueOrDefault && !rest[0].starts_with('-')));
+      !rest.empty() &&
+      (option.kind == Kind::kValue || (option.kind == Kind::kValueOrDefault &&
+                                       !rest[0].starts_with('-') && accepts(option, rest[0])));
   if (!value && next_is_value) {
     value = rest[0];
     rest = rest.subspan(1);
@@ -141,8 +146,11 @@ void OptionTable::parse_letters(std::string_view letters, Arguments& rest) const
       throw Unsupported(fmt::format("option -{} is not known", letters[0]));
     refuse_if_unsupported(*option);
     letters.remove_prefix(1);
-    if (option->kind != Kind::kFlag && !letters.empty()) return apply(*option, letters, rest);
-    apply(*option, std::nullopt, rest);
+    if (option->kind != Kind::kFlag && !letters.empty() && accepts(*option, letters))
+      return apply(*option, letters, rest);
+    // Only the last of bundled letters can take the next word.
+    Arguments none;
+    apply(*option, std::nullopt, letters.empty() ? rest : none);
   }
 }
 

@@ -27,6 +27,8 @@ struct Option {
   std::string help;
   std::function<void(std::string_view)> apply;
   std::function<void()> negate;  // for --no-NAME; may be empty
+  // For kValueOrDefault: whether a word is meant as the value. If empty, any word is.
+  std::function<bool(std::string_view)> accepts;
 };
 
 // One command's options, parsed as perf parses them: --no-NAME, unique abbreviations, bundled

@@ -98,6 +98,9 @@ inline constexpr u64 kIdentifier = 1 << 16;
 inline constexpr u64 kTransaction = 1 << 17;
 inline constexpr u64 kRegsIntr = 1 << 18;
 inline constexpr u64 kPhysAddr = 1 << 19;
+inline constexpr u64 kCgroup = 1 << 21;
+inline constexpr u64 kDataPageSize = 1 << 22;
+inline constexpr u64 kCodePageSize = 1 << 23;
 inline constexpr u64 kWeightStruct = 1 << 24;
 }  // namespace field
 

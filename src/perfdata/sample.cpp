@@ -122,12 +122,20 @@ Sample Sample::parse(const Record& record) {
   if (attr.samples(kBranchStack)) sample.branches = read_branches(in, attr.branch_sample_type);
   if (attr.samples(kRegsUser)) sample.user_registers = read_registers(in, attr.sample_regs_user);
   if (attr.samples(kStackUser)) read_user_stack(in, sample);
-  if (attr.samples(kWeight | kWeightStruct))
-    sample.weight = in.read<u64>() & (attr.samples(kWeight) ? UINT64_MAX : UINT32_MAX);
+  if (attr.samples(kWeight | kWeightStruct)) sample.weight = in.read<u64>();
+  if (attr.samples(kWeightStruct)) {
+    sample.instruction_latency = sample.weight >> 32;
+    sample.retire_latency = sample.weight >> 48;
+    sample.weight &= UINT32_MAX;
+  }
   if (attr.samples(kDataSrc)) sample.data_source = in.read<u64>();
   if (attr.samples(kTransaction)) in.skip(8);
   if (attr.samples(kRegsIntr))
     sample.interrupt_registers = read_registers(in, attr.sample_regs_intr);
+  if (attr.samples(kPhysAddr)) sample.physical_address = in.read<u64>();
+  if (attr.samples(kCgroup)) in.skip(8);
+  if (attr.samples(kDataPageSize)) sample.data_page_size = in.read<u64>();
+  if (attr.samples(kCodePageSize)) sample.code_page_size = in.read<u64>();
   return sample;
 }
 

@@ -102,7 +102,12 @@ struct Sample : SampleIdentity {
   u64 addr = 0;
   u64 period = 0;
   u64 weight = 0;
+  u16 instruction_latency = 0;
+  u16 retire_latency = 0;
   u64 data_source = 0;
+  u64 physical_address = 0;
+  u64 data_page_size = 0;
+  u64 code_page_size = 0;
   CounterValues counters;
   Words call_chain;
   Bytes raw;

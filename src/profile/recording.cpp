@@ -43,7 +43,16 @@ void Recording::add_items(const Record& record, const StreamOptions& options, Ba
   machine_.apply(record);
   count_losses(record);
   if (!options.side_band) return;
-  const auto identity = perfdata::SampleIdentity::parse(record);
+  auto identity = perfdata::SampleIdentity::parse(record);
+  // These are about a thread that may not be the one that caused them.
+  if (record.type() == RecordType::kFork || record.type() == RecordType::kExit) {
+    const auto task = perfdata::TaskRecord::parse(record);
+    identity = {task.pid, task.tid};
+  } else if (record.type() == RecordType::kComm || record.type() == RecordType::kMmap ||
+             record.type() == RecordType::kMmap2) {
+    ByteReader in = record.body();
+    identity = {in.read<i32>(), in.read<i32>()};
+  }
   batch.items.push_back({record, machine_.view(identity.pid, identity.tid), record.event});
 }
 

@@ -58,6 +58,7 @@ class Recording {
   // For `transform`. False, and counted, if the sample is damaged.
   bool parse(const Item& item, perfdata::Sample& sample) const;
 
+  void count_damaged_record() const { ++damaged_records_; }
   RecordingTotals totals() const;
 
  private:

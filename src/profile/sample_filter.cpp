@@ -59,8 +59,10 @@ Interval parse_slice(std::string_view text, Interval whole) {
 
 }  // namespace
 
+bool SampleFilter::covers_cpu(i32 cpu) const { return within(cpus, static_cast<u32>(cpu)); }
+
 bool SampleFilter::covers_moment(const perfdata::SampleIdentity& sample) const {
-  return within(cpus, static_cast<u32>(sample.cpu)) && within(times, sample.time);
+  return covers_cpu(sample.cpu) && within(times, sample.time);
 }
 
 bool SampleFilter::covers_thread(const perfdata::SampleIdentity& sample,

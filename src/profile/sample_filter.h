@@ -26,6 +26,7 @@ struct SampleFilter {
   std::vector<Interval> times;
 
   bool covers_every_moment() const { return cpus.empty() && times.empty(); }
+  bool covers_cpu(i32 cpu) const;
   bool covers_moment(const perfdata::SampleIdentity& sample) const;
   bool covers_thread(const perfdata::SampleIdentity& sample, std::string_view comm) const;
 };

@@ -40,7 +40,8 @@ class Binary:
     @cached_property
     def symbols(self):
         """Linker name: (address, size)."""
-        rows = re.findall(r"^(\w+) (?:(\w{2,}) )?\w (\S+)$", run("nm", "-S", self.path).stdout, re.M)
+        listing = run("nm", "-S", self.path).stdout
+        rows = re.findall(r"^(\w+) (?:(\w{2,}) )?\w (\S+)$", listing, re.M)
         return {name: (int(address, 16), int(size or "0", 16)) for address, size, name in rows}
 
     def __getitem__(self, symbol):

@@ -1,0 +1,130 @@
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/parallel.h"
+#include "cli/command.h"
+#include "cli/input_options.h"
+#include "cli/warnings.h"
+#include "output/header_text.h"
+#include "script/script.h"
+
+namespace bt::cli {
+namespace {
+
+using script::ScriptOptions;
+
+class ScriptCommand final : public Command {
+ public:
+  void declare(OptionTable& options) override {
+    // It comes first, so that the letter is its own and not that of --force.
+    options.add({'f', "", Option::Kind::kValueOrDefault, "FIELDS",
+                 "With fields, the older spelling of -F; without, --force",
+                 [this](std::string_view list) {
+                   if (!list.empty()) fields_.apply(list);
+                 },
+                 nullptr, script::FieldChoice::is_field_list});
+    input_.declare(options);
+    filters_.declare(options, 0);
+    options.value('F', "fields", "[KIND:]FIELDS",
+                  "What to print, or with + and - what to change, for all events or those of the "
+                  "kind hw, sw, trace, cache, raw or break: " +
+                      script::field_names(),
+                  [this](std::string_view list) { fields_.apply(list); });
+    declare_chains(options);
+    declare_extras(options);
+    options.unsupported(
+        "a:all-cpus d:debug-mode D:dump-raw-trace g:gen-script I:show-info L:Latency l:list "
+        "s:script v:verbose addr-range call-ret-trace call-trace demangle-kernel dlarg dlfilter "
+        "dump-unsorted-raw-trace graph-function guest-code guestkallsyms guestmodules guestmount "
+        "guestvmlinux insn-trace list-dlfilters max-blocks merge-callchains per-event-dump "
+        "show-bpf-events show-cgroup-events show-namespace-events show-on-off-events "
+        "show-round-events show-text-poke-events stop-bt switch-off switch-on unwind-style xed");
+  }
+
+  int run(Arguments) override {
+    with_threads(input_.threads, [this] { read_and_print(); });
+    return 0;
+  }
+
+ private:
+  void declare_chains(OptionTable& options) {
+    options.toggle('G', "hide-call-graph", "Print no call chains",
+                   [this](bool hides) { options_.call_chains = !hides; });
+    options.flag(0, "inline", "Show inlined functions in call chains (the default)",
+                 options_.inlines);
+    options.value(0, "max-stack", "N", "Print at most N return addresses of each chain",
+                  [this](std::string_view text) { options_.most_frames = to_count(text); });
+    options.flag(0, "stitch-lbr", "Extend hardware call stacks from earlier samples",
+                 options_.stream.stitch_call_stacks);
+    options.flag(0, "show-kernel-path", "Name the kernel by the path of the vmlinux in use",
+                 options_.kernel_path);
+    choose(options, "user-only", "Leave out branches that have an end in the kernel",
+           options_.levels, ScriptOptions::Levels::kUserOnly);
+    choose(options, "kernel-only", "Print only those", options_.levels,
+           ScriptOptions::Levels::kKernelOnly);
+  }
+
+  void declare_extras(OptionTable& options) {
+    options.flag(0, "ns", "Print times to the nanosecond", options_.nanoseconds);
+    choose(options, "reltime", "Count times from the first line", options_.clock,
+           ScriptOptions::Clock::kSinceFirst);
+    choose(options, "deltatime", "Count times from the previous line", options_.clock,
+           ScriptOptions::Clock::kSincePrevious);
+    options.flag(0, "header", "Begin with the recording's header", header_);
+    options.flag(0, "header-only", "Print only that header", header_only_);
+    options.flag(0, "show-mmap-events", "Also print mappings", options_.mmap_events);
+    options.flag(0, "show-task-events", "Also print forks, exits and new names",
+                 options_.task_events);
+    options.flag(0, "show-lost-events", "Also print losses", options_.lost_events);
+    options.flag(0, "show-switch-events", "Also print context switches", options_.switch_events);
+    options.toggle(0, "no-itrace", "Decode no traces", [](bool off) {
+      if (!off) throw Unsupported("decoding traces is not supported");
+    });
+  }
+
+  // One of several switches that exclude each other. The first value of T stands for none.
+  template <class T>
+  static void choose(OptionTable& options, std::string name, std::string help, T& target, T value) {
+    options.toggle(0, std::move(name), std::move(help), [&target, value](bool on) {
+      if (on && target != T() && target != value) fail("it contradicts an earlier option");
+      if (on || target == value) target = on ? value : T();
+    });
+  }
+
+  void read_and_print() {
+    profile::Recording recording(input_.chosen_path(), input_.search);
+    TextBuffer header;
+    if (header_ || header_only_) output::print_header(recording.header(), header);
+    if (header_only_) return header.flush();
+
+    options_.fields = fields_.for_events(recording.header(), options_.call_chains);
+    options_.samples = filters_.samples(recording.header());
+    options_.code = filters_.code;
+    options_.demangle = input_.demangle;
+    options_.full_paths = input_.full_paths;
+    header.flush();
+    // Where the lines go to a terminal, or may through a pager, they are progress enough.
+    Progress progress(!isatty(STDOUT_FILENO) && lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0);
+    script::print_script(recording, options_, progress);
+    progress.finish();
+    warn_of_losses(recording);
+  }
+
+  InputOptions input_;
+  FilterOptions filters_;
+  script::FieldChoice fields_;
+  ScriptOptions options_;
+  bool header_ = false;
+  bool header_only_ = false;
+};
+
+}  // namespace
+
+extern const CommandInfo kScriptCommand = {
+    "script", "Print each sample or branch, as `perf script` does", "",
+    "backtrail script --no-inline\n"
+    "backtrail script -F ip,addr,sym,symoff,dso --user-only\n"
+    "backtrail script -F +srcline --time 10%/2",
+    make_command<ScriptCommand>};
+
+}  // namespace bt::cli

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "profile/recording.h"
+#include "profile/sample_filter.h"
+#include "script/fields.h"
+
+namespace bt::script {
+
+struct ScriptOptions {
+  enum class Clock : u8 { kAbsolute, kSinceFirst, kSincePrevious };
+  enum class Levels : u8 { kBoth, kUserOnly, kKernelOnly };
+
+  std::vector<Fields> fields;  // by event
+  profile::StreamOptions stream;
+  profile::SampleFilter samples;
+  profile::CodeFilter code;
+  Levels levels = Levels::kBoth;
+
+  bool call_chains = true;
+  size_t most_frames = SIZE_MAX;
+  bool inlines = true;
+  bool demangle = true;
+  bool full_paths = false;
+  bool kernel_path = false;
+  Clock clock = Clock::kAbsolute;
+  bool nanoseconds = false;
+
+  // The records besides samples.
+  bool mmap_events = false;
+  bool task_events = false;
+  bool lost_events = false;
+  bool switch_events = false;
+};
+
+}  // namespace bt::script

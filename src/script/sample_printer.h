@@ -1,0 +1,64 @@
+#pragma once
+
+#include "profile/address_cache.h"
+#include "profile/call_chain.h"
+#include "script/page.h"
+#include "script/registers.h"
+#include "script/speller.h"
+#include "script/tracepoints.h"
+
+namespace bt::script {
+
+// What the threads' printers have in common.
+struct SharedByPrinters {
+  SharedByPrinters(const profile::Recording& recording, const ScriptOptions& chosen);
+
+  const ScriptOptions& options;
+  const perfdata::Header& header;
+  const profile::CallChainReader chains;
+  const RegisterPrinter registers;
+  std::vector<std::string> event_names;  // aligned, with what follows them
+  Speller speller;
+  // libtraceevent parses with global state.
+  std::mutex tracepoints_mutex;
+  std::optional<Tracepoints> tracepoints;
+};
+
+// Prints samples, on one thread.
+class SamplePrinter {
+ public:
+  explicit SamplePrinter(SharedByPrinters& shared) : shared_(shared), options_(shared.options) {}
+
+  // Prints nothing if a filter leaves the sample out.
+  void print(const profile::Item& item, const perfdata::Sample& sample, Page& page);
+
+ private:
+  bool passes(const profile::Item& item, const perfdata::Sample& sample, Fields fields);
+  bool covers_code(const process::ThreadView& thread, u64 address, perfdata::CpuMode mode);
+  bool covers_levels(const process::ThreadView& thread, u64 from, u64 to) const;
+  // Without a mode, the address is looked for among both user and kernel mappings.
+  const Spelling& spell(const process::ThreadView& thread, u64 address, Fields fields,
+                        std::optional<perfdata::CpuMode> mode = std::nullopt,
+                        Speller::Role role = Speller::Role::kPlain);
+
+  void print_branch(const profile::Item& item, const perfdata::Sample& sample, Fields fields,
+                    TextBuffer& out);
+  void print_memory_access(const profile::Item& item, const perfdata::Sample& sample, Fields fields,
+                           Page& page);
+  void print_place(const profile::Item& item, const perfdata::Sample& sample, Fields fields,
+                   TextBuffer& out);
+  void print_call_chain(const profile::Item& item, const perfdata::Sample& sample, Fields fields,
+                        TextBuffer& out);
+  void print_branch_stack(const profile::Item& item, const perfdata::Sample& sample, Fields fields,
+                          TextBuffer& out);
+  void print_branch_end(const process::ThreadView& thread, u64 address, Fields fields,
+                        TextBuffer& out);
+
+  SharedByPrinters& shared_;
+  const ScriptOptions& options_;
+  profile::AddressCache<const Spelling*> spellings_;
+  profile::AddressCache<bool> covered_;
+  profile::CallChain chain_;
+};
+
+}  // namespace bt::script

@@ -1,0 +1,42 @@
+#include "script/script.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/per_thread.h"
+#include "script/sample_printer.h"
+#include "script/side_band.h"
+
+namespace bt::script {
+
+void print_script(profile::Recording& recording, const ScriptOptions& options, Progress& progress) {
+  // With the default of 64 KiB, a pipe's two ends mostly wait for each other. It may be no pipe.
+  fcntl(STDOUT_FILENO, F_SETPIPE_SZ, 1 << 20);
+
+  SharedByPrinters shared(recording, options);
+  PerThread<SamplePrinter> printers;
+  std::vector<Page> pages(pipeline_slots());
+  const auto render = [&](const profile::Batch& batch, size_t slot) {
+    SamplePrinter& printer = printers.local(shared);
+    perfdata::Sample sample;
+    for (const profile::Item& item : batch.items) {
+      if (item.is_sample()) {
+        if (recording.parse(item, sample)) printer.print(item, sample, pages[slot]);
+        continue;
+      }
+      try {
+        print_side_band(item, options, pages[slot]);
+      } catch (const Error&) {
+        recording.count_damaged_record();
+      }
+    }
+  };
+  profile::StreamOptions stream = options.stream;
+  stream.side_band =
+      options.mmap_events || options.task_events || options.lost_events || options.switch_events;
+  PageWriter writer(options);
+  recording.stream(stream, progress, render, [&](size_t slot) { writer.write(pages[slot]); });
+}
+
+}  // namespace bt::script

@@ -1,0 +1,138 @@
+#include "script/speller.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "symbols/demangle.h"
+#include "symbols/dwarf/debug_info.h"
+#include "symbols/object.h"
+
+namespace bt::script {
+namespace {
+
+using symbols::dwarf::SourceFrame;
+using Kind = symbols::ObjectIdentity::Kind;
+
+constexpr std::string_view kUnknown = "[unknown]";
+
+std::vector<SourceFrame> source_at(const symbols::Object& object, u64 address) {
+  std::vector<SourceFrame> frames;
+  if (const auto* info = object.debug_info()) info->frames_at(address, frames);
+  return frames;
+}
+
+std::string_view name_of(const symbols::dwarf::Function& function) {
+  return function.linkage_name.empty() ? function.name : function.linkage_name;
+}
+
+// Empty if the line is unknown.
+std::string line_text(const SourceFrame& frame, bool full_path) {
+  if (!frame.file || frame.line == 0) return "";
+  return fmt::format(
+      "{}:{}", printable(full_path ? frame.file->path() : base_name(frame.file->name)), frame.line);
+}
+
+}  // namespace
+
+Speller::Speller(const perfdata::Header& header, const ScriptOptions& options) : options_(options) {
+  for (const perfdata::BuildIdEntry& entry : header.build_ids)
+    if (entry.mode == perfdata::CpuMode::kKernel && base_name(entry.path).starts_with("vmlinu"))
+      recorded_kernel_path_ = entry.path;
+}
+
+const Spelling& Speller::spell(const process::Mapping* mapping, u64 address, Fields fields,
+                               Role role) {
+  const symbols::Object* object = mapping ? mapping->object : nullptr;
+  // Garbage addresses have no end, and all read the same.
+  const bool has_code = object && object->identity().kind != Kind::kMemory;
+  const Key key{object, has_code ? mapping->offset_of(address) : 0, fields & field::kSpelling,
+                role};
+  Shard& shard = shards_[absl::Hash<Key>()(key) >> 32 & (kShards - 1)];
+  {
+    const std::scoped_lock lock(shard.mutex);
+    if (const auto found = shard.spellings.find(key); found != shard.spellings.end())
+      return found->second;
+  }
+  Spelling made = make(object, std::get<u64>(key), fields, role);
+  const std::scoped_lock lock(shard.mutex);
+  return shard.spellings.try_emplace(key, std::move(made)).first->second;
+}
+
+std::string Speller::spelled(std::string_view name) const {
+  if (name.empty()) return std::string(kUnknown);
+  return options_.demangle ? printable(symbols::demangle(name)) : printable(name);
+}
+
+std::string Speller::object_text(const symbols::Object* object, u64 offset, Fields fields) const {
+  if (!(fields & field::kDso)) return "";
+  if (!object) return fmt::format(" ({})", kUnknown);
+  const symbols::ObjectIdentity& identity = object->identity();
+  std::string_view path = identity.path;
+  if (identity.kind == Kind::kKernel && !recorded_kernel_path_.empty())
+    path = recorded_kernel_path_;
+  if (identity.kind == Kind::kKernel && options_.kernel_path && object->files().symbols)
+    path = object->files().symbols->path();
+  const bool has_offsets = identity.kind == Kind::kFile || identity.kind == Kind::kVdso ||
+                           identity.kind == Kind::kModule;
+  if ((fields & field::kDsoOffset) && has_offsets)
+    return fmt::format(" ({}+{:#x})", printable(path), offset);
+  return fmt::format(" ({})", printable(path));
+}
+
+Spelling Speller::make(const symbols::Object* object, u64 offset, Fields fields, Role role) const {
+  const bool wants_symbol = fields & field::kSymbol;
+  const bool has_code = object && object->identity().kind != Kind::kMemory;
+  const bool wants_line = (fields & field::kSourceLine) && has_code;
+  const bool wants_inlines = role != Role::kPlain && options_.inlines && has_code;
+  const u64 back = role == Role::kReturnAddress;
+  const bool looks_up = has_code && (wants_symbol || wants_line || wants_inlines);
+  const u64 address = looks_up ? object->address_of(offset - back) : 0;
+  const symbols::Symbol* symbol = looks_up ? object->symbol_at(address) : nullptr;
+  const std::vector<SourceFrame> source = wants_line || (wants_inlines && symbol)
+                                              ? source_at(*object, address)
+                                              : std::vector<SourceFrame>();
+
+  const auto name_text = [&](std::string_view name) {
+    std::string text = wants_symbol ? " " + spelled(name) : "";
+    if (wants_symbol && symbol && (fields & field::kSymbolOffset))
+      text += fmt::format("+{:#x}", address + back - symbol->start);
+    return text;
+  };
+  Spelling spelling;
+  spelling.text = name_text(symbol ? symbol->name : "") + object_text(object, offset, fields);
+  const size_t inlined = wants_inlines && symbol && !source.empty() ? source.size() - 1 : 0;
+  if (wants_line && !source.empty())
+    spelling.line = line_text(source[inlined], options_.full_paths);
+  if (wants_line && spelling.line.empty() && object->identity().kind != Kind::kGenerated)
+    spelling.line = fmt::format("{}[{:x}]", printable(object->short_name()), address + back);
+  if (role == Role::kPlain) return spelling;
+
+  for (size_t i = 0; i < inlined; ++i) {
+    std::string text = name_text(name_of(source[i].function));
+    if (wants_line) {
+      const std::string line = line_text(source[i], options_.full_paths);
+      text.append("\n  ").append(line.empty() ? "??:0" : line);
+    }
+    spelling.frames.push_back(text + " (inlined)\n");
+  }
+  spelling.frames.push_back(std::exchange(spelling.text, {}) +
+                            (spelling.line.empty() ? "" : "\n  " + spelling.line) + '\n');
+  return spelling;
+}
+
+bool Speller::covers(const process::Mapping* mapping, u64 address) const {
+  const profile::CodeFilter& filter = options_.code;
+  const symbols::Object* object = mapping ? mapping->object : nullptr;
+  if (!filter.covers_object(object)) return false;
+  if (filter.functions.empty()) return true;
+  if (!object) return false;
+  const u64 own_address = object->address_of(mapping->offset_of(address));
+  const symbols::Symbol* symbol = object->symbol_at(own_address);
+  if (symbol && filter.covers_function(spelled(symbol->name))) return true;
+  if (!options_.inlines) return false;
+  return std::ranges::any_of(source_at(*object, own_address), [&](const SourceFrame& frame) {
+    return frame.inlined && filter.covers_function(spelled(name_of(frame.function)));
+  });
+}
+
+}  // namespace bt::script

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <absl/container/node_hash_map.h>
+
+#include <mutex>
+
+#include "script/options.h"
+
+namespace bt::script {
+
+// What is printed after an address.
+struct Spelling {
+  std::string text;  // such as " main+0x25 (/bin/ls)"
+  std::string line;  // such as "ls.c:12"; empty if not asked for, or outside any file
+  // In a call chain: the text and line of each inlined function and then of the outer one.
+  std::vector<std::string> frames;
+};
+
+// Spells addresses as perf does, each only once. Serves all threads.
+class Speller {
+ public:
+  enum class Role : u8 { kPlain, kFrame, kReturnAddress };
+
+  Speller(const perfdata::Header& header, const ScriptOptions& options);
+
+  // `mapping` may be null. Only the fields of field::kSpelling count.
+  const Spelling& spell(const process::Mapping* mapping, u64 address, Fields fields, Role role);
+  // Whether the filter on code lets the address pass.
+  bool covers(const process::Mapping* mapping, u64 address) const;
+
+ private:
+  using Key = std::tuple<const symbols::Object*, u64, Fields, Role>;
+  struct alignas(64) Shard {
+    std::mutex mutex;
+    absl::node_hash_map<Key, Spelling> spellings;
+  };
+  static constexpr size_t kShards = 64;
+
+  Spelling make(const symbols::Object* object, u64 offset, Fields fields, Role role) const;
+  std::string spelled(std::string_view name) const;
+  std::string object_text(const symbols::Object* object, u64 offset, Fields fields) const;
+
+  const ScriptOptions& options_;
+  std::string recorded_kernel_path_;  // if the recorder had a vmlinux at hand
+  std::vector<Shard> shards_{kShards};
+};
+
+}  // namespace bt::script
