@@ -12,6 +12,7 @@ void apply_event_descriptions(ByteReader in, Header& header) {
     const u32 id_count = in.skip(attr_size).read<u32>();
     const std::string_view name = read_feature_string(in);
     const Words ids = in.words(id_count);
+    if (ids.empty() && header.piped) continue;  // perf calls those by their attributes
     const Event* event = ids.empty() ? nullptr : header.event_with_id(ids[0]);
     const u32 index = event ? event->index : i;
     if (index < header.events.size() && !name.empty()) header.events[index].name = name;

@@ -41,10 +41,16 @@ void Machine::apply(const perfdata::Record& record) {
       Thread& renamed = thread(comm.pid, comm.tid);
       renamed.name = intern(comm.name);
       renamed.named = true;
+      renamed.exits = 0;
       return;
     }
     case RecordType::kFork:
       return apply_fork(record);
+    case RecordType::kExit: {
+      const auto exit = perfdata::TaskRecord::parse(record);
+      ++thread(exit.pid, exit.tid).exits;
+      return;
+    }
     case RecordType::kKsymbol:
       return apply_kernel_symbol(perfdata::KsymbolRecord::parse(record));
     case RecordType::kBuildId: {
@@ -58,7 +64,7 @@ void Machine::apply(const perfdata::Record& record) {
 
 ThreadView Machine::view(i32 pid, i32 tid) {
   const Thread& found = thread(pid, tid);
-  return {found.name, *found.space, kernel_};
+  return {found.name, *found.space, kernel_, found.exits};
 }
 
 Machine::Thread& Machine::thread(i32 pid, i32 tid) {

@@ -19,6 +19,7 @@ struct ThreadView {
   const ThreadName* name = nullptr;
   AddressSpace user;
   AddressSpace kernel;
+  u32 exits = 0;  // the kernel runs on for a moment after a thread's exit record
 
   // Guests and hypervisors have no mappings here.
   const Mapping* find(u64 address, perfdata::CpuMode mode) const {
@@ -51,6 +52,7 @@ class Machine {
     i32 pid = 0;
     const ThreadName* name = nullptr;
     bool named = false;  // by a record, and not after its number
+    u32 exits = 0;
     std::shared_ptr<AddressSpace> space;
   };
 

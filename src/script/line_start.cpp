@@ -28,6 +28,11 @@ void print_name(std::string_view name, int width, TextBuffer& out) {
     out.padded(printable(name), width);
 }
 
+i32 thread_of(const profile::Item& item, const perfdata::SampleIdentity& identity) {
+  const bool is_exit = item.record.type() == RecordType::kExit;
+  return is_exit ? perfdata::TaskRecord::parse(item.record).tid : identity.tid;
+}
+
 }  // namespace
 
 bool shows_call_chain(const profile::Item& item, const ScriptOptions& options) {
@@ -41,7 +46,12 @@ void print_line_start(const profile::Item& item, const perfdata::SampleIdentity&
   const Fields fields = options.fields[item.event->index];
   TextBuffer& out = page.text;
   if (fields & kComm) {
-    print_name(item.thread.name->text, shows_call_chain(item, options) ? 0 : 16, out);
+    const int width = shows_call_chain(item, options) ? 0 : 16;
+    // perf forgets a thread's name at its exit.
+    if (item.thread.exits > (item.record.type() == RecordType::kExit))
+      out.padded(fmt::format(":{}", thread_of(item, identity)), width);
+    else
+      print_name(item.thread.name->text, width, out);
     out << ' ';
   }
   if ((fields & kPid) && (fields & kTid))

@@ -22,6 +22,12 @@ bool is_in_kernel(const process::ThreadView& thread, u64 address) {
   return mapping ? mapping->object->identity().in_kernel() : address >> 63;
 }
 
+// perf unwinds nothing from there, not even the first frame.
+bool lacks_file(const process::Mapping* mapping) {
+  return !mapping || (mapping->object->identity().kind == symbols::ObjectIdentity::Kind::kFile &&
+                      !mapping->object->files().any());
+}
+
 // Its `addr` is where the program reached, so it has a name.
 bool counts_page_faults(const perfdata::Attr& attr) {
   return attr.type == perfdata::EventType::kSoftware &&
@@ -186,6 +192,9 @@ void SamplePrinter::print_call_chain(const Item& item, const Sample& sample, Fie
                                      TextBuffer& out) {
   out << '\n';
   shared_.chains.read(item, sample, chain_);
+  const auto unwound = std::ranges::find(chain_.frames, true, &profile::ChainFrame::was_unwound);
+  if (unwound != chain_.frames.end() && lacks_file(item.thread.user.find(unwound->address)))
+    chain_.frames.erase(unwound, chain_.frames.end());
   for (const profile::ChainFrame& frame : chain_.frames) {
     // perf shows a caller that it unwound at the call's last byte, and others after the call.
     const bool steps_back = frame.is_return_address && frame.was_unwound;

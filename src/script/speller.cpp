@@ -35,9 +35,11 @@ std::string line_text(const SourceFrame& frame, bool full_path) {
 }  // namespace
 
 Speller::Speller(const perfdata::Header& header, const ScriptOptions& options) : options_(options) {
-  for (const perfdata::BuildIdEntry& entry : header.build_ids)
-    if (entry.mode == perfdata::CpuMode::kKernel && base_name(entry.path).starts_with("vmlinu"))
-      recorded_kernel_path_ = entry.path;
+  for (const perfdata::BuildIdEntry& entry : header.build_ids) {
+    if (entry.mode != perfdata::CpuMode::kKernel) continue;
+    listed_modules_.insert(entry.path);
+    if (base_name(entry.path).starts_with("vmlinu")) recorded_kernel_path_ = entry.path;
+  }
 }
 
 const Spelling& Speller::spell(const process::Mapping* mapping, u64 address, Fields fields,
@@ -67,7 +69,9 @@ std::string Speller::object_text(const symbols::Object* object, u64 offset, Fiel
   if (!(fields & field::kDso)) return "";
   if (!object) return fmt::format(" ({})", kUnknown);
   const symbols::ObjectIdentity& identity = object->identity();
-  std::string_view path = identity.path;
+  std::string path = identity.path;
+  if (identity.kind == Kind::kModule && !options_.kernel_path && !listed_modules_.contains(path))
+    path = object->short_name();
   if (identity.kind == Kind::kKernel && !recorded_kernel_path_.empty())
     path = recorded_kernel_path_;
   if (identity.kind == Kind::kKernel && options_.kernel_path && object->files().symbols)

@@ -41,7 +41,8 @@ class Speller {
   std::string object_text(const symbols::Object* object, u64 offset, Fields fields) const;
 
   const ScriptOptions& options_;
-  std::string recorded_kernel_path_;  // if the recorder had a vmlinux at hand
+  std::string recorded_kernel_path_;                   // if the recorder had a vmlinux at hand
+  std::set<std::string, std::less<>> listed_modules_;  // perf knows only these by their paths
   std::vector<Shard> shards_{kShards};
 };
 
