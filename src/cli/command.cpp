@@ -5,17 +5,21 @@
 namespace bt::cli {
 
 // Each is defined in the file of its command.
+extern const CommandInfo kRecordCommand;
 extern const CommandInfo kReportCommand;
 extern const CommandInfo kScriptCommand;
 extern const CommandInfo kEvlistCommand;
 extern const CommandInfo kBuildidListCommand;
+extern const CommandInfo kBuildIdCacheCommand;
 
 std::span<const CommandInfo* const> all_commands() {
   static const std::vector<const CommandInfo*> commands = {
+      &kRecordCommand,
       &kReportCommand,
       &kScriptCommand,
       &kEvlistCommand,
       &kBuildidListCommand,
+      &kBuildIdCacheCommand,
   };
   return commands;
 }
