@@ -47,7 +47,7 @@ std::string plain_text(const Label& label, std::string_view name, std::string_vi
     case kNumber:
       return std::to_string(label.number);
     case kFlag:
-      return label.number ? "Y" : "N";
+      return {static_cast<char>(label.number)};
     case kBranchType:
       return std::string(perfdata::BranchFlags{label.number}.type_name());
     case kOther:

@@ -24,7 +24,7 @@ struct Label {
     kCpu,
     kTime,
     kNumber,
-    kFlag,        // Y or N
+    kFlag,        // one letter
     kBranchType,  // by its number
     kOther,       // [other]: no parent matched
     kGap,         // ?: the branches around it are not one path

@@ -13,6 +13,8 @@ char level_of(perfdata::CpuMode mode) {
 
 Label number(Form form, u64 value) { return {.form = form, .number = value}; }
 
+Label letter(u8 character) { return number(Form::kFlag, character); }
+
 }  // namespace
 
 Label Labeller::without_line(const Frame& frame) const {
@@ -77,11 +79,11 @@ Label Labeller::cell(Field field, perfdata::BranchFlags flags) {
   const bool has_flags = flags.predicted() || flags.mispredicted();
   switch (field) {
     case Field::kMispredict:
-      return has_flags ? number(Form::kFlag, flags.mispredicted()) : Label();
+      return has_flags ? letter(flags.mispredicted() ? 'Y' : 'N') : Label();
     case Field::kAbort:
-      return has_flags || flags.aborted() ? number(Form::kFlag, flags.aborted()) : Label();
+      return has_flags || flags.aborted() ? letter(flags.aborted() ? 'A' : '.') : Label();
     case Field::kInTransaction:
-      return has_flags || flags.in_transaction() ? number(Form::kFlag, flags.in_transaction())
+      return has_flags || flags.in_transaction() ? letter(flags.in_transaction() ? 'T' : '.')
                                                  : Label();
     case Field::kCycles:
       return flags.cycles() ? number(Form::kNumber, flags.cycles()) : Label();

@@ -63,7 +63,8 @@ class BuildidListCommand final : public Command {
     profile::Recording recording(path, {});
     Listing listing;
     // Without a list in the header, the ids are spread over the records.
-    if (with_hits_ || recording.header().build_ids.empty())
+    if (with_hits_ || recording.header().piped ||
+        !recording.header().features.contains(perfdata::Feature::kBuildId))
       add_objects_with_hits(recording, listing);
     else
       for (const perfdata::BuildIdEntry& entry : recording.header().build_ids)

@@ -35,12 +35,18 @@ class EvlistCommand final : public Command {
       print_details(reader.header(), groups_ ? events[event.leader] : event, out);
       out << '\n';
     }
+    if (std::ranges::any_of(events, is_tracepoint))
+      out << "# Tip: use 'perf evlist --trace-fields' to show fields for tracepoint events\n";
     if (has_groups && !groups_) out << "# Tip: use 'perf evlist -g' to show group information\n";
     out.flush();
     return 0;
   }
 
  private:
+  static bool is_tracepoint(const perfdata::Event& event) {
+    return event.attr.type == perfdata::EventType::kTracepoint;
+  }
+
   void print_details(const perfdata::Header& header, const perfdata::Event& event,
                      TextBuffer& out) const {
     if (verbose_)

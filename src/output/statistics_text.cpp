@@ -37,7 +37,10 @@ void print_statistics(profile::Recording& recording, Progress& progress) {
   const auto print_share = [&](std::string_view name, u64 number) {
     if (number) print_count(name, number).print("  ({:4.1f}%)\n", percent_of(number, total));
   };
-  out << "\nAggregated stats:\n";
+  out << "\nAggregated stats:";
+  if (records[static_cast<size_t>(RecordType::kAuxtrace)])
+    out << " (excludes AUX area (e.g. instruction trace) decoded / synthesized events)";
+  out << '\n';
   print_count("TOTAL", total) << '\n';
   u64 unknown = 0;
   for (u32 type = 0; type < records.size(); ++type) {

@@ -24,8 +24,9 @@ bool is_in_kernel(const process::ThreadView& thread, u64 address) {
 
 // perf unwinds nothing from there, not even the first frame.
 bool lacks_file(const process::Mapping* mapping) {
-  return !mapping || (mapping->object->identity().kind == symbols::ObjectIdentity::Kind::kFile &&
-                      !mapping->object->files().any());
+  return !mapping ||
+         (mapping->object->identity().kind != symbols::ObjectIdentity::Kind::kGenerated &&
+          !mapping->object->files().any());
 }
 
 // Its `addr` is where the program reached, so it has a name.

@@ -25,6 +25,13 @@ std::string_view name_of(const symbols::dwarf::Function& function) {
   return function.linkage_name.empty() ? function.name : function.linkage_name;
 }
 
+// perf gives none for code that it named from a list.
+bool has_offsets(const symbols::Object& object) {
+  const symbols::ObjectIdentity& identity = object.identity();
+  if (identity.kind == Kind::kGenerated || identity.kind == Kind::kKernelGenerated) return false;
+  return !identity.in_kernel() || object.files().symbols || object.symbols().all().empty();
+}
+
 // Empty if the line is unknown.
 std::string line_text(const SourceFrame& frame, bool full_path) {
   if (!frame.file || frame.line == 0) return "";
@@ -47,8 +54,10 @@ const Spelling& Speller::spell(const process::Mapping* mapping, u64 address, Fie
   const symbols::Object* object = mapping ? mapping->object : nullptr;
   // Garbage addresses have no end, and all read the same.
   const bool has_code = object && object->identity().kind != Kind::kMemory;
-  const Key key{object, has_code ? mapping->offset_of(address) : 0, fields & field::kSpelling,
-                role};
+  const Key key{
+      object,
+      has_code || (object && (fields & field::kDsoOffset)) ? mapping->offset_of(address) : 0,
+      fields & field::kSpelling, role};
   Shard& shard = shards_[absl::Hash<Key>()(key) >> 32 & (kShards - 1)];
   {
     const std::scoped_lock lock(shard.mutex);
@@ -76,9 +85,7 @@ std::string Speller::object_text(const symbols::Object* object, u64 offset, Fiel
     path = recorded_kernel_path_;
   if (identity.kind == Kind::kKernel && options_.kernel_path && object->files().symbols)
     path = object->files().symbols->path();
-  const bool has_offsets = identity.kind == Kind::kFile || identity.kind == Kind::kVdso ||
-                           identity.kind == Kind::kModule;
-  if ((fields & field::kDsoOffset) && has_offsets)
+  if ((fields & field::kDsoOffset) && has_offsets(*object))
     return fmt::format(" ({}+{:#x})", printable(path), offset);
   return fmt::format(" ({})", printable(path));
 }
@@ -107,8 +114,13 @@ Spelling Speller::make(const symbols::Object* object, u64 offset, Fields fields,
   const size_t inlined = wants_inlines && symbol && !source.empty() ? source.size() - 1 : 0;
   if (wants_line && !source.empty())
     spelling.line = line_text(source[inlined], options_.full_paths);
-  if (wants_line && spelling.line.empty() && object->identity().kind != Kind::kGenerated)
-    spelling.line = fmt::format("{}[{:x}]", printable(object->short_name()), address + back);
+  if (wants_line && spelling.line.empty()) {
+    const bool is_vmlinux =
+        object->identity().kind == Kind::kKernel && !recorded_kernel_path_.empty();
+    spelling.line =
+        fmt::format("{}[{:x}]", is_vmlinux ? "[kernel.vmlinux]" : printable(object->short_name()),
+                    address + back);
+  }
   if (role == Role::kPlain) return spelling;
 
   for (size_t i = 0; i < inlined; ++i) {
