@@ -1,0 +1,115 @@
+#include "analysis/disassembly.h"
+
+#include "base/error.h"
+#include "source/definition.h"
+#include "symbols/demangle.h"
+#include "symbols/dwarf/debug_info.h"
+#include "symbols/object.h"
+
+namespace bt::analysis {
+namespace {
+
+using symbols::dwarf::SourceFrame;
+
+std::string remark_on(const symbols::Object& object, const machine::Disassembled& instruction) {
+  const u64 address = instruction.is_direct() ? instruction.target : instruction.data;
+  const symbols::Symbol* symbol = address ? object.symbol_at(address) : nullptr;
+  if (!symbol || (!symbol->sized && address != symbol->start)) return "";
+  if (instruction.is_direct() && !instruction.is_call() &&
+      symbol == object.symbol_at(instruction.address))
+    return "";
+  const std::string name = printable(symbols::demangle(symbol->name));
+  return address == symbol->start ? name : fmt::format("{}+{:#x}", name, address - symbol->start);
+}
+
+class OriginReader {
+ public:
+  OriginReader(const Annotation& annotation, source::Finder& finder)
+      : annotation_(annotation), finder_(finder) {}
+
+  std::vector<CodeOrigin> at(u64 address) {
+    std::vector<CodeOrigin> origins;
+    const auto* info = annotation_.object->debug_info();
+    if (!info) return origins;
+    info->frames_at(address, frames_);
+    // An inlined function's callers are not part of it.
+    auto frame = std::ranges::find_if(frames_.rbegin(), frames_.rend(), [&](const auto& outer) {
+      return std::ranges::count(annotation_.copies, outer.entry.offset) > 0;
+    });
+    if (frame == frames_.rend()) frame = frames_.rbegin();
+    for (; frame != frames_.rend(); ++frame) {
+      const source::File* file = frame->line ? file_of(frame->file) : nullptr;
+      const bool is_in_text = file && file == file_of(frame->function.file()) &&
+                              frame->line >= frame->function.first_line;
+      origins.push_back({origins.empty() ? annotation_.function.name : name_of(frame->function),
+                         file, frame->line, is_in_text ? frame->function.first_line : 0});
+    }
+    return origins;
+  }
+
+ private:
+  const source::File* file_of(const symbols::dwarf::SourceFile* file) {
+    const auto [entry, is_new] = files_.try_emplace(file);
+    if (is_new && file) entry->second = &finder_.find(*annotation_.object, *file);
+    return entry->second;
+  }
+
+  const std::string& name_of(const symbols::dwarf::Function& function) {
+    const auto [entry, is_new] =
+        names_.try_emplace({function.declaration.unit, function.declaration.offset});
+    if (is_new) entry->second = source::name_of(function);
+    return entry->second;
+  }
+
+  const Annotation& annotation_;
+  source::Finder& finder_;
+  std::vector<SourceFrame> frames_;
+  absl::flat_hash_map<const void*, const source::File*> files_;
+  absl::flat_hash_map<std::pair<const void*, u64>, std::string> names_;
+};
+
+}  // namespace
+
+std::vector<CodeLine> disassemble(const symbols::Object& object,
+                                  std::span<const AddressRange> ranges, machine::Syntax syntax) {
+  const symbols::ElfFile* binary = object.files().binary;
+  if (!binary) {
+    const std::string& refusal = object.files().refusal;
+    fail("the code of {} is not at hand: {}", object.short_name(),
+         !refusal.empty()                ? refusal
+         : object.identity().in_kernel() ? "give the kernel's image with -k"
+                                         : "its binary was not found");
+  }
+  const bool is_big_endian = binary->swapped() == (std::endian::native == std::endian::little);
+  const auto disassembler = machine::Disassembler::make(
+      {binary->machine(), binary->is_64_bit(), is_big_endian}, syntax);
+  std::vector<CodeLine> lines;
+  u64 bytes = 0;
+  for (const AddressRange& range : ranges) {
+    Bytes code = object.code_at(range.start);
+    code = code.first(std::min<u64>(code.size(), range.end - range.start));
+    if ((bytes += code.size()) > kMostDisassembledBytes)
+      fail("the function has over {} MiB of code", kMostDisassembledBytes >> 20);
+    for (size_t at = 0; at < code.size(); at += lines.back().length) {
+      lines.push_back({disassembler->read(code.subspan(at), range.start + at)});
+      lines.back().remark = remark_on(object, lines.back());
+    }
+  }
+  if (lines.empty()) fail("{} has no code at the function's addresses", binary->path());
+  return lines;
+}
+
+std::vector<CodeLine> disassemble(const Annotation& annotation, machine::Syntax syntax,
+                                  source::Finder& finder) {
+  std::vector<CodeLine> lines = disassemble(*annotation.object, annotation.ranges, syntax);
+  OriginReader origins(annotation, finder);
+  for (CodeLine& line : lines) line.origins = origins.at(line.address);
+  // A sample inside an instruction, as in code that the kernel has patched, counts for it.
+  for (const auto& [address, weight] : annotation.by_address) {
+    const auto after = std::ranges::upper_bound(lines, address, {}, &CodeLine::address);
+    (after == lines.begin() ? *after : after[-1]).weight += weight;
+  }
+  return lines;
+}
+
+}  // namespace bt::analysis

@@ -1,0 +1,193 @@
+#include "analysis/listing.h"
+
+#include "analysis/function_names.h"
+#include "base/error.h"
+#include "base/path.h"
+#include "source/function_search.h"
+#include "symbols/demangle.h"
+#include "symbols/dwarf/debug_info.h"
+#include "symbols/object.h"
+
+namespace bt::analysis {
+namespace {
+
+using source::Definition;
+using symbols::dwarf::DebugInfo;
+using symbols::dwarf::Function;
+using symbols::dwarf::SourceFrame;
+
+constexpr size_t kMostFilesNamed = 20;
+
+// A report calls a function by its symbol, which can be an alias: malloc for __libc_malloc.
+std::vector<Function> functions_of_symbols(const symbols::Object& object, const std::string& name,
+                                           const NamePattern& pattern) {
+  std::vector<Function> functions;
+  std::vector<SourceFrame> frames;
+  for (const symbols::Symbol& symbol : object.symbols().all()) {
+    if (symbol.name != name && (symbol.name.find(pattern.bare()) == std::string::npos ||
+                                !pattern.matches(symbols::demangle(symbol.name))))
+      continue;
+    object.debug_info()->frames_at(symbol.start, frames);
+    if (!frames.empty() && frames.back().entry) functions.push_back(frames.back().function);
+  }
+  return functions;
+}
+
+bool is_lambda_called(const Function& function, const std::string& name) {
+  return name.starts_with("{lambda at ") && function.file() &&
+         name.starts_with(fmt::format("{{lambda at {}:{}}}", base_name(function.file()->name),
+                                      function.first_line));
+}
+
+std::vector<Definition> find_functions(const symbols::Object& object, const ListingSpec& spec) {
+  const NamePattern pattern(spec.name);
+  const std::vector<Function> aliased = functions_of_symbols(object, spec.name, pattern);
+  const auto is_named = [&](const Function& function) {
+    if (function.linkage_name == spec.name) return true;
+    for (const Function& other : aliased)
+      if (other.first_line == function.first_line && other.name == function.name &&
+          other.linkage_name == function.linkage_name)
+        return true;
+    return function.name.starts_with(pattern.bare()) &&
+           (pattern.matches(source::name_of(function)) || is_lambda_called(function, spec.name));
+  };
+  std::vector<Definition> found =
+      source::find_definitions(*object.debug_info(), [&](const Function& function) {
+        return is_named(function) &&
+               (spec.file.empty() ||
+                (function.file() && source::path_ends_in(function.file()->path(), spec.file)));
+      });
+  // A whole name means that function, and not those of other scopes that end in it.
+  if (std::ranges::count(found, spec.name, &Definition::name))
+    std::erase_if(found, [&](const Definition& other) { return other.name != spec.name; });
+  return found;
+}
+
+// Without the text, only the lines with code can be shown.
+void add_lines(u64 first, u64 last, const std::set<u32>& with_code, Listing& listing) {
+  const u64 length = listing.file->text.line_count();
+  for (u64 number = first; number <= std::min(last, length); ++number)
+    listing.lines.push_back({static_cast<u32>(number), with_code.contains(number)});
+  for (const u32 number : with_code)
+    if (number >= first && number <= last && number > length) listing.lines.push_back({number, true});
+}
+
+std::vector<Listing> list_functions(const symbols::Object& object, const ListingSpec& spec,
+                                    source::Finder& finder) {
+  std::vector<Listing> listings;
+  std::optional<u32> longest;
+  for (const Definition& definition : find_functions(object, spec)) {
+    source::Extent extent = source::extent_of(object, definition, finder);
+    if (!extent.file) continue;
+    extent.with_code.insert(extent.first_line);  // its entry
+    longest = std::max(longest.value_or(0), extent.last_line - extent.first_line);
+    Listing listing{definition.name, extent.file, extent.first_line};
+    add_lines(u64{extent.first_line} + spec.first,
+              std::min<u64>(u64{extent.first_line} + spec.last, extent.last_line), extent.with_code,
+              listing);
+    if (!listing.lines.empty()) listings.push_back(std::move(listing));
+  }
+  if (longest && listings.empty())
+    fail("{} has no lines to show from {} on: its last is {}", spec.name, spec.first, *longest);
+  return listings;
+}
+
+void add_owner(const DebugInfo& info, u64 address, const std::string& path, ListedLine& line) {
+  std::vector<SourceFrame> frames;
+  info.frames_at(address, frames);
+  for (const SourceFrame& frame : frames) {
+    const symbols::dwarf::SourceFile* file = frame.function.file();
+    const u32 first_line = frame.function.first_line;
+    if (frame.line != line.number || !file || !first_line || first_line > line.number ||
+        normal_path(file->path()) != path)
+      continue;
+    line.owner = source::name_of(frame.function);
+    line.offset = line.number - first_line;
+    return;
+  }
+}
+
+std::vector<Listing> list_file(const symbols::Object& object, const ListingSpec& spec,
+                               source::Finder& finder) {
+  const auto files = source::find_files(*object.debug_info(), spec.name);
+  if (files.empty()) return {};
+  if (files.size() > 1) {
+    std::string paths;
+    for (size_t count = 0; const auto& [path, lines] : files)
+      if (count++ < kMostFilesNamed) paths.append(paths.empty() ? "" : ", ") += path;
+    fail("{} files are called {}; give more of the path: {}{}", files.size(), spec.name, paths,
+         files.size() > kMostFilesNamed ? ", ..." : "");
+  }
+  const auto& [path, lines] = *files.begin();
+  Listing listing{.file = &finder.find(object, *lines.file)};
+  std::set<u32> with_code;
+  for (const auto& [number, address] : lines.addresses) with_code.insert(number);
+  add_lines(std::max(spec.first, 1U), spec.last, with_code, listing);
+  if (listing.lines.empty())
+    fail("{} has no lines to show from {} on: its last is {}", spec.name, spec.first,
+         std::max(listing.file->text.line_count(), *with_code.rbegin()));
+  for (ListedLine& line : listing.lines)
+    if (line.has_code) add_owner(*object.debug_info(), lines.addresses.at(line.number), path, line);
+  return {std::move(listing)};
+}
+
+}  // namespace
+
+std::vector<Listing> find_listings(const symbols::Object& object, const ListingSpec& spec,
+                                   source::Finder& finder) {
+  if (!object.debug_info()) return {};
+  // Go's main.main and GCC's f.cold look like files, and a C++ header need not.
+  const bool file_first = spec.looks_like_file();
+  std::vector<Listing> found = (file_first ? list_file : list_functions)(object, spec, finder);
+  if (found.empty() && spec.file.empty())
+    found = (file_first ? list_functions : list_file)(object, spec, finder);
+  return found;
+}
+
+std::string why_not_listed(std::span<const symbols::Object* const> objects,
+                           const ListingSpec& spec) {
+  const NamePattern pattern(spec.name);
+  std::set<std::string_view> names;
+  for (const symbols::Object* object : objects) {
+    if (object->debug_info()) {
+      names.merge(source::function_names(*object->debug_info()));
+      if (!spec.file.empty() && !find_functions(*object, {spec.name}).empty())
+        return fmt::format("{} is not defined in {}; leave out @FILE to see where it is", spec.name,
+                           spec.file);
+    }
+    for (const symbols::Symbol& symbol : object->symbols().all())
+      if (symbol.name.find(pattern.bare()) != std::string::npos &&
+          pattern.matches(symbols::demangle(symbol.name)))
+        return fmt::format("{} has no debug information on the lines of {}; compile it with -g",
+                           object->identity().path, spec.name);
+  }
+  const std::string where = objects.size() == 1 ? objects[0]->identity().path : "the recording";
+  if (names.empty()) return fmt::format("{} has no debug information; compile with -g", where);
+  if (spec.looks_like_file()) return fmt::format("{} has no code from {}", where, spec.name);
+  return fmt::format("{} has no function {}{}", where, spec.name, near_matches(spec.name, names));
+}
+
+void add_costs(const profile::Profile& profile, u32 event, const symbols::Object& object,
+               Listing& listing) {
+  const std::string path = normal_path(printable(listing.file->recorded_path));
+  std::vector<std::optional<bool>> is_listed(profile.texts.size());
+  for (const profile::Stack& stack : profile.stacks) {
+    if (profile.contexts[stack.context()].event != event ||
+        profile.locations[stack.location()].object != &object)
+      continue;
+    std::set<u32> numbers;
+    for (const profile::Frame& frame : profile.frames_at(stack.location())) {
+      if (!is_listed[frame.path])
+        is_listed[frame.path] = normal_path(profile.texts[frame.path]) == path;
+      if (*is_listed[frame.path]) numbers.insert(frame.line);
+    }
+    for (const u32 number : numbers)
+      if (const auto line = std::ranges::lower_bound(listing.lines, number, {}, &ListedLine::number);
+          line != listing.lines.end() && line->number == number) {
+        line->cost += stack.weight();
+        line->has_code = true;
+      }
+  }
+}
+
+}  // namespace bt::analysis

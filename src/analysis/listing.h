@@ -1,0 +1,39 @@
+#pragma once
+
+#include "analysis/listing_spec.h"
+#include "profile/profile.h"
+#include "source/finder.h"
+
+// The model behind `list`: lines of source, and which of them have code.
+namespace bt::analysis {
+
+struct ListedLine {
+  u32 number = 0;
+  bool has_code = false;
+  // In the listing of a file: the function that the line's code is in, and how far down.
+  std::string owner;
+  u32 offset = 0;
+  profile::Weight cost;
+};
+
+struct Listing {
+  std::string function;  // empty for the listing of a file
+  const source::File* file = nullptr;
+  u32 first_line = 0;  // of the function
+  std::vector<ListedLine> lines;
+};
+
+// One for each function of that name, and none if the object has no such function or file.
+// Throws Error if a file's name is ambiguous, or the range holds no line.
+std::vector<Listing> find_listings(const symbols::Object& object, const ListingSpec& spec,
+                                   source::Finder& finder);
+
+// Why find_listings() found nothing in any of the objects, with near matches.
+std::string why_not_listed(std::span<const symbols::Object* const> objects, const ListingSpec& spec);
+
+// Gives each line the samples of its own code and of what was inlined there. The profile is
+// symbolized with lines and inlines.
+void add_costs(const profile::Profile& profile, u32 event, const symbols::Object& object,
+               Listing& listing);
+
+}  // namespace bt::analysis

@@ -1,0 +1,75 @@
+#include "analysis/listing_spec.h"
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace bt::analysis {
+namespace {
+
+u32 to_line(std::string_view text, std::string_view range) {
+  const std::optional<u64> number = parse_unsigned(text);
+  if (!number || *number >= INT32_MAX)
+    fail("'{}' is not a range of lines: give N, N-M or N+COUNT", range);
+  return *number;
+}
+
+// Where ":N" starts. Colons in pairs or brackets belong to a name.
+size_t range_start(std::string_view text) {
+  const size_t colon = text.rfind(':');
+  const bool in_name = colon == text.npos || (colon > 0 && text[colon - 1] == ':') ||
+                       text.find_first_of("]})", colon) != text.npos;
+  return in_name ? text.npos : colon;
+}
+
+void parse_range(std::string_view range, ListingSpec& spec) {
+  const size_t sign = range.find_first_of("+-");
+  spec.first = to_line(range.substr(0, sign), range);
+  if (sign == range.npos) return;
+  const u32 other = to_line(range.substr(sign + 1), range);
+  if (range[sign] == '+' ? other == 0 : other < spec.first) fail("the range {} is empty", range);
+  spec.last = range[sign] == '+' ? spec.first + other - 1 : other;
+}
+
+bool has_extension(std::string_view name) {
+  return name.find_first_of("(<{:") == name.npos && base_name(name).find('.') != name.npos &&
+         name.find('@') == name.npos;
+}
+
+}  // namespace
+
+ListingSpec ListingSpec::parse(std::string_view text) {
+  text = trim(text);
+  if (text.size() > 4 && text[0] == '[' && text.substr(2, 2) == "] ") text.remove_prefix(4);
+  if (text.ends_with(" (inlined)")) text = text.substr(0, text.rfind(' '));
+
+  ListingSpec spec;
+  if (const size_t colon = range_start(text); colon != text.npos) {
+    parse_range(text.substr(colon + 1), spec);
+    text = text.substr(0, colon);
+  }
+  // A chain's node, "function file.c:12", names a line of the file.
+  if (const size_t blank = text.rfind(' ');
+      blank != text.npos && has_extension(text.substr(blank + 1)) &&
+      text.substr(0, blank).find('/') == text.npos && spec.first)
+    text.remove_prefix(blank + 1);
+  // @plt and @@GLIBC_2.35 are parts of a symbol.
+  if (const size_t at = text.rfind('@'); at != text.npos) {
+    const std::string_view file = text.substr(at + 1);
+    const size_t dot = file.rfind('.');
+    if (file.find('/') != file.npos ||
+        (dot != file.npos && !parse_unsigned(file.substr(dot + 1)))) {
+      spec.file = file;
+      text = text.substr(0, at);
+    }
+  }
+  spec.name = text;
+  if (spec.name.empty()) fail("no function or file is named");
+  return spec;
+}
+
+bool ListingSpec::looks_like_file() const {
+  return file.empty() &&
+         (has_extension(name) || (name.find('/') != name.npos && name.find("operator") == name.npos));
+}
+
+}  // namespace bt::analysis
