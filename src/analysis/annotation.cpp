@@ -148,10 +148,12 @@ class AnnotationBuilder {
   }
 
   void find_ranges() {
-    for (const symbols::dwarf::DieRef copy : definition_.copies)
+    for (const symbols::dwarf::DieRef copy : definition_.copies) {
+      annotation_.copies.push_back(copy.offset);
       symbols::dwarf::Die(copy).for_each_range([this](u64 start, u64 end) {
         if (start < end) ranges_.insert({start, end});
       });
+    }
     std::vector<AddressRange>& merged = annotation_.ranges;
     for (const AddressRange& range : ranges_) {
       if (merged.empty() || range.start > merged.back().end) merged.push_back(range);

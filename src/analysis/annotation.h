@@ -17,6 +17,7 @@ struct AnnotatedLine {
   profile::Weight total;     // of its own instructions and of what was inlined here
   profile::Weight children;  // of the samples with this line anywhere on their stack
   std::vector<AnnotatedFunction> inlined;  // heaviest first
+  std::vector<u64> branches;               // the addresses of its own recorded branches
 };
 
 struct AnnotatedFunction {
@@ -40,6 +41,11 @@ struct AddressRange {
   auto operator<=>(const AddressRange&) const = default;
 };
 
+struct AnnotatedBranch {
+  std::optional<double> taken_share;  // of the times that it was reached, if those are known
+  profile::BranchTally tally;         // of the times that it was taken
+};
+
 struct Annotation {
   const symbols::Object* object = nullptr;
   AnnotatedFunction function;
@@ -47,6 +53,12 @@ struct Annotation {
   // The code of those copies of it that ran, in order, and what was sampled there.
   std::vector<AddressRange> ranges;
   std::map<u64, profile::Weight> by_address;
+  std::map<u64, AnnotatedBranch> branches;
+  std::vector<u64> copies;  // where the debug information describes them
+
+  bool has_lines() const {
+    return std::ranges::any_of(function.lines, [](const AnnotatedLine& line) { return line.file; });
+  }
 };
 
 // A function that can be annotated. Its copies, inlined or not, are one.

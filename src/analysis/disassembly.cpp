@@ -39,10 +39,8 @@ class OriginReader {
     if (frame == frames_.rend()) frame = frames_.rbegin();
     for (; frame != frames_.rend(); ++frame) {
       const source::File* file = frame->line ? file_of(frame->file) : nullptr;
-      const bool is_in_text = file && file == file_of(frame->function.file()) &&
-                              frame->line >= frame->function.first_line;
       origins.push_back({origins.empty() ? annotation_.function.name : name_of(frame->function),
-                         file, frame->line, is_in_text ? frame->function.first_line : 0});
+                         file, frame->line, frame->line_offset() ? frame->function.first_line : 0});
     }
     return origins;
   }

@@ -96,13 +96,10 @@ void add_owner(const DebugInfo& info, u64 address, const std::string& path, List
   std::vector<SourceFrame> frames;
   info.frames_at(address, frames);
   for (const SourceFrame& frame : frames) {
-    const symbols::dwarf::SourceFile* file = frame.function.file();
-    const u32 first_line = frame.function.first_line;
-    if (frame.line != line.number || !file || !first_line || first_line > line.number ||
-        normal_path(file->path()) != path)
-      continue;
+    const std::optional<u32> offset = frame.line_offset();
+    if (frame.line != line.number || !offset || normal_path(frame.file->path()) != path) continue;
     line.owner = source::name_of(frame.function);
-    line.offset = line.number - first_line;
+    line.offset = *offset;
     return;
   }
 }

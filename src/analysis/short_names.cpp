@@ -7,7 +7,7 @@ namespace {
 
 constexpr size_t kLongestWholeName = 48;
 constexpr std::string_view kFold = "...";
-constexpr std::string_view kAnonymous = "(anonymous namespace)";
+constexpr std::string_view kAnonymous = "(anonymous namespace)::";
 
 // The length of a piece at `at` whose brackets open or close nothing.
 size_t literal_length(std::string_view name, size_t at) {
@@ -42,8 +42,9 @@ std::string shortened_name(std::string_view name) {
   for (size_t at = 0; at < name.size(); ++at) {
     const char c = name[at];
     if (const size_t literal = literal_length(name, at)) {
-      result += name.substr(at, literal);
-      may_be_return_type &= name.substr(at).starts_with(kAnonymous);
+      const bool is_anonymous = name.substr(at).starts_with(kAnonymous);
+      if (!is_anonymous) result += name.substr(at, literal);
+      may_be_return_type &= is_anonymous;
       at += literal - 1;
     } else if (c == '(' || (c == '<' && at > 0)) {  // Rust's <T as Trait> is part of the name
       const size_t end = list_end(name, at);

@@ -7,6 +7,9 @@ namespace bt::cli {
 // Each is defined in the file of its command.
 extern const CommandInfo kRecordCommand;
 extern const CommandInfo kReportCommand;
+extern const CommandInfo kAnnotateCommand;
+extern const CommandInfo kListCommand;
+extern const CommandInfo kProbeCommand;
 extern const CommandInfo kScriptCommand;
 extern const CommandInfo kEvlistCommand;
 extern const CommandInfo kBuildidListCommand;
@@ -16,6 +19,9 @@ std::span<const CommandInfo* const> all_commands() {
   static const std::vector<const CommandInfo*> commands = {
       &kRecordCommand,
       &kReportCommand,
+      &kAnnotateCommand,
+      &kListCommand,
+      &kProbeCommand,
       &kScriptCommand,
       &kEvlistCommand,
       &kBuildidListCommand,

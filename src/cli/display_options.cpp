@@ -51,15 +51,24 @@ output::Appearance DisplayOptions::appearance() const {
 
 bool DisplayOptions::wants_pager() const { return pager_ && is_on_terminal(); }
 
-void declare_line_numbers(OptionTable& options, analysis::LineNumbering& numbering) {
+void declare_line_numbers(OptionTable& options, std::string_view default_name,
+                          std::function<void(analysis::LineNumbering)> set) {
   using enum analysis::LineNumbering;
   options.value(0, "line-numbers", "HOW",
                 fmt::format("absolute, relative to the function's first line, or both (default {})",
-                            numbering == kAbsolute ? "absolute" : "relative"),
-                [&numbering](std::string_view how) {
+                            default_name),
+                [set = std::move(set)](std::string_view how) {
                   if (how != "absolute" && how != "relative" && how != "both")
                     fail("'{}' is not absolute, relative or both", how);
-                  numbering = how == "absolute" ? kAbsolute : how == "both" ? kBoth : kRelative;
+                  set(how == "absolute" ? kAbsolute : how == "both" ? kBoth : kRelative);
+                });
+}
+
+void declare_syntax(OptionTable& options, machine::Syntax& syntax) {
+  options.value('M', "disassembler-style", "STYLE", "For x86: att (the default) or intel",
+                [&syntax](std::string_view style) {
+                  if (style != "att" && style != "intel") fail("'{}' is not att or intel", style);
+                  syntax = style == "intel" ? machine::Syntax::kIntel : machine::Syntax::kAtt;
                 });
 }
 

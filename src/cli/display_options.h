@@ -2,6 +2,7 @@
 
 #include "analysis/line_numbering.h"
 #include "cli/options.h"
+#include "machine/disassembler.h"
 #include "output/styled_line.h"
 
 namespace bt::cli {
@@ -23,6 +24,8 @@ class DisplayOptions {
 // Whether standard output is a terminal that can do more than print lines.
 bool is_on_terminal();
 
-void declare_line_numbers(OptionTable& options, analysis::LineNumbering& numbering);
+void declare_line_numbers(OptionTable& options, std::string_view default_name,
+                          std::function<void(analysis::LineNumbering)> set);
+void declare_syntax(OptionTable& options, machine::Syntax& syntax);
 
 }  // namespace bt::cli

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "cli/chosen_events.h"
 #include "cli/command.h"
 #include "cli/display_options.h"
 #include "cli/input_options.h"

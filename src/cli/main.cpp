@@ -57,6 +57,8 @@ int dispatch(Arguments arguments, bool named_perf) {
     print_overview();
     return 0;
   }
+  if (named_perf && first == "list")
+    throw Unsupported("perf's `list` lists events; `probe -L` lists source");
   return run_command(first, arguments.subspan(1));
 }
 

@@ -145,7 +145,8 @@ void ReportChoices::declare(OptionTable& options) {
   input.declare(options);
   declare_columns(options);
   declare_chains(options);
-  declare_line_numbers(options, plan_.analysis.labels.numbering);
+  declare_line_numbers(options, "absolute",
+ [this](auto how) { plan_.analysis.labels.numbering = how; });
   display.declare(options);
   sources.declare(options);
   filters_.declare(options, 'd');

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "cli/command.h"
+#include "cli/display_options.h"
 #include "cli/input_options.h"
 #include "cli/warnings.h"
 #include "output/header_text.h"
@@ -32,6 +33,10 @@ class ScriptCommand final : public Command {
                   [this](std::string_view list) { fields_.apply(list); });
     declare_chains(options);
     declare_extras(options);
+    declare_line_numbers(options, "absolute", [this](analysis::LineNumbering how) {
+      options_.relative_lines = how != analysis::LineNumbering::kAbsolute;
+      options_.absolute_lines = how != analysis::LineNumbering::kRelative;
+    });
     options.unsupported(
         "a:all-cpus d:debug-mode D:dump-raw-trace g:gen-script I:show-info L:Latency l:list "
         "s:script v:verbose addr-range call-ret-trace call-trace demangle-kernel dlarg dlfilter "

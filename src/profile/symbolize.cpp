@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "base/error.h"
-#include "base/path.h"
 #include "base/per_thread.h"
 #include "base/text.h"
 #include "symbols/demangle.h"
@@ -125,25 +124,14 @@ class Symbolizer {
     frame.inlined = source.inlined;
     if (is_its_function && options_.lines) frame.first_line = source.function.first_line;
     if (!source.file || !options_.lines) return frame;
-    frame.path = path_of(*source.file);
+    frame.path = cached(source.file, [&] { return source.file->path(); });
     frame.file = cached(&source.file->name, [&] { return base_name(source.file->name); });
     frame.line = source.line;
-    if (source.function.first_line && source.line >= source.function.first_line &&
-        is_in_own_file(source)) {
+    if (const std::optional<u32> offset = source.line_offset()) {
       frame.line_owner = function;
-      frame.line_offset = source.line - source.function.first_line;
+      frame.line_offset = *offset;
     }
     return frame;
-  }
-
-  TextId path_of(const SourceFile& file) {
-    return cached(&file, [&] { return file.path(); });
-  }
-
-  bool is_in_own_file(const SourceFrame& source) {
-    const SourceFile* own = source.function.file();
-    return own && (path_of(*own) == path_of(*source.file) ||
-                   normal_path(own->path()) == normal_path(source.file->path()));
   }
 
   const SymbolizeOptions& options_;

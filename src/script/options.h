@@ -21,6 +21,8 @@ struct ScriptOptions {
   bool inlines = true;
   bool demangle = true;
   bool full_paths = false;
+  bool relative_lines = false;  // counted from the function's first line
+  bool absolute_lines = true;
   bool kernel_path = false;
   Clock clock = Clock::kAbsolute;
   bool nanoseconds = false;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "source/definition.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/object.h"
@@ -33,10 +34,15 @@ bool has_offsets(const symbols::Object& object) {
 }
 
 // Empty if the line is unknown.
-std::string line_text(const SourceFrame& frame, bool full_path) {
+std::string line_text(const SourceFrame& frame, const ScriptOptions& options) {
   if (!frame.file || frame.line == 0) return "";
-  return fmt::format(
-      "{}:{}", printable(full_path ? frame.file->path() : base_name(frame.file->name)), frame.line);
+  std::string absolute = fmt::format(
+      "{}:{}", printable(options.full_paths ? frame.file->path() : base_name(frame.file->name)),
+      frame.line);
+  const std::optional<u32> offset = options.relative_lines ? frame.line_offset() : std::nullopt;
+  if (!offset) return absolute;
+  return fmt::format("{}:{}{}", source::name_of(frame.function), *offset,
+                     options.absolute_lines ? " " + absolute : "");
 }
 
 }  // namespace
@@ -113,7 +119,7 @@ Spelling Speller::make(const symbols::Object* object, u64 offset, Fields fields,
   spelling.text = name_text(symbol ? symbol->name : "") + object_text(object, offset, fields);
   const size_t inlined = wants_inlines && symbol && !source.empty() ? source.size() - 1 : 0;
   if (wants_line && !source.empty())
-    spelling.line = line_text(source[inlined], options_.full_paths);
+    spelling.line = line_text(source[inlined], options_);
   if (wants_line && spelling.line.empty()) {
     const bool is_vmlinux =
         object->identity().kind == Kind::kKernel && !recorded_kernel_path_.empty();
@@ -126,7 +132,7 @@ Spelling Speller::make(const symbols::Object* object, u64 offset, Fields fields,
   for (size_t i = 0; i < inlined; ++i) {
     std::string text = name_text(name_of(source[i].function));
     if (wants_line) {
-      const std::string line = line_text(source[i], options_.full_paths);
+      const std::string line = line_text(source[i], options_);
       text.append("\n  ").append(line.empty() ? "??:0" : line);
     }
     spelling.frames.push_back(text + " (inlined)\n");

@@ -1,10 +1,19 @@
 #include "symbols/dwarf/debug_info.h"
 
 #include "base/error.h"
+#include "base/path.h"
 
 namespace bt::symbols::dwarf {
 
 using enum Attribute;
+
+std::optional<u32> SourceFrame::line_offset() const {
+  if (!file || function.first_line == 0 || line < function.first_line) return std::nullopt;
+  const SourceFile* own = function.file();
+  if (own != file && (!own || normal_path(own->path()) != normal_path(file->path())))
+    return std::nullopt;
+  return line - function.first_line;
+}
 
 DebugInfo::DebugInfo(const ElfFile& file, const ElfFile* supplement, SplitSearch split_search)
     : units_(Sections::of(file),

@@ -17,6 +17,9 @@ struct SourceFrame {
   u32 column = 0;
   bool inlined = false;
   DieRef entry;  // of this copy of the function
+
+  // How far the line is below the function's first; nothing if it is outside the function's text.
+  std::optional<u32> line_offset() const;
 };
 
 class DebugInfo {

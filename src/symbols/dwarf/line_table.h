@@ -43,6 +43,7 @@ class LineTable {
   const SourceFile* file(u64 number) const {
     return number < files_.size() && !files_[number].name.empty() ? &files_[number] : nullptr;
   }
+  size_t file_count() const { return files_.size(); }
   std::optional<LineRow> row_at(u64 address) const;
   // Every row, in the program's order, also of code that the linker dropped.
   void for_each_row(const std::function<void(const LineRow&)>& visit) const;

@@ -1,0 +1,201 @@
+#include "analysis/function_names.h"
+#include "base/error.h"
+#include "base/parallel.h"
+#include "cli/chosen_events.h"
+#include "cli/command.h"
+#include "cli/display_options.h"
+#include "cli/input_options.h"
+#include "cli/pager.h"
+#include "cli/source_options.h"
+#include "cli/warnings.h"
+#include "output/annotation_sheet.h"
+#include "output/figures.h"
+#include "profile/collect.h"
+#include "profile/symbolize.h"
+
+namespace bt::cli {
+namespace {
+
+using analysis::SampledFunction;
+
+class AnnotateCommand final : public Command {
+ public:
+  void declare(OptionTable& options) override {
+    options.value('s', "symbol", "FUNC", "This function, inlined or not (default: all with samples)",
+                  [this](std::string_view name) { names_.emplace_back(name); });
+    input_.declare(options);
+    filters_.declare(options, 'd');
+    sources_.declare(options);
+    options.text('e', "event", "NAME", "Only this event", event_);
+    options.flag(0, "asm", "Show the instructions between the lines, with arrows for jumps", asm_);
+    options.add({0, "open", Option::Kind::kAttachedValue, "LEVELS",
+                 "Show the lines of inlined code under the line that calls it",
+                 [this](std::string_view text) {
+                   open_levels_ = text.empty() ? SIZE_MAX : to_count(text);
+                 }});
+    declare_figures(options);
+    declare_syntax(options, style_.syntax);
+    declare_line_numbers(options, "absolute", [this](auto how) { style_.numbering = how; });
+    display_.declare(options);
+    options.toggle(0, "stdio", "Print text, as is done anyway", [](bool) {});
+    options.unsupported(
+        "D:dump-raw-trace l:print-line m:modules P:full-paths q:quiet v:verbose addr2line asm-raw "
+        "code-with-type data-type demangle-kernel group gtk ignore-vmlinux insn-stat objdump "
+        "prefix-strip skip-empty skip-missing stdio2 tui type-stat");
+  }
+
+  int run(Arguments operands) override {
+    names_.insert(names_.end(), operands.begin(), operands.end());
+    names_.insert(names_.end(), filters_.code.functions.begin(), filters_.code.functions.end());
+    style_.appearance = display_.appearance();
+    with_threads(input_.threads, [this] { read_and_print(); });
+    return 0;
+  }
+
+ private:
+  void declare_figures(OptionTable& options) {
+    options.flag(0, "children", "Add a column that counts the functions that each line calls",
+                 style_.children);
+    options.flag('n', "show-nr-samples", "Add a column of sample counts", style_.shows_samples);
+    options.flag(0, "show-total-period", "Add a column of periods", style_.shows_period);
+    options.value(0, "percent-limit", "PERCENT", "Leave out functions below this",
+                  [this](std::string_view text) { percent_limit_ = to_percent(text); });
+    options.value(0, "percent-type", "TYPE",
+                  "global-period (the default), global-hits, local-period or local-hits",
+                  [this](std::string_view type) {
+                    style_.local = type.starts_with("local-");
+                    style_.by_samples = type.ends_with("-hits");
+                    if (type != fmt::format("{}-{}", style_.local ? "local" : "global",
+                                            style_.by_samples ? "hits" : "period"))
+                      fail("'{}' is not global- or local-, then period or hits", type);
+                  });
+  }
+
+  profile::CollectOptions collect_options(const perfdata::Header& header) const {
+    if (style_.children && std::ranges::none_of(header.events, [](const perfdata::Event& event) {
+          return event.attr.has_call_chain();
+        }))
+      fail("--children: the recording has no call chains; record with -g");
+    if (style_.children && asm_) fail("--children is for lines of source, not for --asm");
+    return {.filter = filters_.samples(header),
+            .call_chains = style_.children,
+            .transfers = true,
+            .transfer_cycles = true,
+            .transfer_ranges = true,
+            .prepares_debug_info = true};
+  }
+
+  void read_and_print() {
+    Progress progress;
+    profile::Recording recording(input_.chosen_path(), input_.search);
+    profile::Profile profile =
+        profile::collect(recording, collect_options(recording.header()), progress);
+    profile::symbolize(profile, {.demangle = input_.demangle}, progress);
+    progress.finish();
+
+    source::Finder finder(sources_.search(input_.search.symfs));
+    std::optional<Pager> pager;
+    for (const u32 event : chosen_events(recording.header(), profile, event_)) {
+      const perfdata::Event& described = recording.header().events[event];
+      style_.event = described.name;
+      style_.total = profile.totals[event];
+      style_.software_branches = described.attr.has_software_branches();
+      const analysis::Annotator annotator(profile, profile, finder, {event, style_.children});
+      const std::vector<const SampledFunction*> functions = choose(annotator, profile);
+      if (!pager && !functions.empty()) pager.emplace(display_.wants_pager());
+      print(annotator, functions, finder);
+    }
+    warn_of_losses(recording);
+    warn_of_unknowns(profile);
+    if (!pager) fail("{}", why_none(profile, recording.reader().name()));
+  }
+
+  std::vector<const SampledFunction*> choose(const analysis::Annotator& annotator,
+                                             const profile::Profile& profile) const {
+    const std::vector<analysis::NamePattern> patterns(names_.begin(), names_.end());
+    std::vector<const SampledFunction*> chosen;
+    for (const SampledFunction& function : annotator.functions()) {
+      const auto is_named = [&](const analysis::NamePattern& pattern) {
+        return pattern.matches(profile.texts[function.name]);
+      };
+      const profile::Weight& weight = style_.children ? function.children : function.total;
+      if (weight.samples && filters_.code.covers_object(function.object) &&
+          output::percent_of(weight.period, style_.total.period) >= percent_limit_ &&
+          (names_.empty() ? !function.always_inlined : std::ranges::any_of(patterns, is_named)))
+        chosen.push_back(&function);
+    }
+    return chosen;
+  }
+
+  std::string why_none(const profile::Profile& profile, std::string_view recording) const {
+    if (names_.empty())
+      return fmt::format("{} has no samples in a named function that the options allow", recording);
+    const analysis::NamePattern pattern(names_[0]);
+    std::set<std::string_view> names;
+    for (const profile::Frame& frame : profile.frames) names.insert(profile.texts[frame.function]);
+    if (std::ranges::any_of(names, [&](std::string_view name) { return pattern.matches(name); }))
+      return fmt::format("{} has no samples that the options allow", names_[0]);
+    return fmt::format("{} has no samples in a function {}{}", recording, names_[0],
+                       analysis::near_matches(names_[0], names));
+  }
+
+  void print(const analysis::Annotator& annotator,
+             const std::vector<const SampledFunction*>& functions, source::Finder& finder) const {
+    struct Slot {
+      const SampledFunction* function = nullptr;
+      TextBuffer text;
+    };
+    std::vector<Slot> slots(pipeline_slots());
+    size_t next = 0;
+    run_pipeline(
+        [&](size_t slot) {
+          return next < functions.size() && (slots[slot].function = functions[next++]);
+        },
+        [&](size_t slot) {
+          print(annotator.annotate(*slots[slot].function), finder, slots[slot].text);
+        },
+        [&](size_t slot) { slots[slot].text.flush(); });
+  }
+
+  void print(const analysis::Annotation& annotation, source::Finder& finder, TextBuffer& out) const {
+    std::vector<analysis::CodeLine> code;
+    std::string problem;
+    try {
+      if (asm_ || !annotation.has_lines()) code = disassemble(annotation, style_.syntax, finder);
+    } catch (const Error& error) {
+      problem = printable(error.what());
+    }
+    const auto is_open = [this](const auto&, size_t depth) { return depth < open_levels_; };
+    const output::AnnotationSheet sheet = code.empty()
+                                              ? output::AnnotationSheet(annotation, style_, is_open)
+                                              : output::AnnotationSheet(annotation, style_, code);
+    const bool colour = style_.appearance.colour;
+    for (const output::StyledLine& line : sheet.heading()) line.print(colour, out << "# ");
+    if (!problem.empty()) output::StyledLine(problem, output::Tone::kWarning).print(colour, out << "# ");
+    out << "#\n" << sheet.column_names().text() << '\n';
+    for (size_t row = 0; row < sheet.rows().size(); ++row) sheet.line(row).print(colour, out);
+    out << '\n';
+  }
+
+  InputOptions input_;
+  FilterOptions filters_;
+  SourceOptions sources_;
+  DisplayOptions display_;
+  output::AnnotationStyle style_;
+  std::vector<std::string> names_;
+  std::string event_;
+  double percent_limit_ = 0;
+  size_t open_levels_ = 0;
+  bool asm_ = false;
+};
+
+}  // namespace
+
+extern const CommandInfo kAnnotateCommand = {
+    "annotate", "Show functions' source with the cost of each line", "[FUNC...]",
+    "backtrail annotate --percent-limit 5\n"
+    "backtrail annotate -s parse --open\n"
+    "backtrail annotate -s parse --asm",
+    make_command<AnnotateCommand>};
+
+}  // namespace bt::cli
