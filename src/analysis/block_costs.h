@@ -1,0 +1,34 @@
+#pragma once
+
+#include "perfdata/header.h"
+#include "profile/profile.h"
+#include "profile/sample_filter.h"
+
+// The model behind `report --total-cycles`.
+namespace bt::analysis {
+
+// Code that ran straight from one branch's target to the next branch.
+struct BlockCost {
+  u32 start = 0;  // locations
+  u32 end = 0;
+  u64 executions = 0;  // that were timed
+  u64 cycles = 0;
+  // By nearest rank: a time that some execution took.
+  u16 median = 0;
+  u16 ninetieth_percentile = 0;
+};
+
+struct BlockTable {
+  u32 event = 0;
+  u64 cycles = 0;            // of all blocks, also those that the filter left out
+  u64 cycles_over_gaps = 0;  // between branches that cannot be one path, and so in no block
+  std::vector<BlockCost> blocks;  // costliest first
+};
+
+// A table for each event that has cycle counts. The profile must be symbolized, and collected with
+// `transfers`, `transfer_ranges` and `transfer_cycles`.
+std::vector<BlockTable> find_block_costs(const profile::Profile& profile,
+                                         const perfdata::Header& header,
+                                         const profile::CodeFilter& filter);
+
+}  // namespace bt::analysis

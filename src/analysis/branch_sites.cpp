@@ -1,0 +1,210 @@
+#include "analysis/branch_sites.h"
+
+#include <absl/container/flat_hash_map.h>
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/instructions.h"
+#include "analysis/straight_runs.h"
+#include "analysis/trip_counts.h"
+#include "symbols/object.h"
+
+namespace bt::analysis {
+namespace {
+
+using profile::Location;
+using profile::Transfer;
+using enum BranchKind;
+
+BranchKind kind_of(machine::Transfer transfer) {
+  constexpr BranchKind kKinds[] = {kOther, kConditional,  kJump,  kIndirectJump,
+                                   kCall,  kIndirectCall, kReturn};
+  const auto number = static_cast<size_t>(transfer);
+  return number < std::size(kKinds) ? kKinds[number] : kOther;
+}
+
+BranchKind kind_of(perfdata::BranchFlags flags) {
+  constexpr BranchKind kKinds[] = {kUnknown, kConditional,  kJump,  kIndirectJump,
+                                   kCall,    kIndirectCall, kReturn};
+  return flags.type() < std::size(kKinds) ? kKinds[flags.type()] : kOther;
+}
+
+// The kernel rewrites its own code, so there only the recording tells what an instruction was.
+bool has_code(const symbols::Object* object) {
+  return can_decode(object) && !object->identity().in_kernel();
+}
+
+Location moved(Location location, u64 distance) {
+  return {location.object, location.offset + distance, 0, location.mode};
+}
+
+u64 address_of(const Location& location) {
+  return location.object ? location.object->address_of(location.offset) : location.offset;
+}
+
+class SiteFinder {
+ public:
+  explicit SiteFinder(const profile::Profile& profile) : profile_(profile) {}
+
+  void add_transfers(const perfdata::Header& header) {
+    struct EdgeCounts {
+      BranchCounts counts;
+      BranchKind kind = kUnknown;
+    };
+    std::vector<EdgeCounts> edges(profile_.edges.size());
+    absl::flat_hash_map<std::pair<u32, u32>, u64> runs;
+    for (const auto& [transfer, count] : profile_.transfers) {
+      EdgeCounts& edge = edges[transfer.edge];
+      edge.counts.taken += profile::BranchTally::of(transfer.flags(), count);
+      edge.kind = std::max(edge.kind, kind_of(transfer.flags()));
+      if (!records_every_branch(header.events[profile_.contexts[transfer.context].event].attr))
+        edge.counts.shows_not_taken = false;
+      else if (transfer.previous_edge != Transfer::kNoEdge)
+        runs[{profile_.edges[transfer.previous_edge].to, profile_.edges[transfer.edge].from}] +=
+            count;
+    }
+    for (size_t number = 0; number < edges.size(); ++number) {
+      const EdgeCounts& edge = edges[number];
+      if (edge.counts.taken.executions == 0) continue;
+      BranchSite& site = site_at(profile_.locations[profile_.edges[number].from]);
+      site += edge.counts;
+      if (!has_code(site.place.object)) site.kind = std::max(site.kind, edge.kind);
+      add_target(site, moved(profile_.locations[profile_.edges[number].to], 0),
+                 edge.counts.taken.executions);
+    }
+    StraightRuns straight(profile_);
+    for (const auto& [ends, count] : runs)
+      if (straight.connects(ends.first, ends.second))
+        add_run(profile_.locations[ends.first], profile_.locations[ends.second], count);
+  }
+
+  std::vector<BranchSite> finish() {
+    std::vector<ObjectSites*> objects;
+    for (auto& [object, found] : by_object_) objects.push_back(&found);
+    std::ranges::sort(objects, {}, [](const ObjectSites* found) {
+      return order_of(found->sites.begin()->second.place);
+    });
+    std::vector<BranchSite> all;
+    for (ObjectSites* found : objects) {
+      const size_t first = all.size();
+      for (auto& [address, site] : found->sites) {
+        std::ranges::sort(site.targets, {}, [](const auto& target) {
+          return std::pair(~target.second, order_of(target.first));
+        });
+        all.push_back(std::move(site));
+      }
+      const symbols::Object* object = all.back().place.object;
+      if (has_code(object))
+        count_trips(*object, Coverage(std::move(found->run_ends)), std::span(all).subspan(first));
+    }
+    return all;
+  }
+
+ private:
+  struct ObjectSites {
+    std::map<u64, BranchSite> sites;  // by address
+    std::vector<Coverage::Step> run_ends;
+  };
+
+  static std::pair<u32, u64> order_of(const Location& location) {
+    return {location.object ? location.object->id() : UINT32_MAX, location.offset};
+  }
+
+  static void add_target(BranchSite& site, const Location& target, u64 count) {
+    // Edges are distinct, but for the run-time addresses that may tell their ends apart.
+    const bool is_direct = site.targets.size() == 1 && site.targets[0].first == target;
+    if (is_direct)
+      site.targets[0].second += count;
+    else
+      site.targets.emplace_back(target, count);
+  }
+
+  BranchSite& site_at(const Location& location) {
+    const u64 address = address_of(location);
+    const auto [entry, is_new] = by_object_[location.object].sites.try_emplace(address);
+    BranchSite& site = entry->second;
+    if (!is_new) return site;
+    site.place = moved(location, 0);
+    site.address = address;
+    if (!has_code(location.object)) return site;
+    if (const auto instruction = instruction_at(*location.object, address)) {
+      site.kind = kind_of(instruction->transfer);
+      if (instruction->is_direct())
+        site.targets.emplace_back(moved(location, instruction->target - address), 0);
+    }
+    return site;
+  }
+
+  // Every conditional branch inside a straight run was not taken. Without the code, only those are
+  // known that were taken at some other time.
+  void add_run(const Location& start, const Location& end, u64 count) {
+    const u64 first = address_of(start);
+    const u64 last = address_of(end);
+    site_at(end).taken_after_run += count;
+    ObjectSites& found = by_object_[start.object];
+    found.run_ends.emplace_back(first, count);
+    found.run_ends.emplace_back(last + 1, -count);
+    if (!has_code(start.object)) {
+      for (auto at = found.sites.lower_bound(first); at->first < last; ++at)
+        at->second.not_taken += count;
+      return;
+    }
+    for (u64 address = first; address < last;) {
+      const machine::Instruction instruction =
+          instruction_at(*start.object, address).value_or(machine::Instruction{.length = 1});
+      if (instruction.transfer == machine::Transfer::kConditional)
+        site_at(moved(start, address - first)).not_taken += count;
+      address += instruction.length;
+    }
+  }
+
+  const profile::Profile& profile_;
+  absl::flat_hash_map<const symbols::Object*, ObjectSites> by_object_;
+};
+
+std::optional<double> ratio(u64 part, u64 whole) {
+  if (whole == 0) return std::nullopt;
+  return static_cast<double>(part) / static_cast<double>(whole);
+}
+
+}  // namespace
+
+BranchCounts& BranchCounts::operator+=(const BranchCounts& other) {
+  taken += other.taken;
+  not_taken += other.not_taken;
+  shows_not_taken &= other.shows_not_taken;
+  if (other.trips) {
+    const Trips own = trips.value_or(Trips());
+    trips = {own.iterations + other.trips->iterations, own.exits + other.trips->exits};
+  }
+  return *this;
+}
+
+std::optional<double> BranchCounts::taken_share() const {
+  return shows_not_taken ? ratio(taken.executions, executions()) : std::nullopt;
+}
+
+std::optional<double> BranchCounts::mispredicted_share() const {
+  return ratio(taken.mispredicted, taken.mispredicted + taken.predicted);
+}
+
+std::optional<double> BranchCounts::mean_trips() const {
+  return trips ? ratio(trips->iterations, trips->exits) : std::nullopt;
+}
+
+bool records_every_branch(const perfdata::Attr& attr) {
+  // The bits from ANY_CALL to CALL, each of which chooses one kind of branch.
+  constexpr u64 kKindFilters = 0x3ff0;
+  return (attr.branch_sample_type & perfdata::branch_filter::kAny) ||
+         !(attr.branch_sample_type & kKindFilters);
+}
+
+std::vector<BranchSite> find_branch_sites(const profile::Profile& profile,
+                                          const perfdata::Header& header) {
+  SiteFinder finder(profile);
+  finder.add_transfers(header);
+  return finder.finish();
+}
+
+}  // namespace bt::analysis

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "analysis/branch_sites.h"
+#include "profile/sample_filter.h"
+#include "profile/symbolize.h"
+
+// The model behind `branches`: the copies that inlining and unrolling made of a branch, added up.
+namespace bt::analysis {
+
+// A place in the source. Its texts are printable, and empty where unknown.
+struct CodePlace {
+  const symbols::Object* object = nullptr;
+  u64 address = 0;
+  std::string object_name;
+  std::string function;  // the innermost
+  bool inlined = false;
+  std::string path;
+  u32 line = 0;
+  u32 first_line = 0;  // of the function
+};
+
+struct SourceBranch : BranchCounts {
+  CodePlace place;  // of its first copy
+  u32 column = 0;
+  BranchKind kind = BranchKind::kUnknown;
+  std::vector<u64> addresses;                      // of its copies
+  std::vector<std::pair<CodePlace, u64>> targets;  // with counts, most frequent first
+
+  // "cond", "loop", "jump", "switch", "call", "indirect", "return", "other" or "-".
+  std::string_view kind_name() const;
+  bool is_indirect() const {
+    return kind == BranchKind::kIndirectCall || kind == BranchKind::kIndirectJump ||
+           (kind == BranchKind::kUnknown && targets.size() > 1);
+  }
+};
+
+enum class BranchOrder : u8 { kExecutions, kMispredicts, kCycles };
+
+// Hottest first. The filter chooses by the branch's own place.
+std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
+                                          const profile::SymbolizeOptions& options,
+                                          const profile::CodeFilter& filter, Progress& progress);
+
+// Branches that tie stay in their order.
+void sort_branches(std::vector<SourceBranch>& branches, BranchOrder order);
+
+}  // namespace bt::analysis
