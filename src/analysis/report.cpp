@@ -96,9 +96,9 @@ void limit_and_sort(std::vector<Entry>& entries, const Table& table, const Repor
   std::ranges::sort(order, [&](const Entry* a, const Entry* b) {
     for (const Field field : report.options.order) {
       const std::partial_ordering result = compare_by(field, *a, *b, report);
-      // Of two entries with the same total, the caller, which does less itself, comes first.
-      const bool turned = field == Field::kOverhead && report.options.order[0] == Field::kChildren;
-      if (result != 0) return turned ? result > 0 : result < 0;
+      if (result != 0) return result < 0;
+      // Of two entries with the same total, the caller comes first.
+      if (field == Field::kChildren && a->height != b->height) return a->height > b->height;
     }
     return false;
   });

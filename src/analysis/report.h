@@ -51,6 +51,7 @@ struct Entry {
   profile::BranchTally branches;
   std::vector<Path> paths;   // of the table's first event; none where no chain could show
   std::vector<Entry> below;  // the next level of a hierarchy
+  u32 height = 0;            // with children: the most frames that were below it on a stack
 };
 
 // One event, or a group of them side by side.

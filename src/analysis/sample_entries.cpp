@@ -22,6 +22,7 @@ struct EntryKey {
 struct Sums {
   std::vector<Cost> costs;
   profile::BranchTally branches;
+  u32 height = 0;
   bool all_inlined = true;
   size_t last_stack = SIZE_MAX;  // so that recursion counts a sample once
 };
@@ -108,7 +109,9 @@ class EntryBuilder {
     return key;
   }
 
-  u32 leaf_of(const Stack& stack) const { return stack_frames_.frame_at(stack_frames_.charged(stack)); }
+  u32 leaf_of(const Stack& stack) const {
+    return stack_frames_.frame_at(stack_frames_.charged(stack));
+  }
   u32 member_of(const Stack& stack) const {
     return columns_[profile_.contexts[stack.context()].event].member;
   }
@@ -120,17 +123,18 @@ class EntryBuilder {
     std::optional<EntryKey> key = key_of(stack, frames);
     if (!key) return;
     const u32 member = member_of(stack);
-    const auto count = [&](u32 frame) -> Sums* {
+    const auto count = [&](u32 frame, u32 height) -> Sums* {
       if (!facts_[frame].covered) return nullptr;
       key->code = facts_[frame].code;
       Sums& sums = all[*key];
       if (sums.costs.empty()) sums.costs.resize(report_.tables[key->table].events.size());
       sums.all_inlined &= facts_[frame].inlined;
+      sums.height = std::max(sums.height, height);
       if (std::exchange(sums.last_stack, index) != index)
         sums.costs[member].children += stack.weight().period;
       return &sums;
     };
-    if (Sums* own = count(leaf_of(stack))) {
+    if (Sums* own = count(leaf_of(stack), 0)) {
       own->costs[member].self += stack.weight();
       stack.tallies().unpack(tallies);
       for (const profile::BranchTally& tally : tallies) own->branches += tally;
@@ -138,8 +142,8 @@ class EntryBuilder {
     if (!options_.children) return;
     // The sampled instruction's inlined callers count even if no chain was recorded.
     const u32 end = stack_frames_.end_of(stack_frames_.charged(stack));
-    for (u32 frame = leaf_of(stack); ++frame < end;) count(frame);
-    for (const u32 frame : frames) count(frame);
+    for (u32 frame = leaf_of(stack); ++frame < end;) count(frame, frame - leaf_of(stack));
+    for (u32 height = 0; height < frames.size(); ++height) count(frames[height], height);
   }
 
   void sum_costs() {
@@ -166,12 +170,14 @@ class EntryBuilder {
       into.costs[member].children += from.costs[member].children;
     }
     into.branches += from.branches;
+    into.height = std::max(into.height, from.height);
     into.all_inlined &= from.all_inlined;
   }
 
   void make_entries() {
     for (auto& [key, sums] : sums_) {
       Entry entry{std::vector<Label>(keys_.size()), std::move(sums.costs), sums.branches};
+      entry.height = sums.height;
       contexts_.fill(key.context, entry.cells);
       code_.fill(key.code, entry.cells);
       for (size_t i = 0; i < keys_.size(); ++i) {
@@ -256,7 +262,8 @@ class EntryBuilder {
       return worker.store->keep(labels);
     }
     // The counts follow the labels: see Path::repeats_offset.
-    for (const FrameRun& run : worker.folded) labels.push_back(speller.label_of(run, worker.frames));
+    for (const FrameRun& run : worker.folded)
+      labels.push_back(speller.label_of(run, worker.frames));
     const size_t length = labels.size();
     labels.resize(2 * length - worker.folded.size(), 1);
     for (const FrameRun& run : worker.folded) labels.push_back(run.count);

@@ -24,21 +24,24 @@ bool StraightRuns::connects(u32 start_location, u32 end_location) {
 }
 
 bool StraightRuns::check(u32 start_location, u32 end_location) const {
-  const symbols::Object* object = profile_.locations[start_location].object;
-  const profile::Place& start = profile_.places[start_location];
-  const profile::Place& end = profile_.places[end_location];
-  if (object != profile_.locations[end_location].object ||
-      end.address - start.address > kLongestRun)
-    return false;
+  const profile::Location& first = profile_.locations[start_location];
+  const profile::Location& last = profile_.locations[end_location];
+  const symbols::Object* object = first.object;
+  if (object != last.object || last.offset - first.offset > kLongestRun) return false;
+  if (!object) return true;
+  const u64 start = object->address_of(first.offset);
+  const u64 end = object->address_of(last.offset);
+  if (end - start != last.offset - first.offset) return false;
   // The kernel rewrites its own code, so its file does not show what ran.
-  if (!can_decode(object) || object->identity().in_kernel()) return start.symbol == end.symbol;
-  u64 address = start.address;
-  while (address < end.address) {
+  if (!can_decode(object) || object->identity().in_kernel())
+    return object->symbol_at(start) == object->symbol_at(end);
+  u64 address = start;
+  while (address < end) {
     const std::optional<machine::Instruction> instruction = instruction_at(*object, address);
     if (!instruction || !may_fall_through(instruction->transfer)) return false;
     address += instruction->length;
   }
-  return address == end.address;
+  return address == end;
 }
 
 }  // namespace bt::analysis

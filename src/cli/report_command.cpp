@@ -4,6 +4,7 @@
 #include "cli/pager.h"
 #include "cli/report_options.h"
 #include "cli/warnings.h"
+#include "output/blocks_text.h"
 #include "output/header_text.h"
 #include "output/statistics_text.h"
 
@@ -50,6 +51,7 @@ class ReportCommand final : public Command {
     }
     profile::symbolize(profile, plan.symbolize, progress);
     progress.begin("Merging");
+    if (choices_.total_cycles) return print_blocks(profile, recording, plan, header, progress);
     const analysis::Report report = analysis::make_report(profile, recording, plan.analysis);
     progress.finish();
     const Pager pager(choices_.display.wants_pager());
@@ -58,6 +60,20 @@ class ReportCommand final : public Command {
     warn_if_none_is_mine(profile, plan.analysis.is_mine);
     warn_of_losses(recording);
     if (!plan.style.quiet) warn_of_unknowns(profile);
+  }
+
+  void print_blocks(const profile::Profile& profile, const profile::Recording& recording,
+                    const ReportPlan& plan, TextBuffer& header, Progress& progress) const {
+    const auto tables =
+        analysis::find_block_costs(profile, recording.header(), plan.analysis.filter);
+    progress.finish();
+    if (tables.empty())
+      fail("{} has no cycle counts in its branch stacks; Intel CPUs record them from Skylake on",
+           recording.reader().name());
+    const Pager pager(choices_.display.wants_pager());
+    header.flush();
+    output::print_block_costs(tables, {profile, recording}, plan.analysis, plan.style.quiet);
+    warn_of_losses(recording);
   }
 
   ReportChoices choices_;

@@ -69,6 +69,9 @@ ReportKind ReportChoices::choose_kind(const profile::Recording& recording) const
                                  std::ranges::any_of(fields_.fields, is_of_branches);
   if (branch_history_ || total_cycles || branch_stack_.value_or(names_branch_keys))
     require_branch_stacks(recording);
+  if (total_cycles && (branch_history_ || !branch_stack_.value_or(true) || !sort_.fields.empty() ||
+                       !fields_.fields.empty()))
+    fail("--total-cycles has its own columns and order, and takes no -s, -F or other view");
   const bool wants_history = branch_history_ || (chains_with_branches_ && has_branches);
   const ReportKind kind = wants_history                          ? ReportKind::kBranchHistory
                           : branch_stack_.value_or(has_branches) ? ReportKind::kBranches
@@ -137,7 +140,8 @@ void ReportChoices::plan_work(ReportPlan& plan, bool has_chains) const {
   collect.cpu = uses({kCpu});
   collect.time_quantum = uses({kTime}) ? time_quantum_ : 0;
   collect.run_time_addresses = uses({kIp});
-  collect.call_chains = has_chains && (shows_chains || options.children || options.is_parent || options.is_mine);
+  collect.call_chains =
+      has_chains && (shows_chains || options.children || options.is_parent || options.is_mine);
   collect.branch_histories = options.kind == ReportKind::kBranchHistory;
   collect.transfers = options.kind == ReportKind::kBranches;
   collect.transfer_cycles = total_cycles || uses({kCycles}) || has(options.order, kMeanCycles);

@@ -100,6 +100,8 @@ class ScriptCommand final : public Command {
     options_.fields = fields_.for_events(recording.header(), options_.call_chains);
     options_.samples = filters_.samples(recording.header());
     options_.code = filters_.code;
+    options_.forgets_exited_threads =
+        !recording.header().features.contains(perfdata::Feature::kAuxtrace);
     options_.demangle = input_.demangle;
     options_.full_paths = input_.full_paths;
     header.flush();

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/source_branches.h"
-#include "base/json.h"
+#include "base/json_writer.h"
 #include "source/finder.h"
 
 // The two forms of `branches`.

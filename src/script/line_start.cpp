@@ -47,8 +47,8 @@ void print_line_start(const profile::Item& item, const perfdata::SampleIdentity&
   TextBuffer& out = page.text;
   if (fields & kComm) {
     const int width = shows_call_chain(item, options) ? 0 : 16;
-    // perf forgets a thread's name at its exit.
-    if (item.thread.exits > (item.record.type() == RecordType::kExit))
+    if (options.forgets_exited_threads &&
+        item.thread.exits > (item.record.type() == RecordType::kExit))
       out.padded(fmt::format(":{}", thread_of(item, identity)), width);
     else
       print_name(item.thread.name->text, width, out);

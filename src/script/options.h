@@ -24,6 +24,7 @@ struct ScriptOptions {
   bool kernel_path = false;
   Clock clock = Clock::kAbsolute;
   bool nanoseconds = false;
+  bool forgets_exited_threads = true;  // as perf does, unless the recording holds a trace
 
   // The records besides samples.
   bool mmap_events = false;

@@ -79,7 +79,8 @@ std::string Speller::object_text(const symbols::Object* object, u64 offset, Fiel
   if (!object) return fmt::format(" ({})", kUnknown);
   const symbols::ObjectIdentity& identity = object->identity();
   std::string path = identity.path;
-  if (identity.kind == Kind::kModule && !options_.kernel_path && !listed_modules_.contains(path))
+  if (identity.kind == Kind::kModule && !options_.kernel_path && !(fields & field::kDsoOffset) &&
+      !listed_modules_.contains(path))
     path = object->short_name();
   if (identity.kind == Kind::kKernel && !recorded_kernel_path_.empty())
     path = recorded_kernel_path_;
