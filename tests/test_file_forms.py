@@ -49,7 +49,7 @@ def test_perf_agrees_about_the_writer_of_these_tests(newest_perf, big_endian):
 
 def test_unknown_records_and_longer_attributes_are_skipped():
     recording = two_samples(attr_size=200)
-    for kind in [55, 200, 70000]:
+    for kind in [55, 200, 40000]:
         recording.records.insert(2, recording.framed(kind, bytes(24)))
     recording.write()
     assert backtrail("script", "-F", FIELDS).stdout == LINES

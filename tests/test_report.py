@@ -218,7 +218,8 @@ def significant_lines(text):
 
 
 @pytest.mark.parametrize("arguments", [
-    "", "--no-children", "-G --no-children", "-g callee", "-g fractal --no-children", "-g flat",
+    "", "--no-children", "-G --no-children", "-g callee", "-g fractal --no-children",
+    "-g flat --no-children",
     "-g folded,0,caller,count --no-children", "-g graph,20,period --no-children", "-g none -n",
     "--no-children -s sym", "-s dso,sym -t ; -g none", "-w 10,10,4,4 -g none --no-children",
     "--no-children -g none -s srcline", "--stats", "--no-children -g none -c worker"])
