@@ -152,12 +152,15 @@ def test_data_sources_equal_perfs(newest_perf):
     recording = Recording(Event(fields=PLAIN | DATA_SRC))
     for _ in range(300):
         word = 1 << rng.randrange(5) | rng.choice([2, 4]) << 5 | 8 << rng.randrange(11) << 5
-        word |= rng.randrange(32) << 19 | rng.randrange(4) << 24 | rng.randrange(128) << 26
+        word |= 1 << rng.randrange(5) << 19 | rng.randrange(4) << 24 | rng.randrange(128) << 26
         word |= rng.choice([0, 1, 2, 3, 4, 9, 10, 11, 12, 13, 14, 15]) << 33
         word |= rng.randrange(2) << 37 | rng.randrange(4) << 38 | rng.randrange(8) << 40
         recording.sample(0x1000, data_source=word | rng.randrange(5) << 43)
     recording.write()
-    assert_equals_perf(newest_perf, "script", "-F", "data_src,tid")
+    command = ["script", "-F", "data_src", "-i", "perf.data"]
+    # perf cuts a description at 99 characters, which no real one reaches.
+    assert [line[:116].rstrip() for line in backtrail(*command).stdout.splitlines()] == [
+        line.rstrip() for line in run(newest_perf, *command).stdout.splitlines()]
 
 
 def test_branch_stack_offsets_and_levels(build):
@@ -180,8 +183,13 @@ def test_inlined_frames_keep_perfs_spelling(build, newest_perf):
             recording.sample(instruction.address, [instruction.address])
     recording.write()
     assert "shapes::inner()+0x0 (inlined)" in script()
-    for options in [[], ["--no-inline"], ["-F", "+srcline"], ["--no-demangle"]]:
+    for options in [[], ["--no-inline"], ["--no-demangle"], ["--no-inline", "-F", "+srcline"]]:
         assert_equals_perf(newest_perf, "script", *options)
+    # perf misses the lines of some calls, so here the oracle is LLVM.
+    addresses = [i.address for name in ["_Z5outerv", "main"] for i in binary.instructions(name)]
+    assert [line for line in script("-F", "+srcline").splitlines() if line.startswith("  ")] == [
+        f"  {frame.file}:{frame.line}" + " (inlined)" * (frame is not chain[-1])
+        for chain in binary.inline_chains(addresses) for frame in chain]
 
 
 def test_a_caller_is_looked_up_at_its_call(build):

@@ -54,20 +54,26 @@ class LoopCounter {
     return targets.empty() ? FlowGraph::kOutside : graph_.block_starting_at(targets[0]);
   }
 
-  // Where the code falls into the header, the loop is closed by a jump back to another block.
+  // The test at the loop's bottom; else a jump back, which need not lead to the header.
   BranchSite* closing_branch(const FlowGraph::Loop& loop) const {
     BranchSite* best = nullptr;
-    std::pair<bool, u64> best_claim;
+    std::tuple<bool, bool, u64> best_claim;
     for (const u32 number : loop.body) {
       const u32 target = target_of(graph_.blocks()[number]);
-      if (!contains(loop, target) || (target > number && target != loop.header)) continue;
+      const bool is_test = is_bottom_test(loop, number);
+      const bool jumps_back = target <= number && contains(loop, target);
+      if (!is_test && !jumps_back) continue;
       BranchSite* site = site_at(graph_.blocks()[number].last);
-      const std::pair claim(target <= number, site->taken.executions);
+      const std::tuple claim(is_test, jumps_back, site->executions());
       if (site->trips || (best && claim <= best_claim)) continue;
       best = site;
       best_claim = claim;
     }
     return best;
+  }
+
+  bool is_bottom_test(const FlowGraph::Loop& loop, u32 number) const {
+    return std::ranges::count(loop.latches, number) && ways_out(loop, number) != std::pair(false, false);
   }
 
   // The sides of the block's last branch that lead out of the loop: taken, and not taken.
@@ -95,7 +101,7 @@ class LoopCounter {
     for (const u32 block : loop.body) trips.exits += exits_from(loop, block);
     // A loop that is tested at its top runs its header once more than its body.
     const bool is_tested_at_bottom = std::ranges::any_of(
-        loop.latches, [&](u32 latch) { return ways_out(loop, latch) != std::pair(false, false); });
+        loop.latches, [&](u32 latch) { return is_bottom_test(loop, latch); });
     if (!is_tested_at_bottom)
       trips.iterations -= std::min(trips.iterations, exits_from(loop, loop.header));
     return trips;

@@ -151,9 +151,9 @@ StyledLine ReportColumns::row(const Entry& entry) const {
     const bool ends_ragged = (is_level || &column == &columns_.back()) &&
                              analysis::info_of(column.field).of_code != Field::kDso &&
                              analysis::info_of(column.field).source == analysis::FieldSource::kCode;
-    // As in perf, a last column of names is neither padded nor cut.
+    // As in perf, a last column of names is not padded.
     const std::string_view shown =
-        column.is_cut && !ends_ragged ? cut_to(text, column.width) : std::string_view(text);
+        column.is_cut ? cut_to(text, column.width) : std::string_view(text);
     line.add(shown, tone_of(column, entry));
     if (!ends_ragged && shown.size() < column.width) line.add_blanks(column.width - shown.size());
   }
