@@ -1,43 +1,48 @@
-// Counts the Fridays the 13th in the years 1 to 6000, slowly.
+// Counts Fridays the 13th by walking through the calendar, a day at a time.
 //
-// The report shows where the time goes: days_before_year() starts again from year 1 for each date.
-// The branch history shows the way there: three years in four leave is_leap() at its first test.
+// The report shows the lines that run most, and their callers. The branch history also shows what
+// no call chain can: the functions that have just returned, and which way each `if` went.
 #include <stdbool.h>
 #include <stdio.h>
 
 #define SEPARATE __attribute__((noinline))
 
-enum { kFriday = 4, kLastYear = 6000 };
+enum { kFebruary = 2, kFriday = 4, kYears = 200000 };
+
+struct date {
+  int year, month, day, weekday;
+};
 
 static inline bool is_leap(int year) {
-  if (year % 4 != 0)
-    return false;
-  if (year % 100 != 0)
-    return true;
-  return year % 400 == 0;
+  return year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
 }
 
-SEPARATE long days_before_year(int year) {
-  long days = 0;
-  for (int earlier = 1; earlier < year; earlier++)
-    days += is_leap(earlier) ? 366 : 365;
-  return days;
+SEPARATE int days_in_month(const struct date* date) {
+  static const int days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+  if (date->month == kFebruary && is_leap(date->year))
+    return 29;
+  return days[date->month - 1];
 }
 
-// Monday is 0, and so is the first day of year 1.
-SEPARATE int weekday(int year, int month, int day) {
-  static const int days_before_month[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334};
-  long days = days_before_year(year) + days_before_month[month - 1] + day - 1;
-  if (month > 2 && is_leap(year))
-    days++;
-  return days % 7;
+static inline void start_next_month(struct date* date) {
+  date->day = 1;
+  date->year += date->month / 12;
+  date->month = date->month % 12 + 1;
+}
+
+SEPARATE void advance(struct date* date) {
+  date->weekday = (date->weekday + 1) % 7;
+  if (++date->day > days_in_month(date))
+    start_next_month(date);
 }
 
 int main(void) {
   int count = 0;
-  for (int year = 1; year <= kLastYear; year++)
-    for (int month = 1; month <= 12; month++)
-      count += weekday(year, month, 13) == kFriday;
-  printf("%d Fridays the 13th in %d years\n", count, kLastYear);
+  struct date date = {.year = 1, .month = 1, .day = 1, .weekday = 0};  // a Monday
+  while (date.year <= kYears) {
+    count += date.day == 13 && date.weekday == kFriday;
+    advance(&date);
+  }
+  printf("%d Fridays the 13th in %d years\n", count, kYears);
   return 0;
 }
