@@ -22,13 +22,14 @@ for _ in range(2):
     fib(29)
 """
 
-# The program's own elapsed time, without the recorder's start and finish.
-TIMED = ["bash", "-c", 'TIMEFORMAT="elapsed %3R"; time "$@" >/dev/null', "bash"]
+# The program's own times, without the recorder's start and finish.
+TIMED = ["bash", "-c", 'TIMEFORMAT="times %3R %3U %3S"; time "$@" >/dev/null', "bash"]
 
 
 @dataclass
 class Run:
     program_seconds: float
+    waiting_seconds: float
     other_seconds: float
     full: int
     stacks: int
@@ -56,10 +57,10 @@ def run_once(recorder: list[str], program: list[str], work: Path) -> Run:
     log = subprocess.run([*recorder, *TIMED, *program], cwd=work, env=environment, check=True,
                          stderr=subprocess.PIPE, text=True, timeout=300).stderr
     total = time.perf_counter() - start
-    seconds = float(re.findall(r"^elapsed (\S+)", log, re.MULTILINE)[0])
+    seconds, user, system = map(float, re.findall(r"^times (.*)", log, re.MULTILINE)[0].split())
     counts = re.search(r"(\d+) of (\d+) branch stacks", log)
     full, stacks = map(int, counts.groups()) if counts else (0, 0)
-    return Run(seconds, total - seconds, full, stacks)
+    return Run(seconds, seconds - user - system, total - seconds, full, stacks)
 
 
 def overhead(runs: list[Run], alone: list[Run]) -> str:
@@ -68,19 +69,25 @@ def overhead(runs: list[Run], alone: list[Run]) -> str:
     return f"{statistics.median(ratios) - 1:.1%}"
 
 
+def stop_time(runs: list[Run]) -> str:
+    """These programs wait for nothing else. Unlike the overhead, this needs no second run."""
+    return f"{statistics.median(run.waiting_seconds / run.stacks for run in runs) * 1e6:.0f} us"
+
+
 def run(backtrail: Path, work: Path) -> None:
     software = [str(backtrail.resolve()), "record", "-b", "--branch-source", "software"]
     recorders = [[], *([*software, "-F", str(rate)] for rate in RATES),
                  ["perf", "record", "-B", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "1000"]]
-    print("| program | alone | overhead at 250 Hz | at 1 kHz | full stacks | start and finish "
-          "| `perf record` at 1 kHz, no branches |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    print("| program | alone | overhead at 250 Hz | at 1 kHz | stopped per sample | full stacks "
+          "| start and finish | `perf record` at 1 kHz, no branches |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for name, program in make_workloads(work.resolve()).items():
         rounds = [[run_once(recorder, program, work.resolve()) for recorder in recorders]
                   for _ in range(ROUNDS)]
         alone, slow, fast, peer = map(list, zip(*rounds))
         full = sum(run.full for run in slow + fast) / sum(run.stacks for run in slow + fast)
         print(f"| {name} | {statistics.median(run.program_seconds for run in alone):.2f} s "
-              f"| {overhead(slow, alone)} | {overhead(fast, alone)} | {full:.1%} "
+              f"| {overhead(slow, alone)} | {overhead(fast, alone)} | {stop_time(fast)} "
+              f"| {full:.1%} "
               f"| {statistics.median(run.other_seconds for run in fast) * 1000:.0f} ms "
               f"| {overhead(peer, alone)} |", flush=True)

@@ -4,10 +4,11 @@
 // no call chain can: the functions that have just returned, and which way each `if` went.
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #define SEPARATE __attribute__((noinline))
 
-enum { kFebruary = 2, kFriday = 4, kYears = 200000 };
+enum { kFebruary = 2, kFriday = 4 };
 
 struct date {
   int year, month, day, weekday;
@@ -36,13 +37,14 @@ SEPARATE void advance(struct date* date) {
     start_next_month(date);
 }
 
-int main(void) {
+int main(int argc, char** argv) {
+  const int years = argc > 1 ? atoi(argv[1]) : 200000;
   int count = 0;
   struct date date = {.year = 1, .month = 1, .day = 1, .weekday = 0};  // a Monday
-  while (date.year <= kYears) {
+  while (date.year <= years) {
     count += date.day == 13 && date.weekday == kFriday;
     advance(&date);
   }
-  printf("%d Fridays the 13th in %d years\n", count, kYears);
+  printf("%d Fridays the 13th in %d years\n", count, years);
   return 0;
 }

@@ -25,8 +25,8 @@ def any_perf(request):
 @pytest.mark.parametrize("flags", [(), ("-z",), ("-z9", "--call-graph", "dwarf"), SOFTWARE])
 @pytest.mark.parametrize("piped", [False, True])
 def test_perf_reads_every_sample(build, any_perf, flags, piped):
-    result = record(*flags, "-F", 1000, "-m", "4M", "-o", "-" if piped else "perf.data", calls(build), 20,
-                    binary=True)
+    result = record(*flags, "-F", 1000, "-m", "4M", "-o", "-" if piped else "perf.data",
+                    calls(build), 20, binary=True)
     source = {"input": result.stdout} if piped else {}
     read = run(any_perf, "script", "-G", "-F", "comm,ip,sym", "-i", "-" if piped else "perf.data",
                **source)
@@ -78,7 +78,8 @@ def test_attaching_to_a_process_or_one_thread(build, perf, kind):
     with started(behaviour(build), "serve") as server:
         server.stdout.readline()
         workers = set(os.listdir(f"/proc/{server.pid}/task")) - {str(server.pid)}
-        for flags, expected in [(("-p", server.pid), workers), (("-t", min(workers)), {min(workers)})]:
+        for flags, expected in [(("-p", server.pid), workers),
+                                (("-t", min(workers)), {min(workers)})]:
             record(*kind, *flags, "sleep", "0.4")
             rows = script(perf, "comm,tid,ip,sym")
             assert {row[1] for row in rows} == expected
@@ -220,6 +221,7 @@ def test_unprivileged_user_samples_user_code_and_is_told_the_cure(build, perf):
     ("-m 9999G true", "above"),
     ("-o missing/perf.data true", "No such file"),
     ("-b --branch-depth 5000 true", "above 1024"),
+    ("-b --branch-depth 8 --branch-source hardware true", "only in software"),
     ("-b --branch-source software -a true", "follow threads, not CPUs"),
     ("-j any,k --branch-source software true", "only user code"),
     ("-j in_tx --branch-source software true", "need branch hardware"),

@@ -58,7 +58,8 @@ def own_stacks(perf, code):
 @pytest.mark.parametrize("command", [
     ["gzip", "-c", "text"],
     ["sort", "--parallel=1", "text", "text", "text"],
-    ["/usr/bin/python3", "-c", "import json; print(len({json.dumps([i / 3]) for i in range(30000)}))"],
+    ["/usr/bin/python3", "-c",
+     "import json; print(len({json.dumps([i / 3]) for i in range(30000)}))"],
     ["g++", "-std=c++20", "-fsyntax-only", f"-I{ROOT}/src", ROOT / "src/perfdata/format.h", "-w"],
 ], ids=["gzip", "sort", "python", "compiler"])
 def test_real_programs_take_the_recorded_paths(command):
@@ -252,4 +253,5 @@ def test_llvm_profgen_accepts_the_file(build, perf):
     source = (FIXTURES / "record_calls.c").read_text().splitlines()
     start = next(i for i, line in enumerate(source) if "void middle" in line)
     offset = source.index("  leaf(n);") - start
-    assert re.search(rf"^middle:[1-9].*\n(?: .*\n)*? {offset}: \d+ leaf:[1-9]", profile, re.MULTILINE)
+    assert re.search(rf"^middle:[1-9].*\n(?: .*\n)*? {offset}: \d+ leaf:[1-9]", profile,
+                     re.MULTILINE)

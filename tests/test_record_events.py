@@ -89,7 +89,8 @@ def test_hybrid_cpu_opens_each_pmu_on_its_own_cores(build, perf):
 
 
 def test_own_term_replaces_that_of_a_named_event(build):
-    result = record("-v", "-e", "cpu/loads,ldlat=30/", "true", env=machine(build, "pmu", cpu=(4, None)))
+    result = record("-v", "-e", "cpu/loads,ldlat=30/", "true",
+                    env=machine(build, "pmu", cpu=(4, None)))
     assert sampling_attrs(result.stderr)[0]["{ bp_addr, config1 }"] == hex(30)
 
 
@@ -105,9 +106,15 @@ def test_branch_hardware_is_used_where_it_exists(build, perf):
     assert "BRANCH_STACK" in run(perf, "evlist", "-v").stdout
 
 
+def test_chosen_depth_is_not_left_to_the_hardware(build, perf):
+    record("-b", "--branch-depth", 5, calls(build), env=machine(build, "pmu", cpu=(4, None)))
+    assert max(map(len, script(perf, "brstack"))) == 5
+
+
 def test_without_a_pmu(build, perf):
     environment = machine(build, "no-pmu")
-    assert "warning" not in record(calls(build), env=environment).stderr.replace("warning: the k", "")
+    stderr = record(calls(build), env=environment).stderr
+    assert "warning" not in stderr.replace("warning: the kernel hides", "")
     assert run(perf, "evlist").stdout.split()[0] in ("cpu-clock", "cpu-clock:u")
     assert "takes the place of cycles" in record("-e", "cycles", "true", env=environment).stderr
     assert "recorded in software" in record("-e", "cycles:u", "-j", "any,u", "true",

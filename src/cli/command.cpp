@@ -14,12 +14,8 @@ extern const CommandInfo kBuildIdCacheCommand;
 
 std::span<const CommandInfo* const> all_commands() {
   static const std::vector<const CommandInfo*> commands = {
-      &kRecordCommand,
-      &kReportCommand,
-      &kScriptCommand,
-      &kEvlistCommand,
-      &kBuildidListCommand,
-      &kBuildIdCacheCommand,
+      &kRecordCommand, &kReportCommand,      &kScriptCommand,
+      &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand,
   };
   return commands;
 }

@@ -15,13 +15,19 @@ constexpr int kFailure = 1;
 
 bool is_cycles(const Event& event) { return event.is_hardware(PERF_COUNT_HW_CPU_CYCLES); }
 
+bool has_software_options(const RecordOptions& options) {
+  return options.branch_depth || options.check_branches;
+}
+
 void check_options(const RecordOptions& options) {
   const SamplingOptions& sampling = options.sampling;
   if (sampling.frequency && sampling.period) fail("give -F or -c, not both");
   if (sampling.call_graph == CallGraph::kLbr && sampling.branch_filter)
     fail("--call-graph lbr takes the branch hardware, so it cannot go with -b or -j");
-  if ((options.branch_depth || options.check_branches) && !sampling.branch_filter)
+  if (has_software_options(options) && !sampling.branch_filter)
     fail("--branch-depth and --check-branches need -b or -j");
+  if (has_software_options(options) && options.branch_source == BranchSource::kHardware)
+    fail("--branch-depth and --check-branches work only in software");
   if (sampling.frequency > highest_frequency() && !options.output.quiet)
     warn("kernel.perf_event_max_sample_rate limits the frequency to {}", highest_frequency());
 }
@@ -57,7 +63,10 @@ void record_branches(const std::vector<Event>& events, const RecordOptions& opti
                      Target& target) {
   if (options.branch_source == BranchSource::kHardware)
     return record_events(events, options, target);
-  if (options.branch_source == BranchSource::kAutomatic) {
+  if (options.branch_source == BranchSource::kAutomatic && has_software_options(options)) {
+    if (!options.output.quiet)
+      print_diagnostic("with --branch-depth or --check-branches, stacks are recorded in software");
+  } else if (options.branch_source == BranchSource::kAutomatic) {
     try {
       return record_events(events, options, target);
     } catch (const NoHardware&) {

@@ -51,14 +51,14 @@ struct Operation {
   // The operand is this register, else `memory` if there is one, else `immediate`.
   i8 reg = kNoRegister;
   i8 source = kNoRegister;  // for kMove
-  u8 vector_index = 0;  // the register with a gather's or scatter's indices
+  u8 vector_index = 0;      // the register with a gather's or scatter's indices
   bool has_memory : 1 = false;
   bool writes_memory : 1 = false;
   bool must_be_aligned : 1 = false;
   bool repeats : 1 = false;
-  bool has_wide_indices : 1 = false;  // for a gather or scatter: 8 bytes each, not 4
+  bool has_wide_indices : 1 = false;   // for a gather or scatter: 8 bytes each, not 4
   bool has_mask_register : 1 = false;  // AVX-512's, not AVX2's vector of signs
-  u8 size = 0;  // of the operand
+  u8 size = 0;                         // of the operand
   ExtraState extra_state = ExtraState::kNone;
   MemoryOperand memory;
   i32 immediate = 0;  // for a branch, the distance from its end

@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Compiles the example, records it, and prints its report and its branch history.
+#   demo.sh BUILD
+set -euo pipefail
+examples=$(realpath "$(dirname "$0")")
+build=$(realpath "${1:?name the build folder}")
+backtrail=$(realpath "${BACKTRAIL:-$build/backtrail}")
+mkdir -p "$build/demo"
+cd "$build/demo"
+
+# Shows each command as a user would type it.
+show() {
+  printf '\n$ %s\n' "${*/#"$backtrail"/backtrail}"
+  "$@"
+}
+
+report=("$backtrail" report --no-children -s "dso,sym,srcline" --stdio)
+history=("$backtrail" report --branch-history --percent-limit 10 --stdio)
+
+show "${CC:-gcc}" -O1 -g -fno-omit-frame-pointer "$examples/fridays.c" -o fridays
+
+if show "$backtrail" record -g -b ./fridays; then
+  # As in perf, a report of a recording with branch stacks would count branches, not samples.
+  show "${report[@]}" -g address --no-branch-stack
+  show "${history[@]}"
+elif show "$backtrail" record -g ./fridays; then
+  show "${report[@]}" -g address
+  printf '\nThis machine cannot record branch stacks, so there is no branch history.\n'
+else
+  printf '\nThe kernel allows no sampling here. Tracing every branch of a shorter run needs none.\n'
+  show "$backtrail" record -e branches:u -c 1 -d --branch-source software ./fridays 2000
+  show "${report[@]}" --itrace=i10007i --percent-limit 1
+  show "${history[@]}" --itrace=i10007il32
+fi
+printf '\nThe recording is %s/perf.data.\n' "$PWD"
