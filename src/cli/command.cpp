@@ -8,13 +8,14 @@ namespace bt::cli {
 extern const CommandInfo kRecordCommand;
 extern const CommandInfo kReportCommand;
 extern const CommandInfo kScriptCommand;
+extern const CommandInfo kBranchesCommand;
 extern const CommandInfo kEvlistCommand;
 extern const CommandInfo kBuildidListCommand;
 extern const CommandInfo kBuildIdCacheCommand;
 
 std::span<const CommandInfo* const> all_commands() {
   static const std::vector<const CommandInfo*> commands = {
-      &kRecordCommand, &kReportCommand,      &kScriptCommand,
+      &kRecordCommand, &kReportCommand,      &kScriptCommand,       &kBranchesCommand,
       &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand,
   };
   return commands;
