@@ -32,12 +32,9 @@ class OriginReader {
     const auto* info = annotation_.object->debug_info();
     if (!info) return origins;
     info->frames_at(address, frames_);
-    // An inlined function's callers are not part of it.
-    auto frame = std::ranges::find_if(frames_.rbegin(), frames_.rend(), [&](const auto& outer) {
-      return std::ranges::count(annotation_.copies, outer.entry.offset) > 0;
-    });
-    if (frame == frames_.rend()) frame = frames_.rbegin();
-    for (; frame != frames_.rend(); ++frame) {
+    if (frames_.empty()) return origins;
+    frames_.resize(annotation_.depth_in(frames_) + 1);
+    for (auto frame = frames_.rbegin(); frame != frames_.rend(); ++frame) {
       const source::File* file = frame->line ? file_of(frame->file) : nullptr;
       origins.push_back({origins.empty() ? annotation_.function.name : name_of(frame->function),
                          file, frame->line, frame->line_offset() ? frame->function.first_line : 0});

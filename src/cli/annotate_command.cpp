@@ -91,6 +91,7 @@ class AnnotateCommand final : public Command {
     profile::Profile profile =
         profile::collect(recording, collect_options(recording.header()), progress);
     profile::symbolize(profile, {.demangle = input_.demangle}, progress);
+    const auto branches = analysis::find_branch_sites(profile, recording.header());
     progress.finish();
 
     source::Finder finder(sources_.search(input_.search.symfs));
@@ -100,7 +101,7 @@ class AnnotateCommand final : public Command {
       style_.event = described.name;
       style_.total = profile.totals[event];
       style_.software_branches = described.attr.has_software_branches();
-      const analysis::Annotator annotator(profile, profile, finder, {event, style_.children});
+      const analysis::Annotator annotator(profile, profile, finder, {event, style_.children, {}, branches});
       const std::vector<const SampledFunction*> functions = choose(annotator, profile);
       if (!pager && !functions.empty()) pager.emplace(display_.wants_pager());
       print(annotator, functions, finder);

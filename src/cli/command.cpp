@@ -11,21 +11,15 @@ extern const CommandInfo kAnnotateCommand;
 extern const CommandInfo kListCommand;
 extern const CommandInfo kProbeCommand;
 extern const CommandInfo kScriptCommand;
+extern const CommandInfo kBranchesCommand;
 extern const CommandInfo kEvlistCommand;
 extern const CommandInfo kBuildidListCommand;
 extern const CommandInfo kBuildIdCacheCommand;
 
 std::span<const CommandInfo* const> all_commands() {
   static const std::vector<const CommandInfo*> commands = {
-      &kRecordCommand,
-      &kReportCommand,
-      &kAnnotateCommand,
-      &kListCommand,
-      &kProbeCommand,
-      &kScriptCommand,
-      &kEvlistCommand,
-      &kBuildidListCommand,
-      &kBuildIdCacheCommand,
+      &kRecordCommand, &kReportCommand, &kAnnotateCommand, &kListCommand, &kProbeCommand,
+      &kScriptCommand, &kBranchesCommand, &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand,
   };
   return commands;
 }

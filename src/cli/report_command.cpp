@@ -4,23 +4,22 @@
 #include "cli/pager.h"
 #include "cli/report_options.h"
 #include "cli/warnings.h"
+#include "output/blocks_text.h"
 #include "output/header_text.h"
 #include "output/statistics_text.h"
 
 namespace bt::cli {
 namespace {
 
-void warn_if_none_is_mine(const profile::Profile& profile, const analysis::IsMine& is_mine) {
-  if (is_mine && !analysis::StackFrames(profile, is_mine).has_mine())
-    warn("--mine: no frame's source is under that path; -s srcfile --full-source-path lists them");
-}
-
 class ReportCommand final : public Command {
  public:
   void declare(OptionTable& options) override { choices_.declare(options); }
 
   int run(Arguments) override {
-    with_threads(choices_.input.threads, [this] { read_and_print(); });
+    if (choices_.wants_ui())
+      choices_.run_ui();
+    else
+      with_threads(choices_.input.threads, [this] { read_and_print(); });
     return 0;
   }
 
@@ -50,14 +49,29 @@ class ReportCommand final : public Command {
     }
     profile::symbolize(profile, plan.symbolize, progress);
     progress.begin("Merging");
+    if (choices_.total_cycles) return print_blocks(profile, recording, plan, header, progress);
     const analysis::Report report = analysis::make_report(profile, recording, plan.analysis);
     progress.finish();
     const Pager pager(choices_.display.wants_pager());
     header.flush();
     output::print_report(report, plan.style);
-    warn_if_none_is_mine(profile, plan.analysis.is_mine);
+    warn_of_samples_not_mine(profile, plan.analysis.is_mine);
     warn_of_losses(recording);
     if (!plan.style.quiet) warn_of_unknowns(profile);
+  }
+
+  void print_blocks(const profile::Profile& profile, const profile::Recording& recording,
+                    const ReportPlan& plan, TextBuffer& header, Progress& progress) const {
+    const auto tables =
+        analysis::find_block_costs(profile, recording.header(), plan.analysis.filter);
+    progress.finish();
+    if (tables.empty())
+      fail("{} has no cycle counts in its branch stacks; Intel CPUs record them from Skylake on",
+           recording.reader().name());
+    const Pager pager(choices_.display.wants_pager());
+    header.flush();
+    output::print_block_costs(tables, {profile, recording}, plan.analysis, plan.style.quiet);
+    warn_of_losses(recording);
   }
 
   ReportChoices choices_;

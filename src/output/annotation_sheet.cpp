@@ -17,13 +17,14 @@ using profile::Weight;
 constexpr size_t kMostLanes = 8;
 constexpr size_t kNumberWidth = 6;
 
-std::string branch_text(const analysis::AnnotatedBranch& branch) {
-  const profile::BranchTally& tally = branch.tally;
-  std::string text = branch.taken_share ? "taken:" + share_text(branch.taken_share)
-                                        : fmt::format("taken:{}x", tally.executions);
-  if (const std::optional<double> predicted = tally.predicted_share())
-    text += ", mispredicted:" + share_text(1 - *predicted);
-  if (tally.timed) text += ", cycles:" + rounded_text(tally.mean_cycles());
+std::string branch_text(const analysis::BranchSite& site) {
+  std::string text =
+      site.taken_share()
+          ? fmt::format("taken:{} of {}", share_text(site.taken_share()), site.executions())
+          : "taken:" + counted(site.taken.executions, "time");
+  if (site.mispredicted_share())
+    text += fmt::format(", mispredicts:{}", site.taken.mispredicted);
+  if (site.taken.timed) text += ", cycles:" + rounded_text(site.taken.mean_cycles());
   return text;
 }
 
@@ -63,7 +64,7 @@ AnnotationSheet::AnnotationSheet(const analysis::Annotation& annotation,
     text.add(instruction_text(instruction, style_.appearance));
     if (const auto branch = annotation.branches.find(instruction.address);
         branch != annotation.branches.end())
-      text.add(fmt::format("  ({})", branch_text(branch->second)), Tone::kArrow);
+      text.add(fmt::format("  ({})", branch_text(*branch->second)), Tone::kArrow);
     rows_.push_back({.subject = {.instruction = &instruction},
                      .period = instruction.weight.period,
                      .figures = figures(instruction.weight, {}),
@@ -173,7 +174,7 @@ void AnnotationSheet::add_lines(const AnnotatedFunction& function, size_t depth,
       rows_.push_back({.depth = depth + 1,
                        .figures = margin(depth).add(figures({}, {})).add(number_text(0, 0)),
                        .text = StyledLine(fmt::format("     ^ branch at {:x} ({})", address,
-                                                      branch_text(annotation_.branches.at(address))),
+                                                      branch_text(*annotation_.branches.at(address))),
                                           Tone::kArrow)});
     if (opened)
       for (const AnnotatedFunction& inlined : line.inlined) add_inlined(inlined, depth + 1, is_open);

@@ -14,6 +14,7 @@ class ArrowGutter {
     size_t from = 0;
     size_t to = 0;
 
+    bool operator==(const Arrow&) const = default;
     size_t top() const { return std::min(from, to); }
     size_t bottom() const { return std::max(from, to); }
   };

@@ -61,6 +61,23 @@ void ReportColumns::widen_for(const std::vector<Entry>& entries) {
   }
 }
 
+void ReportColumns::fit(size_t screen_width) {
+  constexpr size_t kNarrowest = 14;
+  // The last column runs on to the right, so only its start needs room.
+  constexpr size_t kStartOfLast = 40;
+  if (columns_.empty() || report_.options.hierarchy) return;
+  const std::span<Column> inner = std::span(columns_).first(columns_.size() - 1);
+  size_t used = gap_.size() + std::min(columns_.back().width, kStartOfLast);
+  for (const Column& column : inner) used += gap_.size() + column.width;
+  for (; used > screen_width && !inner.empty(); --used) {
+    Column& widest = *std::ranges::max_element(
+        inner, {}, [](const Column& column) { return column.is_figure ? 0 : column.width; });
+    if (widest.is_figure || widest.width <= kNarrowest) return;
+    --widest.width;
+    widest.is_cut = widest.marks_cut = true;
+  }
+}
+
 std::string ReportColumns::cost_text(const Column& column, const Entry& entry) const {
   std::string text;
   const size_t width = style_.separator.empty() ? column.width / entry.costs.size() : 0;
@@ -147,13 +164,15 @@ StyledLine ReportColumns::row(const Entry& entry) const {
     line.add(std::exchange(before, gap_));
     if (is_level && !column.is_figure && style_.separator.empty())
       line.add_blanks(hierarchy_indent());
-    const std::string text = text_of(column, entry);
+    std::string text = text_of(column, entry);
+    if (column.marks_cut && text.size() > column.width)
+      text = std::string(cut_to(text, column.width - 1)) + '>';
     const bool ends_ragged = (is_level || &column == &columns_.back()) &&
                              analysis::info_of(column.field).of_code != Field::kDso &&
                              analysis::info_of(column.field).source == analysis::FieldSource::kCode;
-    // As in perf, a last column of names is neither padded nor cut.
+    // As in perf, a last column of names is not padded.
     const std::string_view shown =
-        column.is_cut && !ends_ragged ? cut_to(text, column.width) : std::string_view(text);
+        column.is_cut ? cut_to(text, column.width) : std::string_view(text);
     line.add(shown, tone_of(column, entry));
     if (!ends_ragged && shown.size() < column.width) line.add_blanks(column.width - shown.size());
   }
