@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROUNDS = int(os.environ.get("ROUNDS", "7"))
-RATES = (250, 1000)
 
 PYTHON_WORK = """
 import json, re
@@ -76,15 +75,15 @@ def stop_time(runs: list[Run]) -> str:
 
 def run(backtrail: Path, work: Path) -> None:
     software = [str(backtrail.resolve()), "record", "-b", "--branch-source", "software"]
-    recorders = [[], *([*software, "-F", str(rate)] for rate in RATES),
-                 ["perf", "record", "-B", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "1000"]]
+    perf = ["perf", "record", "-B", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "1000"]
+    recorders: list[list[str]] = [[], [*software, "-F", "250"], [*software, "-F", "1000"], perf]
     print("| program | alone | overhead at 250 Hz | at 1 kHz | stopped per sample | full stacks "
           "| start and finish | `perf record` at 1 kHz, no branches |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for name, program in make_workloads(work.resolve()).items():
         rounds = [[run_once(recorder, program, work.resolve()) for recorder in recorders]
                   for _ in range(ROUNDS)]
-        alone, slow, fast, peer = map(list, zip(*rounds))
+        alone, slow, fast, peer = ([runs[i] for runs in rounds] for i in range(len(recorders)))
         full = sum(run.full for run in slow + fast) / sum(run.stacks for run in slow + fast)
         print(f"| {name} | {statistics.median(run.program_seconds for run in alone):.2f} s "
               f"| {overhead(slow, alone)} | {overhead(fast, alone)} | {stop_time(fast)} "

@@ -147,8 +147,9 @@ bool prepare_move(const DetailedInstruction& in, Operation& op) {
   for (size_t i = 0; i < 2; ++i) {
     const ZydisDecodedOperand& operand = in.operands()[i];
     if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) {
-      if (((i == 0 ? move.reg : move.source) = number_of(operand.reg.value)) == kNoRegister)
-        return false;
+      const i8 number = number_of(operand.reg.value);
+      if (number == kNoRegister) return false;
+      (i == 0 ? move.reg : move.source) = number;
       if (!move.has_memory) move.size = operand.size / 8;
     } else if (operand.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
       if (operand.size > 32) return false;
