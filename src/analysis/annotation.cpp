@@ -162,7 +162,8 @@ class AnnotationBuilder {
 
   AnnotatedFunction finished(Scope& scope) const {
     scope.function.children = annotator_.weight_through(scope.locations);
-    for (auto& [key, sums] : scope.lines) scope.function.lines.push_back(finished(sums, key.second));
+    for (auto& [key, sums] : scope.lines)
+      scope.function.lines.push_back(finished(sums, key.second));
     return std::move(scope.function);
   }
 
@@ -203,7 +204,11 @@ size_t Annotation::depth_in(std::span<const SourceFrame> frames) const {
 
 Annotator::Annotator(const Profile& profile, const Profile& named, source::Finder& finder,
                      const AnnotationOptions& options)
-    : profile_(profile), named_(named), finder_(finder), branches_(options.branches), weights_(profile.locations.size()) {
+    : profile_(profile),
+      named_(named),
+      finder_(finder),
+      branches_(options.branches),
+      weights_(profile.locations.size()) {
   weigh_locations(options);
   list_functions();
 }

@@ -18,8 +18,8 @@ struct AnnotatedLine {
   const source::File* file = nullptr;  // null for the code that belongs to no line
   u32 number = 0;
   bool has_code = false;
-  profile::Weight total;     // of its own instructions and of what was inlined here
-  profile::Weight children;  // of the samples with this line anywhere on their stack
+  profile::Weight total;                   // of its own instructions and of what was inlined here
+  profile::Weight children;                // of the samples with this line anywhere on their stack
   std::vector<AnnotatedFunction> inlined;  // heaviest first
   std::vector<u64> branches;               // the addresses of its own recorded branches
 };
@@ -52,7 +52,7 @@ struct Annotation {
   std::vector<AddressRange> ranges;
   std::map<u64, profile::Weight> by_address;
   std::map<u64, const BranchSite*> branches;  // by address
-  std::vector<u64> copies;  // where the debug information describes them
+  std::vector<u64> copies;                    // where the debug information describes them
 
   // Which frame of an inline chain, which is not empty, is the function: those beyond call it.
   size_t depth_in(std::span<const symbols::dwarf::SourceFrame> frames) const;
@@ -73,7 +73,7 @@ struct SampledFunction {
 
 struct AnnotationOptions {
   u32 event = 0;
-  bool children = false;  // needs call chains
+  bool children = false;                                // needs call chains
   std::function<bool(const profile::Context&)> covers;  // empty for all
   std::span<const BranchSite> branches;  // from find_branch_sites(), and to outlive annotations
 };

@@ -25,7 +25,7 @@ class ChainSpeller {
   const profile::Profile& profile_;
   std::vector<u32> frame_labels_;
   std::vector<u32> lineless_labels_;  // for recursion through several lines
-  std::vector<u32> end_labels_;  // by location
+  std::vector<u32> end_labels_;       // by location
   u32 gap_ = 0;
   u32 call_chain_ = 0;
 };

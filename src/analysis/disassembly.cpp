@@ -76,8 +76,8 @@ std::vector<CodeLine> disassemble(const symbols::Object& object,
                                          : "its binary was not found");
   }
   const bool is_big_endian = binary->swapped() == (std::endian::native == std::endian::little);
-  const auto disassembler = machine::Disassembler::make(
-      {binary->machine(), binary->is_64_bit(), is_big_endian}, syntax);
+  const auto disassembler =
+      machine::Disassembler::make({binary->machine(), binary->is_64_bit(), is_big_endian}, syntax);
   std::vector<CodeLine> lines;
   u64 bytes = 0;
   for (const AddressRange& range : ranges) {

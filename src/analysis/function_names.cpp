@@ -88,7 +88,8 @@ std::string near_matches(std::string_view typed, const std::set<std::string_view
   for (const std::string_view name : names) {
     const std::string bare = bare_name(name);
     const std::string known = lower_case(bare);
-    const size_t gap = std::max(known.size(), wanted.size()) - std::min(known.size(), wanted.size());
+    const size_t gap =
+        std::max(known.size(), wanted.size()) - std::min(known.size(), wanted.size());
     size_t edits = gap <= most_edits ? edit_distance(known, wanted) : SIZE_MAX;
     if (wanted.size() > 2 && known.find(wanted) != known.npos) edits = std::min<size_t>(edits, 2);
     if (edits <= most_edits && !bare.empty()) ranked.emplace(edits, gap, bare);

@@ -72,10 +72,10 @@ std::string plain_text(const Label& label, std::string_view name, std::string_vi
 std::string Vocabulary::text(const Label& label) const {
   const std::string_view name = name_of(*this, label);
   const std::string& file = profile.texts[label.file];
-  std::string words = short_names
-                          ? plain_text(label, shortened_name(name),
-                                       label.form == kNameRelativeLine ? shortened_name(file) : file)
-                          : plain_text(label, name, file);
+  std::string words =
+      short_names ? plain_text(label, shortened_name(name),
+                               label.form == kNameRelativeLine ? shortened_name(file) : file)
+                  : plain_text(label, name, file);
   if (label.inlined) words += " (inlined)";
   return words;
 }

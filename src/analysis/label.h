@@ -9,21 +9,21 @@ namespace bt::analysis {
 // that is all there is to merging.
 struct Label {
   enum class Form : u8 {
-    kNone,          // -
-    kText,          // name
-    kSymbol,        // [.] name
-    kSymbolOffset,  // [.] name+0x1c
-    kNoSymbol,      // [.] 0x000000000000001c
-    kLine,          // file:12
-    kNoLine,        // ??:0
-    kNameLine,      // name file:12
+    kNone,              // -
+    kText,              // name
+    kSymbol,            // [.] name
+    kSymbolOffset,      // [.] name+0x1c
+    kNoSymbol,          // [.] 0x000000000000001c
+    kLine,              // file:12
+    kNoLine,            // ??:0
+    kNameLine,          // name file:12
     kRelativeLine,      // name:3
     kBothLines,         // name:3 file:12, with the 3 in the number's upper half
     kNameRelativeLine,  // name inner:3, with the inner function in place of the file
-    kNameOffset,    // name+0x1c
-    kAddress,       // 0x1c
-    kComm,          // the thread's name
-    kThread,        // 1234:name
+    kNameOffset,        // name+0x1c
+    kAddress,           // 0x1c
+    kComm,              // the thread's name
+    kThread,            // 1234:name
     kCpu,
     kTime,
     kNumber,

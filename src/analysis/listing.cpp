@@ -69,7 +69,8 @@ void add_lines(u64 first, u64 last, const std::set<u32>& with_code, Listing& lis
   for (u64 number = first; number <= std::min(last, length); ++number)
     listing.lines.push_back({static_cast<u32>(number), with_code.contains(number)});
   for (const u32 number : with_code)
-    if (number >= first && number <= last && number > length) listing.lines.push_back({number, true});
+    if (number >= first && number <= last && number > length)
+      listing.lines.push_back({number, true});
 }
 
 std::vector<Listing> list_functions(const symbols::Object& object, const ListingSpec& spec,
@@ -179,7 +180,8 @@ void add_costs(const profile::Profile& profile, u32 event, const symbols::Object
       if (*is_listed[frame.path]) numbers.insert(frame.line);
     }
     for (const u32 number : numbers)
-      if (const auto line = std::ranges::lower_bound(listing.lines, number, {}, &ListedLine::number);
+      if (const auto line =
+              std::ranges::lower_bound(listing.lines, number, {}, &ListedLine::number);
           line != listing.lines.end() && line->number == number) {
         line->cost += stack.weight();
         line->has_code = true;

@@ -29,7 +29,8 @@ std::vector<Listing> find_listings(const symbols::Object& object, const ListingS
                                    source::Finder& finder);
 
 // Why find_listings() found nothing in any of the objects, with near matches.
-std::string why_not_listed(std::span<const symbols::Object* const> objects, const ListingSpec& spec);
+std::string why_not_listed(std::span<const symbols::Object* const> objects,
+                           const ListingSpec& spec);
 
 // Gives each line the samples of its own code and of what was inlined there. The profile is
 // symbolized with lines and inlines.

@@ -68,8 +68,8 @@ ListingSpec ListingSpec::parse(std::string_view text) {
 }
 
 bool ListingSpec::looks_like_file() const {
-  return file.empty() &&
-         (has_extension(name) || (name.find('/') != name.npos && name.find("operator") == name.npos));
+  return file.empty() && (has_extension(name) ||
+                          (name.find('/') != name.npos && name.find("operator") == name.npos));
 }
 
 }  // namespace bt::analysis

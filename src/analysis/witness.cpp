@@ -88,7 +88,8 @@ class WitnessSearch {
     }
     size_t count = 0;
     for (size_t depth = 0; depth < path.length; ++depth)
-      count += !is_marker(report_.labels[path[depth]]) && !report_.labels[path[depth]].is_branch_end;
+      count +=
+          !is_marker(report_.labels[path[depth]]) && !report_.labels[path[depth]].is_branch_end;
     if (backwards()) return {calls.rend() - count, calls.rend()};
     return {calls.end() - count, calls.end()};
   }
@@ -182,9 +183,12 @@ std::optional<u32> witness_of(const Report& report, const Table& table, const En
     };
     std::optional<u32> best;
     for (u32 frame = 0; frame < profile.frames.size(); ++frame)
-      if (std::ranges::all_of(cells, [&](const auto& cell) {
-            return labeller.cell(cell.first, profile.frames[frame]) == cell.second;
-          }) && (!best || rank(frame) > rank(*best)))
+      if (std::ranges::all_of(cells,
+                              [&](const auto& cell) {
+                                return labeller.cell(cell.first, profile.frames[frame]) ==
+                                       cell.second;
+                              }) &&
+          (!best || rank(frame) > rank(*best)))
         best = frame;
     return best;
   }

@@ -21,7 +21,8 @@ using analysis::SampledFunction;
 class AnnotateCommand final : public Command {
  public:
   void declare(OptionTable& options) override {
-    options.value('s', "symbol", "FUNC", "This function, inlined or not (default: all with samples)",
+    options.value('s', "symbol", "FUNC",
+                  "This function, inlined or not (default: all with samples)",
                   [this](std::string_view name) { names_.emplace_back(name); });
     input_.declare(options);
     filters_.declare(options, 'd');
@@ -101,7 +102,8 @@ class AnnotateCommand final : public Command {
       style_.event = described.name;
       style_.total = profile.totals[event];
       style_.software_branches = described.attr.has_software_branches();
-      const analysis::Annotator annotator(profile, profile, finder, {event, style_.children, {}, branches});
+      const analysis::Annotator annotator(profile, profile, finder,
+                                          {event, style_.children, {}, branches});
       const std::vector<const SampledFunction*> functions = choose(annotator, profile);
       if (!pager && !functions.empty()) pager.emplace(display_.wants_pager());
       print(annotator, functions, finder);
@@ -158,7 +160,8 @@ class AnnotateCommand final : public Command {
         [&](size_t slot) { slots[slot].text.flush(); });
   }
 
-  void print(const analysis::Annotation& annotation, source::Finder& finder, TextBuffer& out) const {
+  void print(const analysis::Annotation& annotation, source::Finder& finder,
+             TextBuffer& out) const {
     std::vector<analysis::CodeLine> code;
     std::string problem;
     try {
@@ -172,7 +175,8 @@ class AnnotateCommand final : public Command {
                                               : output::AnnotationSheet(annotation, style_, code);
     const bool colour = style_.appearance.colour;
     for (const output::StyledLine& line : sheet.heading()) line.print(colour, out << "# ");
-    if (!problem.empty()) output::StyledLine(problem, output::Tone::kWarning).print(colour, out << "# ");
+    if (!problem.empty())
+      output::StyledLine(problem, output::Tone::kWarning).print(colour, out << "# ");
     out << "#\n" << sheet.column_names().text() << '\n';
     for (size_t row = 0; row < sheet.rows().size(); ++row) sheet.line(row).print(colour, out);
     out << '\n';

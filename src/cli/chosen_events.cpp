@@ -16,7 +16,8 @@ std::vector<u32> chosen_events(const perfdata::Header& header, const profile::Pr
     names.append(names.empty() ? "" : ", ") += event.name;
   }
   if (!chosen.empty()) return chosen;
-  if (!name.empty() || names.empty()) fail("the recording has no event '{}'; it has {}", name, names);
+  if (!name.empty() || names.empty())
+    fail("the recording has no event '{}'; it has {}", name, names);
   return {0};
 }
 

@@ -18,8 +18,9 @@ extern const CommandInfo kBuildIdCacheCommand;
 
 std::span<const CommandInfo* const> all_commands() {
   static const std::vector<const CommandInfo*> commands = {
-      &kRecordCommand, &kReportCommand, &kAnnotateCommand, &kListCommand, &kProbeCommand,
-      &kScriptCommand, &kBranchesCommand, &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand,
+      &kRecordCommand,      &kReportCommand,       &kAnnotateCommand, &kListCommand,
+      &kProbeCommand,       &kScriptCommand,       &kBranchesCommand, &kEvlistCommand,
+      &kBuildidListCommand, &kBuildIdCacheCommand,
   };
   return commands;
 }

@@ -66,7 +66,8 @@ class ListCommand : public Command {
     options.text('x', "exec", "BINARY", "The program or library to look in", binary_);
     input_.declare(options);
     sources_.declare(options, 's');
-    options.text('e', "event", "NAME", "The recording's event to show (default: the first)", event_);
+    options.text('e', "event", "NAME", "The recording's event to show (default: the first)",
+                 event_);
     declare_line_numbers(options, "relative", [this](auto how) { style_.numbering = how; });
     display_.declare(options);
   }
@@ -82,7 +83,8 @@ class ListCommand : public Command {
     spec_ = analysis::ListingSpec::parse(text);
     style_.appearance = display_.appearance();
     const bool names_binary = !binary_.empty() || !input_.search.vmlinux.empty();
-    const bool has_recording = !input_.path.empty() || (reads_recording_by_default && !names_binary);
+    const bool has_recording =
+        !input_.path.empty() || (reads_recording_by_default && !names_binary);
     if (!has_recording && !event_.empty()) fail("--event needs a recording; give it with -i");
     with_threads(input_.threads, [&] { has_recording ? list_recorded() : list_binary(); });
   }
@@ -91,11 +93,12 @@ class ListCommand : public Command {
   void list_binary() {
     symbols::Search search = input_.search;
     const std::string& path = binary_.empty() ? search.vmlinux : binary_;
-    const Object object(
-        0, path.empty() ? identity_of_running_kernel(search) : identity_of_file(path), search,
-        nullptr);
+    const Object object(0,
+                        path.empty() ? identity_of_running_kernel(search) : identity_of_file(path),
+                        search, nullptr);
     if (path.empty() && !object.debug_info())
-      fail("no vmlinux of the running kernel was found; give -k VMLINUX, -x BINARY or -i RECORDING");
+      fail(
+          "no vmlinux of the running kernel was found; give -k VMLINUX, -x BINARY or -i RECORDING");
     source::Finder finder(sources_.search(search.symfs));
     print(find({&object}, finder).second);
   }
@@ -129,7 +132,8 @@ class ListCommand : public Command {
                       : !by_name.covers_object(object);
     });
     if (objects.empty())
-      fail("the recording has no binary {} {}", has_id ? "with the build id of" : "called", binary_);
+      fail("the recording has no binary {} {}", has_id ? "with the build id of" : "called",
+           binary_);
   }
 
   std::pair<const Object*, std::vector<analysis::Listing>> find(

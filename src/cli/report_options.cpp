@@ -146,7 +146,7 @@ void ReportChoices::declare(OptionTable& options) {
   declare_columns(options);
   declare_chains(options);
   declare_line_numbers(options, "absolute",
- [this](auto how) { plan_.analysis.labels.numbering = how; });
+                       [this](auto how) { plan_.analysis.labels.numbering = how; });
   display.declare(options);
   sources.declare(options);
   filters_.declare(options, 'd');

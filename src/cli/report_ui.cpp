@@ -12,8 +12,8 @@ namespace bt::cli {
 using analysis::ReportKind;
 
 bool ReportChoices::wants_ui() const {
-  const bool is_for_text = header || header_only || statistics || total_cycles || plan_.style.quiet ||
-                           !plan_.style.columns.separator.empty();
+  const bool is_for_text = header || header_only || statistics || total_cycles ||
+                           plan_.style.quiet || !plan_.style.columns.separator.empty();
   const bool is_possible = is_on_terminal() && tui::Terminal::is_usable();
   if (!ui_) return is_possible && !is_for_text;
   if (*ui_ && is_for_text)
@@ -51,7 +51,9 @@ void ReportChoices::run_ui() const {
                    .sources = sources.search(input.search.symfs),
                    .appearance = display.appearance(),
                    .syntax = syntax_};
-  setup.open = [this] { return std::make_unique<profile::Recording>(input.chosen_path(), input.search); };
+  setup.open = [this] {
+    return std::make_unique<profile::Recording>(input.chosen_path(), input.search);
+  };
   setup.plan = [this](const profile::Recording& recording, const tui::Changes& changes) {
     const ReportChoices choices = changed(changes);
     ReportPlan plan = choices.plan_for(recording);

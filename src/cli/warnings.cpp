@@ -75,8 +75,10 @@ void warn_of_samples_not_mine(const profile::Profile& profile, const analysis::I
   if (foreign == total)
     warn("--mine: no frame's source is under that path; -s srcfile --full-source-path lists them");
   else if (const double percent = output::percent_of(foreign, total); percent > kNotablePercent)
-    warn("--mine: {:.1f}% of the samples have no frame under that path, and stay where they fell; "
-         "recording with --call-graph dwarf finds more callers", percent);
+    warn(
+        "--mine: {:.1f}% of the samples have no frame under that path, and stay where they fell; "
+        "recording with --call-graph dwarf finds more callers",
+        percent);
 }
 
 }  // namespace bt::cli

@@ -17,7 +17,7 @@ constexpr int kOldestVersion = 11;
 
 struct Target {
   u16 elf_machine;
-  const char* name;     // LLVM's
+  const char* name;        // LLVM's
   const char* triples[4];  // 32-bit little, 32-bit big, 64-bit little, 64-bit big
   const char* cpu;
   const char* features;
@@ -29,14 +29,42 @@ struct Target {
 };
 
 constexpr Target kTargets[] = {
-    {EM_AARCH64, "AArch64", {nullptr, nullptr, "aarch64", "aarch64_be"}, "", "+all", 4,
-     "bl", "b", "b.* bc.* cbz cbnz tbz tbnz"},
-    {EM_RISCV, "RISCV", {"riscv32", nullptr, "riscv64", nullptr}, "", "+m,+a,+f,+d,+c,+v,+zba,+zbb,+zbs", 2,
-     "jal", "j", "beq* bne* blt* bge* ble* bgt*"},
-    {EM_PPC64, "PowerPC", {nullptr, nullptr, "powerpc64le", "powerpc64"}, "pwr10", "", 4,
-     "bl", "b", "bt bt+ bt- bf bf+ bf- bc bdnz* bdz* beq* bne* blt* bgt* ble* bge*"},
-    {EM_S390, "SystemZ", {nullptr, nullptr, nullptr, "s390x"}, "z15", "", 2,
-     "brasl bras", "j jg", "j* brc* brx* cij* cgij* clij* clgij* crj* cgrj* clrj* clgrj*"},
+    {EM_AARCH64,
+     "AArch64",
+     {nullptr, nullptr, "aarch64", "aarch64_be"},
+     "",
+     "+all",
+     4,
+     "bl",
+     "b",
+     "b.* bc.* cbz cbnz tbz tbnz"},
+    {EM_RISCV,
+     "RISCV",
+     {"riscv32", nullptr, "riscv64", nullptr},
+     "",
+     "+m,+a,+f,+d,+c,+v,+zba,+zbb,+zbs",
+     2,
+     "jal",
+     "j",
+     "beq* bne* blt* bge* ble* bgt*"},
+    {EM_PPC64,
+     "PowerPC",
+     {nullptr, nullptr, "powerpc64le", "powerpc64"},
+     "pwr10",
+     "",
+     4,
+     "bl",
+     "b",
+     "bt bt+ bt- bf bf+ bf- bc bdnz* bdz* beq* bne* blt* bgt* ble* bge*"},
+    {EM_S390,
+     "SystemZ",
+     {nullptr, nullptr, nullptr, "s390x"},
+     "z15",
+     "",
+     2,
+     "brasl bras",
+     "j jg",
+     "j* brc* brx* cij* cgij* clij* clgij* crj* cgrj* clrj* clgrj*"},
 };
 
 bool is_among(std::string_view mnemonic, std::string_view patterns) {
@@ -48,9 +76,9 @@ bool is_among(std::string_view mnemonic, std::string_view patterns) {
 
 void* open_library() {
   for (int version = kNewestVersion; version >= kOldestVersion; --version)
-    for (const std::string& name : {fmt::format("libLLVM.so.{}.1", version),
-                                    fmt::format("libLLVM-{}.so.1", version),
-                                    fmt::format("libLLVM-{}.so", version)})
+    for (const std::string& name :
+         {fmt::format("libLLVM.so.{}.1", version), fmt::format("libLLVM-{}.so.1", version),
+          fmt::format("libLLVM-{}.so", version)})
       if (void* library = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL)) return library;
   return dlopen("libLLVM.so", RTLD_LAZY | RTLD_LOCAL);
 }
@@ -58,7 +86,8 @@ void* open_library() {
 template <class Signature>
 Signature* llvm_function(const std::string& name) {
   static void* const library = open_library();
-  if (!library) fail("code that is not for x86 needs libLLVM to be disassembled; install libllvm19");
+  if (!library)
+    fail("code that is not for x86 needs libLLVM to be disassembled; install libllvm19");
   void* function = dlsym(library, name.c_str());
   if (!function) fail("the installed libLLVM lacks {}", name);
   return reinterpret_cast<Signature*>(function);
@@ -69,9 +98,10 @@ class LlvmDisassembler final : public Disassembler {
   LlvmDisassembler(const Target& target, const std::string& triple) : target_(target) {
     for (const char* part : {"TargetInfo", "TargetMC", "Disassembler"})
       llvm_function<void()>(fmt::format("LLVMInitialize{}{}", target.name, part))();
-    context_ = llvm_function<void*(const char*, const char*, const char*, void*, int, void*, void*)>(
-        "LLVMCreateDisasmCPUFeatures")(triple.c_str(), target.cpu, target.features, nullptr, 0,
-                                       nullptr, nullptr);
+    context_ =
+        llvm_function<void*(const char*, const char*, const char*, void*, int, void*, void*)>(
+            "LLVMCreateDisasmCPUFeatures")(triple.c_str(), target.cpu, target.features, nullptr, 0,
+                                           nullptr, nullptr);
     if (!context_) fail("the installed libLLVM cannot disassemble {}", triple);
   }
   LlvmDisassembler(const LlvmDisassembler&) = delete;
@@ -108,8 +138,8 @@ class LlvmDisassembler final : public Disassembler {
     const std::optional<u64> number = parse_unsigned(last.substr(is_negative), is_hex ? 16 : 10);
     if (!number) return;
     out.transfer = transfer;
-    out.target = target_.elf_machine == EM_S390 ? *number
-                                                : out.address + (is_negative ? -*number : *number);
+    out.target =
+        target_.elf_machine == EM_S390 ? *number : out.address + (is_negative ? -*number : *number);
     out.text = fmt::format("{}{:#x}", text.substr(0, start), out.target);
   }
 
@@ -123,10 +153,12 @@ class LlvmDisassembler final : public Disassembler {
 }  // namespace
 
 std::unique_ptr<Disassembler> make_llvm_disassembler(const Architecture& architecture) {
-  const Target* target = std::ranges::find(kTargets, architecture.elf_machine, &Target::elf_machine);
-  const char* triple = target == std::end(kTargets)
-                           ? nullptr
-                           : target->triples[2 * architecture.is_64_bit + architecture.is_big_endian];
+  const Target* target =
+      std::ranges::find(kTargets, architecture.elf_machine, &Target::elf_machine);
+  const char* triple =
+      target == std::end(kTargets)
+          ? nullptr
+          : target->triples[2 * architecture.is_64_bit + architecture.is_big_endian];
   if (!triple)
     fail("ELF machine {} cannot be disassembled: only x86, AArch64, RISC-V, PowerPC 64 and s390x",
          architecture.elf_machine);

@@ -22,8 +22,7 @@ std::string branch_text(const analysis::BranchSite& site) {
       site.taken_share()
           ? fmt::format("taken:{} of {}", share_text(site.taken_share()), site.executions())
           : "taken:" + counted(site.taken.executions, "time");
-  if (site.mispredicted_share())
-    text += fmt::format(", mispredicts:{}", site.taken.mispredicted);
+  if (site.mispredicted_share()) text += fmt::format(", mispredicts:{}", site.taken.mispredicted);
   if (site.taken.timed) text += ", cycles:" + rounded_text(site.taken.mean_cycles());
   return text;
 }
@@ -88,7 +87,8 @@ void AnnotationSheet::add_heading() {
   if (function.file && function.file->found())
     heading_.emplace_back(printable(function.file->path), Tone::kDim);
   if (style_.software_branches && !annotation_.branches.empty())
-    heading_.emplace_back("Branch figures were made in software, and are time-weighted.", Tone::kDim);
+    heading_.emplace_back("Branch figures were made in software, and are time-weighted.",
+                          Tone::kDim);
   note_problem(function.file);
 
   if (style_.children) column_names_.add("Children");
@@ -135,7 +135,8 @@ std::string AnnotationSheet::number_text(u32 line, u32 first_line) const {
   const auto padded = [](bool is_known, u32 number) {
     return fmt::format(" {:>{}}", is_known ? std::to_string(number) : "", kNumberWidth - 1);
   };
-  return (style_.numbering != LineNumbering::kAbsolute ? padded(first_line, line - first_line) : "") +
+  return (style_.numbering != LineNumbering::kAbsolute ? padded(first_line, line - first_line)
+                                                       : "") +
          (style_.numbering != LineNumbering::kRelative ? padded(line, line) : "");
 }
 
@@ -171,13 +172,15 @@ void AnnotationSheet::add_lines(const AnnotatedFunction& function, size_t depth,
                      .text = std::move(text)});
 
     for (const u64 address : line.branches)
-      rows_.push_back({.depth = depth + 1,
-                       .figures = margin(depth).add(figures({}, {})).add(number_text(0, 0)),
-                       .text = StyledLine(fmt::format("     ^ branch at {:x} ({})", address,
-                                                      branch_text(*annotation_.branches.at(address))),
-                                          Tone::kArrow)});
+      rows_.push_back(
+          {.depth = depth + 1,
+           .figures = margin(depth).add(figures({}, {})).add(number_text(0, 0)),
+           .text = StyledLine(fmt::format("     ^ branch at {:x} ({})", address,
+                                          branch_text(*annotation_.branches.at(address))),
+                              Tone::kArrow)});
     if (opened)
-      for (const AnnotatedFunction& inlined : line.inlined) add_inlined(inlined, depth + 1, is_open);
+      for (const AnnotatedFunction& inlined : line.inlined)
+        add_inlined(inlined, depth + 1, is_open);
   }
 }
 
@@ -201,19 +204,18 @@ void AnnotationSheet::add_origins(std::span<const CodeOrigin> before,
     const std::string name = style_.appearance.name(origin.function);
     const std::string absolute = file_and_line(origin.file, origin.line);
     const std::string relative = fmt::format("{}:{}", name, origin.line - origin.first_line);
-    const std::string label =
-        style_.numbering == LineNumbering::kAbsolute || !origin.first_line
-            ? (is_inlined ? name + " " + absolute : absolute)
-        : style_.numbering == LineNumbering::kBoth ? relative + " " + absolute
-                                                   : relative;
+    const std::string label = style_.numbering == LineNumbering::kAbsolute || !origin.first_line
+                                  ? (is_inlined ? name + " " + absolute : absolute)
+                              : style_.numbering == LineNumbering::kBoth ? relative + " " + absolute
+                                                                         : relative;
     StyledLine text(is_inlined ? "   " + label + " (inlined)" : " " + label, Tone::kDim);
     if (origin.file && origin.file->found())
       text.add("  ").add(trim(source_line(origin.file, origin.line)), Tone::kTitle);
     rows_.push_back({.figures = figures({}, {}), .text = std::move(text)});
   };
   if (now.empty()) return;
-  const bool is_new_line = before.empty() || before.front() != now.front() ||
-                           (before.size() > 1 && now.size() == 1);
+  const bool is_new_line =
+      before.empty() || before.front() != now.front() || (before.size() > 1 && now.size() == 1);
   if (is_new_line) add(now.front(), false);
   if (now.size() > 1 && (is_new_line || before.back() != now.back())) add(now.back(), true);
 }

@@ -61,7 +61,8 @@ class AnnotationSheet {
   std::string number_text(u32 line, u32 first_line) const;
   StyledLine margin(size_t depth) const;
   void add_lines(const analysis::AnnotatedFunction& function, size_t depth, const IsOpen& is_open);
-  void add_inlined(const analysis::AnnotatedFunction& function, size_t depth, const IsOpen& is_open);
+  void add_inlined(const analysis::AnnotatedFunction& function, size_t depth,
+                   const IsOpen& is_open);
   void add_origins(std::span<const analysis::CodeOrigin> before,
                    std::span<const analysis::CodeOrigin> now);
   void add_arrows();

@@ -7,7 +7,16 @@ namespace bt::output {
 namespace {
 
 // A cell is the directions in which lines leave it, or one of the signs.
-enum Shape : u8 { kUp = 1, kDown = 2, kLeft = 4, kRight = 8, kHead = 16, kLoop, kGoesUp, kGoesDown };
+enum Shape : u8 {
+  kUp = 1,
+  kDown = 2,
+  kLeft = 4,
+  kRight = 8,
+  kHead = 16,
+  kLoop,
+  kGoesUp,
+  kGoesDown
+};
 
 constexpr std::string_view kUnicode[] = {" ", "│", "│", "│", "─", "┘", "┐", "┤", "─", "└",
                                          "┌", "├", "─", "┴", "┬", "┼", "►", "↻", "↑", "↓"};

@@ -24,11 +24,11 @@ void print_listing(const analysis::Listing& listing, const ListingStyle& style, 
 
   const source::File& file = *listing.file;
   const bool counts_from_function = is_function && numbering == LineNumbering::kRelative;
-  StyledLine(fmt::format("<{}{}{}:{}>", style.appearance.name(listing.function),
-                         is_function ? "@" : "",
-                         printable(file.found() ? file.path : file.recorded_path),
-                         listing.lines[0].number - (counts_from_function ? listing.first_line : 0)),
-             Tone::kTitle)
+  StyledLine(
+      fmt::format("<{}{}{}:{}>", style.appearance.name(listing.function), is_function ? "@" : "",
+                  printable(file.found() ? file.path : file.recorded_path),
+                  listing.lines[0].number - (counts_from_function ? listing.first_line : 0)),
+      Tone::kTitle)
       .print(style.appearance.colour, out);
 
   for (const analysis::ListedLine& line : listing.lines) {
@@ -41,7 +41,8 @@ void print_listing(const analysis::Listing& listing, const ListingStyle& style, 
     if (numbering != LineNumbering::kAbsolute)
       row.add(fmt::format("{:>{}}", line.has_code ? relative(line) : "", relative_width));
     if (numbering != LineNumbering::kRelative)
-      row.add(fmt::format("{:>{}}", line.has_code ? std::to_string(line.number) : "", kNumberWidth));
+      row.add(
+          fmt::format("{:>{}}", line.has_code ? std::to_string(line.number) : "", kNumberWidth));
     row.add("  ").add(source_line(&file, line.number), line.has_code ? Tone::kPlain : Tone::kDim);
     row.print(style.appearance.colour, out);
     out.flush_if_large();

@@ -150,8 +150,9 @@ void ReportColumns::print_hierarchy_headers(TextBuffer& out) const {
 Tone ReportColumns::tone_of(const Column& column, const Entry& entry) const {
   if (!is_percentage(column.field)) return Tone::kPlain;
   const analysis::Cost& cost = entry.costs[0];
-  return tone_of_percent(percent_of(
-      column.field == Field::kChildren ? cost.children : cost.self.period, table_.totals[0].period));
+  return tone_of_percent(
+      percent_of(column.field == Field::kChildren ? cost.children : cost.self.period,
+                 table_.totals[0].period));
 }
 
 StyledLine ReportColumns::row(const Entry& entry) const {

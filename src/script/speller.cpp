@@ -119,8 +119,7 @@ Spelling Speller::make(const symbols::Object* object, u64 offset, Fields fields,
   Spelling spelling;
   spelling.text = name_text(symbol ? symbol->name : "") + object_text(object, offset, fields);
   const size_t inlined = wants_inlines && symbol && !source.empty() ? source.size() - 1 : 0;
-  if (wants_line && !source.empty())
-    spelling.line = line_text(source[inlined], options_);
+  if (wants_line && !source.empty()) spelling.line = line_text(source[inlined], options_);
   if (wants_line && spelling.line.empty()) {
     const bool is_vmlinux =
         object->identity().kind == Kind::kKernel && !recorded_kernel_path_.empty();

@@ -86,9 +86,9 @@ class UnitLines {
 
 bool has_braces(const Unit& unit) {
   constexpr u16 kC17 = 0x2c;
-  for (const u16 language : std::initializer_list<u16>{DW_LANG_C89, DW_LANG_C, DW_LANG_C99,
-                                                       DW_LANG_C11, kC17, DW_LANG_Rust, DW_LANG_Go,
-                                                       DW_LANG_D, DW_LANG_ObjC})
+  for (const u16 language :
+       std::initializer_list<u16>{DW_LANG_C89, DW_LANG_C, DW_LANG_C99, DW_LANG_C11, kC17,
+                                  DW_LANG_Rust, DW_LANG_Go, DW_LANG_D, DW_LANG_ObjC})
     if (unit.language == language) return true;
   return unit.is_cxx();
 }
@@ -129,7 +129,8 @@ Extent read_extent(const symbols::Object& object, Definition definition, Finder&
   };
   extent.last_line = last_of(certain);
   if (has_braces(*definition.copies[0].unit) && extent.file->state != File::State::kDifferent) {
-    const u32 last_code = extent.last_line > extent.first_line ? extent.last_line : last_of(possible);
+    const u32 last_code =
+        extent.last_line > extent.first_line ? extent.last_line : last_of(possible);
     extent.last_line =
         closing_line(extent.file->text, extent.first_line, last_code).value_or(extent.last_line);
   }

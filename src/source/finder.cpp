@@ -92,7 +92,8 @@ const File& Finder::find(const symbols::Object* object, u64 address, std::string
 
 const File& Finder::find(const symbols::Object* object, const std::string& path, Bytes md5) {
   const std::scoped_lock lock(mutex_);
-  const auto [entry, is_new] = files_.try_emplace({object, normal_path(path), std::string(as_text(md5))});
+  const auto [entry, is_new] =
+      files_.try_emplace({object, normal_path(path), std::string(as_text(md5))});
   File& best = entry->second;
   if (!is_new) return best;
 

@@ -150,7 +150,7 @@ std::map<std::string, FileLines> find_files(const DebugInfo& info, std::string_v
   using Files = std::map<std::string, FileLines>;
   Files all;
   for (Files& files : read_units<Files>(
-           info, [&](const Unit& unit, Files& found) { add_file_lines(unit, tail, found); }))
+           info, [&](const Unit&unit, Files&found) { add_file_lines(unit, tail, found); }))
     for (auto& [path, lines] : files) {
       if (lines.addresses.empty()) continue;
       FileLines& merged = all[path];

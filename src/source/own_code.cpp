@@ -21,15 +21,17 @@ OwnCode::OwnCode(const std::vector<std::string>& folders, Search search)
   for (const std::string& folder : folders) {
     std::error_code error;
     // "." must not claim the relative paths of every library that was built with a prefix map.
-    for (const std::string& spelling : {normal_path(folder), real_path(folder),
-                                        normal_path(std::filesystem::absolute(folder, error).native())})
+    for (const std::string& spelling :
+         {normal_path(folder), real_path(folder),
+          normal_path(std::filesystem::absolute(folder, error).native())})
       if (!spelling.empty()) folders_.push_back(spelling);
   }
 }
 
 bool OwnCode::holds(const std::string& recorded_path) const {
   const auto is_inside = [this](const std::string& path) {
-    return std::ranges::any_of(folders_, [&](const auto& folder) { return is_under(path, folder); });
+    return std::ranges::any_of(folders_,
+                               [&](const auto& folder) { return is_under(path, folder); });
   };
   if (is_inside(normal_path(recorded_path))) return true;
   for (const Search::Candidate& candidate : search_.candidates(recorded_path, ""))

@@ -25,7 +25,8 @@ ChainRoute::ChainRoute(const Session& session, const analysis::Entry& entry,
 }
 
 void ChainRoute::follow_heaviest() {
-  while (!branches_.back()->branches.empty()) branches_.push_back(branches_.back()->branches.data());
+  while (!branches_.back()->branches.empty())
+    branches_.push_back(branches_.back()->branches.data());
   nodes_.clear();
   std::vector<u32> labels;
   for (size_t level = 0; level < branches_.size(); ++level)

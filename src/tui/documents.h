@@ -23,7 +23,6 @@ struct Point {
   std::string function;  // and what it is inlined into
   u32 first_line = 0;    // of that function; 0 if the row is not in its text
   std::string problem;   // with its source or code
-
 };
 
 class Documents {

@@ -79,7 +79,8 @@ Choice choose_rows(const Scene& scene, size_t height, std::vector<const Point*>&
 
 class Sheet {
  public:
-  Sheet(const Scene& scene, const ExcerptStyle& style, size_t height) : scene_(scene), style_(style) {
+  Sheet(const Scene& scene, const ExcerptStyle& style, size_t height)
+      : scene_(scene), style_(style) {
     const bool has_notes = scene.arrow && !scene.notes.empty();
     choice_ = choose_rows(scene, height - std::min<size_t>(height, has_notes), points_);
     const Place* above = nullptr;
@@ -192,7 +193,8 @@ class Sheet {
 
 }  // namespace
 
-void draw_excerpts(Canvas& canvas, const Area& area, const Scene& scene, const ExcerptStyle& style) {
+void draw_excerpts(Canvas& canvas, const Area& area, const Scene& scene,
+                   const ExcerptStyle& style) {
   Sheet(scene, style, area.height).draw(canvas, area);
 }
 

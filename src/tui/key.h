@@ -34,11 +34,17 @@ struct Key {
 
   // vi's keys and the wheel, as the keys that they stand for.
   u32 motion() const {
-    constexpr std::pair<u32, u32> kSame[] = {
-        {'k', kUp},       {'j', kDown},           {'h', kLeft},
-        {'l', kRight},    {'g', kHome},           {'G', kEnd},
-        {' ', kPageDown}, {control('b'), kPageUp}, {control('f'), kPageDown},
-        {kWheelUp, kUp},  {kWheelDown, kDown}};
+    constexpr std::pair<u32, u32> kSame[] = {{'k', kUp},
+                                             {'j', kDown},
+                                             {'h', kLeft},
+                                             {'l', kRight},
+                                             {'g', kHome},
+                                             {'G', kEnd},
+                                             {' ', kPageDown},
+                                             {control('b'), kPageUp},
+                                             {control('f'), kPageDown},
+                                             {kWheelUp, kUp},
+                                             {kWheelDown, kDown}};
     for (const auto& [key, meaning] : kSame)
       if (code == key) return meaning;
     return code;

@@ -52,12 +52,12 @@ class ReportView final : public View {
     const Area detail = area.take_bottom(1);
     cursor_.draw(canvas, area, rows().size(), [this](size_t row) { return line_of(row); });
     if (rows().empty()) canvas.put(area, StyledLine("  No entry passes the filters."));
-    if (!rows().empty()) canvas.put(detail, detail_of(cursor_.selected()), false, cursor_.skipped());
+    if (!rows().empty())
+      canvas.put(detail, detail_of(cursor_.selected()), false, cursor_.skipped());
   }
 
   StyledLine footer() const override {
-    StyledLine line =
-        key_hints("Enter open, w walk, a annotate, / find, s sort, ? keys, q quit");
+    StyledLine line = key_hints("Enter open, w walk, a annotate, / find, s sort, ? keys, q quit");
     const size_t warnings = std::ranges::count(session_.warnings(), '\n');
     if (warnings) line.add(" ! " + counted(warnings, "warning"), Tone::kWarning);
     return line;
@@ -82,8 +82,9 @@ class ReportView final : public View {
 
   bool handle_dialog(const Key& key, Screens& screens) {
     const auto ask = [&](std::string question, void (ReportView::*take)(const std::string&)) {
-      screens.open(make_prompt(std::move(question), [this, take](const std::string& text,
-                                                                 Screens&) { (this->*take)(text); }));
+      screens.open(
+          make_prompt(std::move(question),
+                      [this, take](const std::string& text, Screens&) { (this->*take)(text); }));
     };
     if (key.code == '/') {
       ask("Show entries with", &ReportView::search);
@@ -126,8 +127,8 @@ class ReportView final : public View {
       zoom_to_object(row);
     } else if (key.code == 't') {
       Settings settings = session_.settings();
-      settings.thread = settings.thread ? std::nullopt
-                                        : std::optional(thread_of(session_.report(), entry));
+      settings.thread =
+          settings.thread ? std::nullopt : std::optional(thread_of(session_.report(), entry));
       apply(std::move(settings));
     }
   }
@@ -197,8 +198,8 @@ class ReportView final : public View {
   // The selection stays on its entry, if the new report has that too.
   void apply(Settings settings) {
     const std::string selected = rows().empty() ? "" : whole_text(selected_entry());
-    const bool was_open =
-        !rows().empty() && (rows()[cursor_.selected()].branch || tree_->sign_of(cursor_.selected()) == '-');
+    const bool was_open = !rows().empty() && (rows()[cursor_.selected()].branch ||
+                                              tree_->sign_of(cursor_.selected()) == '-');
     session_.apply(std::move(settings));
     lay_out();
     for (size_t row = 0; row < rows().size(); ++row) {
@@ -245,8 +246,9 @@ class ReportView final : public View {
     const perfdata::Header& header = session_.recording().header();
     const analysis::Table& table = session_.table();
     const bool of_branches = session_.plan().analysis.kind == analysis::ReportKind::kBranches;
-    std::string text = fmt::format(" {}: {} {} of ", printable(base_name(session_.recording().reader().name())),
-                                   table.totals[0].samples, of_branches ? "branches" : "samples");
+    std::string text =
+        fmt::format(" {}: {} {} of ", printable(base_name(session_.recording().reader().name())),
+                    table.totals[0].samples, of_branches ? "branches" : "samples");
     for (const u32 event : table.events)
       text.append(event == table.events[0] ? "" : ", ") += printable(header.events[event].name);
     if (header.events[session_.event()].attr.has_software_branches()) text += " (time-weighted)";
@@ -279,7 +281,8 @@ class ReportView final : public View {
     if (row.branch->nodes.empty()) return line.add(output::kRestOfChains);
     const output::ChainNode& node = row.branch->nodes[row.node];
     const analysis::Report& report = session_.report();
-    return line.add(report.vocabulary.text(report.labels[node.label])).add(node.notes, Tone::kArrow);
+    return line.add(report.vocabulary.text(report.labels[node.label]))
+        .add(node.notes, Tone::kArrow);
   }
 
   // The selected row's names, where the row itself shortens them.

@@ -135,12 +135,19 @@ void Terminal::show(const Canvas& canvas) const {
 }
 
 std::optional<Key> Terminal::read_key(int milliseconds) const {
-  constexpr std::pair<wint_t, u32> kNamed[] = {
-      {KEY_UP, Key::kUp},         {KEY_DOWN, Key::kDown},       {KEY_LEFT, Key::kLeft},
-      {KEY_RIGHT, Key::kRight},   {KEY_PPAGE, Key::kPageUp},    {KEY_NPAGE, Key::kPageDown},
-      {KEY_HOME, Key::kHome},     {KEY_END, Key::kEnd},         {KEY_BTAB, Key::kBackTab},
-      {KEY_F(1), Key::kHelp},     {KEY_RESIZE, Key::kResize},   {KEY_ENTER, Key::kEnter},
-      {KEY_BACKSPACE, Key::kBackspace}};
+  constexpr std::pair<wint_t, u32> kNamed[] = {{KEY_UP, Key::kUp},
+                                               {KEY_DOWN, Key::kDown},
+                                               {KEY_LEFT, Key::kLeft},
+                                               {KEY_RIGHT, Key::kRight},
+                                               {KEY_PPAGE, Key::kPageUp},
+                                               {KEY_NPAGE, Key::kPageDown},
+                                               {KEY_HOME, Key::kHome},
+                                               {KEY_END, Key::kEnd},
+                                               {KEY_BTAB, Key::kBackTab},
+                                               {KEY_F(1), Key::kHelp},
+                                               {KEY_RESIZE, Key::kResize},
+                                               {KEY_ENTER, Key::kEnter},
+                                               {KEY_BACKSPACE, Key::kBackspace}};
   wtimeout(stdscr, milliseconds);
   wint_t code = 0;
   const int kind = wget_wch(stdscr, &code);

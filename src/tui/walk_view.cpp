@@ -51,19 +51,22 @@ class WalkView final : public View {
     const std::optional<Scene> scene = make_scene();
     if (scene) draw_excerpts(canvas, area, *scene, style_);
     note_ = note_on(scene);
-    canvas.put(remark, note_.text().empty() && remark.width < kWidthForTwoColumns ? sides_in_a_row() : note_);
+    canvas.put(remark, note_.text().empty() && remark.width < kWidthForTwoColumns ? sides_in_a_row()
+                                                                                  : note_);
   }
 
   StyledLine footer() const override {
-    return key_hints(fmt::format("Up/Down step, {}s {}, a annotate, ? keys, q back",
-                                 route_->sides(cursor_.selected()).empty() ? "" : "Left/Right other side, ",
-                                 prefers_code_ ? "source" : "asm"));
+    return key_hints(
+        fmt::format("Up/Down step, {}s {}, a annotate, ? keys, q back",
+                    route_->sides(cursor_.selected()).empty() ? "" : "Left/Right other side, ",
+                    prefers_code_ ? "source" : "asm"));
   }
 
   void handle(const Key& key, Screens& screens) override {
     constexpr int kScrollStep = 8;
     if (cursor_.move(key, route_->size())) return;
-    if (const std::optional<size_t> row = cursor_.clicked(key, route_->size())) cursor_.select(*row);
+    if (const std::optional<size_t> row = cursor_.clicked(key, route_->size()))
+      cursor_.select(*row);
     if (key.motion() == Key::kLeft || key.motion() == Key::kRight)
       cursor_.select(route_->turn(cursor_.selected(), key.motion() == Key::kLeft));
     if (key.code == 's') prefers_code_ = !prefers_code_;
@@ -109,7 +112,8 @@ class WalkView final : public View {
   }
 
   PointArrow arrow_of(const Hop& hop) {
-    return {documents_.point_of(hop.from, prefers_code_), documents_.point_of(hop.to, prefers_code_)};
+    return {documents_.point_of(hop.from, prefers_code_),
+            documents_.point_of(hop.to, prefers_code_)};
   }
 
   // A step that is no place, such as a gap, leaves the last place in sight.
@@ -134,7 +138,8 @@ class WalkView final : public View {
   StyledLine note_on(const std::optional<Scene>& scene) const {
     std::vector<const Point*> points;
     if (scene) points = {&scene->here};
-    if (scene && scene->arrow) points.insert(points.end(), {&scene->arrow->from, &scene->arrow->to});
+    if (scene && scene->arrow)
+      points.insert(points.end(), {&scene->arrow->from, &scene->arrow->to});
     for (const Point* point : points)
       if (!point->problem.empty()) return StyledLine(" " + point->problem, Tone::kWarning);
     const std::string remark = route_->step(cursor_.selected()).remark;
