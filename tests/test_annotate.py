@@ -105,12 +105,15 @@ def test_other_processors_agree_with_llvm_objdump(build, target, jump):
                           "-static", "-fuse-ld=lld", "-Wl,-emain", compiler="clang-19"))
     truth = re.findall(r"^ *(\w+): +\t(\S+)\t?(.*)", run(
         need("llvm-objdump-19"), "--disassemble-symbols=work", "--no-show-raw-insn",
-        binary.path).stdout, re.M)
+        *["--mcpu=z15"] * (target == "s390x"), binary.path).stdout, re.M)
     recording = Recording(arch={"powerpc64le": "ppc64le"}.get(target, target))
     recording.sample(recording.load(binary)[int(truth[2][0], 16)])
     recording.write()
     rows = instructions(annotate("--asm"))
-    assert [(row[2], row[3].split()[0]) for row in rows] == [(int(a, 16), m) for a, m, _ in truth]
+    # llvm-objdump leaves out the zeros at the function's end, and goes on into the padding.
+    truth = [row for row in truth if int(row[0], 16) < sum(binary.symbols["work"])]
+    assert [(row[2], row[3].split()[0]) for row in rows if row[3] != "(bad)"] == [
+        (int(address, 16), mnemonic) for address, mnemonic, _ in truth]
     assert rows[2][0] == 100
     targets = {int(re.search(r"0x\w+(?= <)", operands)[0], 16) for _, mnemonic, operands in truth
                if re.fullmatch(jump, mnemonic) and "<" in operands}

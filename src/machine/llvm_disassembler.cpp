@@ -126,10 +126,11 @@ class LlvmDisassembler final : public Disassembler {
                               : is_among(mnemonic, target_.jumps)        ? Transfer::kJump
                               : is_among(mnemonic, target_.conditionals) ? Transfer::kConditional
                                                                          : Transfer::kNone;
-    // A branch through a register has the mnemonic of a direct one, and an ending.
-    if (transfer == Transfer::kNone || mnemonic.find("lr") == mnemonic.size() - 2 ||
-        mnemonic.find("ctr") != mnemonic.npos)
-      return;
+    // PowerPC's branches through a register have the mnemonics of direct ones, and an ending.
+    const bool is_indirect =
+        target_.elf_machine == EM_PPC64 &&
+        (mnemonic.find("lr") != mnemonic.npos || mnemonic.find("ctr") != mnemonic.npos);
+    if (transfer == Transfer::kNone || is_indirect) return;
     const size_t start = text.rfind(' ') + 1;
     std::string_view last = text.substr(start);
     last.remove_prefix(std::min(last.find_first_not_of("#.+"), last.size()));

@@ -72,7 +72,7 @@ void Documents::place_in_code(Spot spot, Point& point) {
                                      symbol ? symbol->end : address + kBytesWithoutSymbol};
   Document& found = document({location.object, range.start, ""});
   found.name = printable(location.object->short_name());
-  if (found.code.empty()) found.code = disassemble(*location.object, {&range, 1}, syntax_);
+  if (found.code.empty()) found.code = analysis::disassemble(*location.object, {&range, 1}, syntax_);
   point.document = &found;
   point.row = std::ranges::upper_bound(found.code, address, {}, &analysis::CodeLine::address) -
               found.code.begin() - 1;
