@@ -1,0 +1,144 @@
+// JSON lines whose counts add up across hosts. docs/fleet.md is their schema.
+#include "base/json_writer.h"
+#include "export/chunked_text.h"
+#include "export/formats.h"
+
+namespace bt::exports {
+namespace {
+
+using profile::Frame;
+
+std::string quoted(std::string_view text) {
+  TextBuffer out;
+  append_json_string(text, out);
+  return std::string(out.view());
+}
+
+// The columns that both kinds of row have.
+class Columns {
+ public:
+  Columns(const merge::MergedProfile& merged, std::string_view label)
+      : merged_(merged), profile_(merged.profile), label_(label) {
+    for (const profile::Location& location : profile_.locations) {
+      const auto [entry, is_new] = build_ids_.try_emplace(location.object);
+      if (is_new && location.object) entry->second = merge::build_id_of(*location.object).hex();
+    }
+  }
+
+  // Code without a name keeps its address, by which it can be named later.
+  std::string function(const Frame& frame) const {
+    if (frame.function) return profile_.texts[frame.function];
+    const profile::Place& place = profile_.places[frame.location];
+    const symbols::Object* object = profile_.locations[frame.location].object;
+    if (!object || object->identity().is_placed_by_address())
+      return flame::function_or_object(profile_, frame);
+    return fmt::format("{}+{:#x}", profile_.texts[place.object], place.address);
+  }
+
+  void write_context(u32 context, JsonWriter& json) const {
+    const merge::Origin& origin = merged_.origin_of(context);
+    json.member("label", label_).member("host", merged_.inputs[origin.input].host);
+    json.member("event", merged_.events[profile_.contexts[context].event].name);
+    json.member("comm", origin.comm);
+  }
+
+  void write_location(const std::string& prefix, u32 number, JsonWriter& json) const {
+    const profile::Place& place = profile_.places[number];
+    const Frame& frame = profile_.frames[place.first_frame];
+    json.member(prefix + "object", profile_.texts[place.object]);
+    json.member(prefix + "build_id", build_ids_.at(profile_.locations[number].object));
+    json.member(prefix + "address", fmt::format("{:#x}", place.address));
+    json.member(prefix + "function", function(frame));
+    json.member(prefix + "file", profile_.texts[frame.file]);
+    json.member(prefix + "path", profile_.texts[frame.path]).member(prefix + "line", frame.line);
+    json.member(prefix + "function_line", frame.first_line);
+  }
+
+ private:
+  const merge::MergedProfile& merged_;
+  const profile::Profile& profile_;
+  std::string_view label_;
+  absl::flat_hash_map<const symbols::Object*, std::string> build_ids_;
+};
+
+}  // namespace
+
+void write_stack_rows(const merge::MergedProfile& merged, std::string_view label, WholeFile& file) {
+  const profile::Profile& profile = merged.profile;
+  const Columns columns(merged, label);
+  const merge::Ranking contexts = merge::rank_contexts(merged);
+  const merge::Ranking locations = merge::rank_locations(merged);
+
+  // Callers that would read the same are the same.
+  Interner<std::string> interned;
+  std::vector<std::tuple<u32, u32, u32>> callers(profile.frames.size());
+  parallel_ranges(callers.size(), 4096, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) {
+      const Frame& frame = profile.frames[i];
+      callers[i] = {interned.intern(quoted(columns.function(frame))),
+                    interned.intern(quoted(profile.texts[frame.file])), frame.line};
+    }
+  });
+  const std::vector<std::string> texts = interned.take();
+  const auto text_ranks =
+      merge::Ranking::of(texts.size(), [&](u32 i) { return std::string_view(texts[i]); });
+  const auto frames = merge::Ranking::of(callers.size(), [&](u32 i) {
+    const auto [function, file_name, line] = callers[i];
+    return std::tuple(text_ranks.rank_of[function], text_ranks.rank_of[file_name], line);
+  });
+
+  const merge::SpelledStacks stacks(profile.stacks, [&](const auto& stack, auto& words) {
+    const auto add = [&](u32 location) {
+      const profile::Place& place = profile.places[location];
+      for (u32 i = 0; i < place.frame_count; ++i)
+        words.push_back(frames.rank_of[place.first_frame + i]);
+    };
+    words.assign({contexts.rank_of[stack.context()], locations.rank_of[stack.location()]});
+    add(stack.location());
+    for (const u32 caller : merge::callers_of(profile, stack)) add(caller);
+  });
+  print_in_parallel(stacks.rows().size(), file, [&](size_t i, TextBuffer& out) {
+    const auto& [words, sum] = *stacks.rows()[i];
+    const Sequence stack = words.subspan(2);
+    JsonWriter json(out);
+    columns.write_context(contexts.examples[words[0]], json.begin_object());
+    columns.write_location("", locations.examples[words[1]], json);
+    json.member("samples", sum.weight.samples).member("period", sum.weight.period);
+    json.key("stack").begin_array();
+    for (const u32 frame : stack) json.literal(texts[std::get<0>(callers[frames.examples[frame]])]);
+    json.end_array().key("stack_files").begin_array();
+    for (const u32 frame : stack) json.literal(texts[std::get<1>(callers[frames.examples[frame]])]);
+    json.end_array().key("stack_lines").begin_array();
+    for (const u32 frame : stack) json.value(std::get<2>(callers[frames.examples[frame]]));
+    json.end_array().end_object();
+  });
+}
+
+void write_branch_rows(const merge::MergedProfile& merged, std::string_view label,
+                       WholeFile& file) {
+  const profile::Profile& profile = merged.profile;
+  const Columns columns(merged, label);
+  const merge::Ranking contexts = merge::rank_contexts(merged);
+  const merge::Ranking locations = merge::rank_locations(merged);
+  using Key = std::array<u32, 3>;
+  absl::flat_hash_map<Key, profile::BranchTally> tallies;
+  for (const auto& [transfer, count] : profile.transfers) {
+    const profile::Edge& edge = profile.edges[transfer.edge];
+    tallies[{contexts.rank_of[transfer.context], locations.rank_of[edge.from],
+             locations.rank_of[edge.to]}] += profile::BranchTally::of(transfer.flags(), count);
+  }
+  std::vector<std::pair<Key, profile::BranchTally>> rows(tallies.begin(), tallies.end());
+  std::ranges::sort(rows, {}, [](const auto& row) { return row.first; });
+  print_in_parallel(rows.size(), file, [&](size_t i, TextBuffer& out) {
+    const auto& [key, tally] = rows[i];
+    JsonWriter json(out);
+    columns.write_context(contexts.examples[key[0]], json.begin_object());
+    columns.write_location("from_", locations.examples[key[1]], json);
+    columns.write_location("to_", locations.examples[key[2]], json);
+    json.member("taken", tally.executions);
+    json.member("predicted", tally.predicted).member("mispredicted", tally.mispredicted);
+    json.member("timed", tally.timed).member("cycles", tally.cycles).end_object();
+  });
+}
+
+}  // namespace bt::exports

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "base/text_buffer.h"
+#include "flame/flame_tree.h"
+
+namespace bt::flame {
+
+inline constexpr size_t kMostSvgBoxes = 20'000;
+
+struct BoxStyle {
+  std::string figures;  // what its tooltip says after its name
+  std::string color;
+};
+
+struct SvgPage {
+  std::string title;
+  std::string legend;
+  std::function<BoxStyle(const Box&, const Name&)> style;
+};
+
+// By its kind, in a shade that depends only on its text.
+std::string color_of(const Name& name);
+
+// A picture in any viewer. In a browser it also zooms and searches.
+void write_svg(const FlameTree& tree, std::span<const Name> names, const SvgPage& page,
+               TextBuffer& out);
+
+}  // namespace bt::flame
