@@ -11,6 +11,7 @@ set(BACKTRAIL_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize= takes them")
 
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/embed.cmake)
 
 # One library per folder of src/. A folder may include only from the folders that it names here.
 function(layer name)
@@ -21,7 +22,8 @@ function(layer name)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-layer(base PkgConfig::fmt PkgConfig::tbb absl::flat_hash_map absl::flat_hash_set absl::hash)
+layer(base PkgConfig::fmt PkgConfig::tbb PkgConfig::libdeflate
+      absl::flat_hash_map absl::flat_hash_set absl::hash)
 layer(perfdata base PkgConfig::libzstd)
 layer(symbols base PkgConfig::libelf PkgConfig::libdeflate PkgConfig::libzstd PkgConfig::liblzma
       ${IBERTY_LIBRARY})
@@ -33,7 +35,12 @@ layer(record perfdata machine symbols)
 layer(profile unwind)
 layer(analysis profile machine source)
 layer(output analysis PkgConfig::libtraceevent)
-layer(cli output record)
+layer(merge analysis)
+layer(flame merge)
+embed(flame bt::flame kSvgScript src/flame/flame_svg.js)
+layer(diff flame output)
+layer(export flame output)
+layer(cli diff export output record)
 target_compile_definitions(base PUBLIC BACKTRAIL_VERSION="${PROJECT_VERSION}")
 
 add_executable(backtrail src/cli/main.cpp)

@@ -7,6 +7,8 @@ namespace bt::cli {
 // Each is defined in the file of its command.
 extern const CommandInfo kRecordCommand;
 extern const CommandInfo kReportCommand;
+extern const CommandInfo kDiffCommand;
+extern const CommandInfo kExportCommand;
 extern const CommandInfo kBuildIdCacheCommand;
 
 std::span<const CommandInfo* const> all_commands() {
@@ -14,6 +16,8 @@ std::span<const CommandInfo* const> all_commands() {
       &kRecordCommand,
       &kReportCommand,
       &kBuildIdCacheCommand,
+      &kDiffCommand,
+      &kExportCommand,
   };
   return commands;
 }

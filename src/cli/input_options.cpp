@@ -69,6 +69,10 @@ void InputOptions::declare_file(OptionTable& options) {
 
 void InputOptions::declare(OptionTable& options) {
   declare_file(options);
+  declare_reading(options);
+}
+
+void InputOptions::declare_reading(OptionTable& options) {
   options.value('j', "jobs", "N", "Use N threads (default: one for each core)",
                 [this](std::string_view text) { threads = to_count(text, 1, kMaxThreads); });
   options.value(0, "symfs", "DIR", "Look for binaries under this directory",

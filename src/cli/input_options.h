@@ -16,6 +16,8 @@ struct InputOptions {
 
   // Just -i and -f.
   void declare_file(OptionTable& options);
+  // All but those, for a command that names its recordings in another way.
+  void declare_reading(OptionTable& options);
   void declare(OptionTable& options);
   // As in perf: the path given, else standard input if that is a pipe, else perf.data.
   std::string chosen_path() const;

@@ -1,0 +1,190 @@
+#include "base/error.h"
+#include "base/parallel.h"
+#include "cli/command.h"
+#include "cli/merged_input.h"
+#include "cli/warnings.h"
+#include "export/formats.h"
+#include "merge/selection.h"
+
+namespace bt::cli {
+namespace {
+
+enum class Format : u8 { kHtml, kFolded, kSvg, kPprof, kFirefox, kTrace, kBolt, kProfgen, kJsonl };
+using enum Format;
+
+struct FormatInfo {
+  Format format;
+  std::string_view name;
+  std::string_view ending;  // of a file name that implies it
+  bool suits_a_terminal = false;
+};
+
+constexpr FormatInfo kFormats[] = {{kHtml, "html", ".html"},
+                                   {kFolded, "folded", ".folded", true},
+                                   {kSvg, "svg", ".svg"},
+                                   {kPprof, "pprof", ".pb.gz"},
+                                   {kFirefox, "firefox"},
+                                   {kTrace, "trace"},
+                                   {kBolt, "bolt", "", true},
+                                   {kProfgen, "llvm-profgen", "", true},
+                                   {kJsonl, "jsonl", ".jsonl", true}};
+
+std::string format_names() {
+  std::string names;
+  for (const FormatInfo& info : kFormats) names.append(names.empty() ? "" : ", ").append(info.name);
+  return names;
+}
+
+class ExportCommand final : public Command {
+ public:
+  void declare(OptionTable& options) override {
+    options.value(0, "format", "FORMAT", "One of " + format_names(), [this](std::string_view name) {
+      format_ = std::ranges::find(kFormats, name, &FormatInfo::name);
+      if (format_ == std::end(kFormats)) fail("'{}' is not one of {}", name, format_names());
+    });
+    options.text('o', "output", "FILE", "Write this file (default: standard output)", output_);
+    options.value('i', "input", "FILE", "A recording; give several to merge them",
+                  [this](std::string_view path) { paths_.emplace_back(path); });
+    options.text('x', "binary", "FILE", "bolt, llvm-profgen: the binary to optimize", binary_);
+    options.flag(0, "branches", "jsonl: a row for each edge, not for each stack", branches_);
+    options.text(0, "label", "TEXT", "jsonl: put this in the column `label` of each row", label_);
+    options.flag(0, "lines", "folded, svg: tell the lines of a function apart", lines_);
+    reader_.declare(options);
+  }
+
+  int run(Arguments operands) override {
+    paths_.insert(paths_.end(), operands.begin(), operands.end());
+    if (paths_.empty()) paths_.push_back(reader_.input.chosen_path());
+    choose_format();
+    check_options();
+    refuse_to_overwrite(output_, paths_);
+    refuse_to_overwrite(output_, {&binary_, 1});
+    WholeFile file(output_);
+    if (file.is_terminal() && !format_->suits_a_terminal)
+      fail("--format {} is not for a terminal; name a file with -o", format_->name);
+    with_threads(reader_.input.threads, [&] { read_and_write(file); });
+    return 0;
+  }
+
+ private:
+  bool is_one_of(std::initializer_list<Format> formats) const {
+    return std::ranges::count(formats, format_->format);
+  }
+
+  void choose_format() {
+    for (const FormatInfo& info : kFormats)
+      if (!format_ && !info.ending.empty() && output_.ends_with(info.ending)) format_ = &info;
+    if (!format_) fail("--format is missing; use one of {}", format_names());
+  }
+
+  void check_options() const {
+    const auto allow = [&](bool given, std::string_view option, std::initializer_list<Format> in) {
+      if (given && !is_one_of(in)) fail("{} does not apply to --format {}", option, format_->name);
+    };
+    allow(!binary_.empty(), "-x", {kBolt, kProfgen});
+    allow(branches_, "--branches", {kJsonl});
+    allow(!label_.empty(), "--label", {kJsonl});
+    allow(lines_, "--lines", {kFolded, kSvg});
+    if (binary_.empty() && is_one_of({kBolt, kProfgen}))
+      fail("--format {} needs -x BINARY, the binary to optimize", format_->name);
+    if (output_.empty()) fail("-o needs a file name");
+  }
+
+  Reading plan() const {
+    Reading reading;
+    profile::CollectOptions& collect = reading.collect;
+    const bool is_for_compiler = is_one_of({kBolt, kProfgen});
+    reading.needs_branches = is_for_compiler || branches_;
+    collect.transfers = collect.transfer_ranges = reading.needs_branches;
+    collect.transfer_cycles = branches_;
+    collect.call_chains = !reading.needs_branches;
+    collect.comm = !is_for_compiler;
+    reading.symbolize.inlines = !is_for_compiler;
+    reading.symbolize.lines = is_one_of({kFolded, kSvg}) ? lines_ : !is_for_compiler;
+    if (is_one_of({kJsonl})) reading.apart = merge::MergeOptions::Apart::kHosts;
+    if (is_one_of({kFirefox})) {
+      reading.apart = merge::MergeOptions::Apart::kInputs;
+      collect.pid = collect.tid = true;
+      collect.time_quantum = 1;
+    }
+    return reading;
+  }
+
+  std::unique_ptr<symbols::ElfFile> open_binary() const {
+    if (binary_.empty()) return nullptr;
+    if (!open_regular_file(binary_)) fail_errno(binary_);
+    auto binary = symbols::ElfFile::open(binary_);
+    if (!binary || !binary->has_code()) fail("-x: {} is not an ELF file with code", binary_);
+    return binary;
+  }
+
+  void read_and_write(WholeFile& file) const {
+    Progress progress;
+    const std::unique_ptr<symbols::ElfFile> binary = open_binary();
+    merge::MergedProfile merged = reader_.read(paths_, plan(), progress);
+    const bool holds_all_events = is_one_of({kPprof, kJsonl, kBolt, kProfgen});
+    const u32 event =
+        holds_all_events && reader_.event.empty() ? 0 : reader_.keep_one_event(merged);
+    merge::keep_code(merged.profile, reader_.filters.code);
+    const bool is_empty =
+        binary || branches_ ? merged.profile.transfers.empty() : merged.profile.stacks.empty();
+    if (is_empty) {
+      const auto what = fmt::format("there are no {} to export from {}",
+                                    binary || branches_ ? "branches" : "samples",
+                                    paths_.size() == 1 ? merged.inputs[0].name : "the recordings");
+      // An idle host's share of a table is no rows.
+      if (!is_one_of({kFolded, kJsonl})) throw Error(what);
+      warn("{}", what);
+    }
+    if (file.is_terminal()) progress.finish();
+    progress.begin("Writing");
+    write(merged, event, binary.get(), file);
+    file.commit();
+    progress.finish();
+    if (!binary) warn_of_unknowns(merged.profile);
+  }
+
+  void write(const merge::MergedProfile& merged, u32 event, const symbols::ElfFile* binary,
+             WholeFile& file) const {
+    const flame::FlameOptions names{lines_, reader_.input.full_paths};
+    switch (format_->format) {
+      case kFolded:
+        return exports::write_folded(merged, names, file);
+      case kSvg:
+        return exports::write_flame_graph(merged, event, names, file);
+      case kPprof:
+        return exports::write_pprof(merged, file);
+      case kFirefox:
+        return exports::write_firefox(merged, event, file);
+      case kBolt:
+        return exports::write_bolt(merged, *binary, file);
+      case kProfgen:
+        return exports::write_llvm_profgen(merged, *binary, file);
+      case kJsonl:
+        return (branches_ ? exports::write_branch_rows : exports::write_stack_rows)(merged, label_,
+                                                                                    file);
+      default:
+        throw Unsupported("this format is not built yet");
+    }
+  }
+
+  MergedInput reader_;
+  const FormatInfo* format_ = nullptr;
+  std::vector<std::string> paths_;
+  std::string output_ = "-";
+  std::string binary_;
+  std::string label_;
+  bool branches_ = false;
+  bool lines_ = false;
+};
+
+}  // namespace
+
+extern const CommandInfo kExportCommand = {
+    "export", "Write a web report, or a profile for another tool", "[RECORDING...]",
+    "backtrail export -o report.html\n"
+    "backtrail export --format pprof -o cpu.pb.gz host1.data host2.data\n"
+    "backtrail export --format bolt -x ./program -o program.pa",
+    make_command<ExportCommand>};
+
+}  // namespace bt::cli

@@ -1,0 +1,69 @@
+#include "cli/merged_input.h"
+
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/report_options.h"
+#include "cli/warnings.h"
+#include "merge/selection.h"
+
+namespace bt::cli {
+
+void MergedInput::declare(OptionTable& options) {
+  input.declare_reading(options);
+  filters.declare(options, 'd');
+  options.text('e', "event", "NAME", "Only this event", event);
+  options.flag(0, "inline", "Treat inlined functions as functions (the default)", inlines_);
+  options.value(0, "max-stack", "N", "Read at most N return addresses of each chain",
+                [this](std::string_view text) { most_frames_ = to_count(text); });
+  options.flag(0, "stitch-lbr", "Extend hardware call stacks from earlier samples", stitches_);
+}
+
+merge::MergedProfile MergedInput::read(std::span<const std::string> paths, Reading reading,
+                                       Progress& progress) const {
+  if (std::ranges::count(paths, "-") > 1) fail("standard input can be read only once");
+  reading.symbolize.demangle = input.demangle;
+  reading.symbolize.inlines =
+      inlines_ && (reading.symbolize.inlines || !filters.code.functions.empty());
+  reading.collect.prepares_debug_info = reading.symbolize.needs_debug_info();
+  reading.collect.most_frames = most_frames_;
+  reading.collect.stream.stitch_call_stacks = stitches_;
+  const auto plan = [&](const profile::Recording& recording) {
+    if (reading.needs_branches) require_branch_stacks(recording);
+    profile::CollectOptions collect = reading.collect;
+    collect.filter = filters.samples(recording.header());
+    if (reading.adjust) reading.adjust(recording, collect);
+    return collect;
+  };
+  merge::MergedProfile merged =
+      merge::read_merged(paths, {input.search, reading.apart, plan, warn_of_losses}, progress);
+  profile::symbolize(merged.profile, reading.symbolize, progress);
+  return merged;
+}
+
+u32 MergedInput::keep_one_event(merge::MergedProfile& merged) const {
+  const u32 chosen = merge::choose_event(merged, event);
+  merge::keep_event(merged, chosen);
+  std::string others;
+  for (u32 other = 0; event.empty() && other < merged.events.size(); ++other)
+    if (const u64 samples = merged.profile.totals[other].samples; samples && other != chosen)
+      others += fmt::format("{}{} of {}", others.empty() ? "" : ", ", counted(samples, "sample"),
+                            merged.events[other].name);
+  if (!others.empty())
+    warn("using {} and leaving out {}; --event chooses", merged.events[chosen].name, others);
+  return chosen;
+}
+
+void refuse_to_overwrite(const std::string& output, std::span<const std::string> inputs) {
+  struct stat target {};
+  if (stat(output.c_str(), &target) != 0 || !S_ISREG(target.st_mode)) return;
+  for (const std::string& input : inputs) {
+    struct stat source {};
+    if (stat(input.c_str(), &source) == 0 && source.st_dev == target.st_dev &&
+        source.st_ino == target.st_ino)
+      fail("{} is an input, and would be overwritten", output);
+  }
+}
+
+}  // namespace bt::cli

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "cli/input_options.h"
+#include "merge/merged_profile.h"
+#include "profile/symbolize.h"
+
+namespace bt::cli {
+
+// What a command wants of its recordings.
+struct Reading {
+  profile::CollectOptions collect;
+  profile::SymbolizeOptions symbolize;
+  merge::MergeOptions::Apart apart = merge::MergeOptions::Apart::kNothing;
+  bool needs_branches = false;
+  // Called for each recording before it is read.
+  std::function<void(const profile::Recording&, profile::CollectOptions&)> adjust;
+};
+
+// The options that `export` and `diff` share, and the reading that they ask for.
+class MergedInput {
+ public:
+  InputOptions input;
+  FilterOptions filters;
+  std::string event;
+
+  void declare(OptionTable& options);
+  // Merged and symbolized. The filters on code are not yet applied.
+  merge::MergedProfile read(std::span<const std::string> paths, Reading reading,
+                            Progress& progress) const;
+  // Drops the other events, with a warning if the user chose none and they have samples.
+  u32 keep_one_event(merge::MergedProfile& merged) const;
+
+ private:
+  bool inlines_ = true;
+  bool stitches_ = false;
+  size_t most_frames_ = SIZE_MAX;
+};
+
+// Throws Error if writing to `output` would replace one of the inputs.
+void refuse_to_overwrite(const std::string& output, std::span<const std::string> inputs);
+
+}  // namespace bt::cli

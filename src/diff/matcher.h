@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+
+#include "base/string_table.h"
+#include "merge/merged_profile.h"
+
+namespace bt::diff {
+
+enum Side : u8 { kOld, kNew };
+inline constexpr Side kSides[] = {kOld, kNew};
+
+template <class T>
+using BothSides = std::array<T, 2>;
+
+// A function or a line, in terms that hold across builds.
+struct CodeKey {
+  u32 object = 0;
+  u32 function = 0;
+  u32 function_file = 0;  // only for a name that several files define
+  // 0 for a line that counts from the function's first, else the file in which it counts from 1.
+  u32 line_file = 0;
+  i64 line = kNoLine;
+
+  static constexpr i64 kNoLine = -1;
+  BT_COMPARED_BY(CodeKey, object, function, function_file, line_file, line)
+};
+
+// How one side spells a function or a line.
+struct CodeName {
+  std::string object;
+  std::string function;
+  std::string file;  // empty if unknown
+  u32 line = 0;
+  std::optional<u32> line_offset;  // from the function's first line
+
+  auto operator<=>(const CodeName&) const = default;
+};
+
+// Says which code of two symbolized profiles is the same. Binaries match by name. Those that only
+// one side has, as after a change of version or name, count as one binary.
+class Matcher {
+ public:
+  Matcher(BothSides<const profile::Profile*> profiles, bool full_paths);
+
+  const CodeKey& line_key(Side side, u32 frame) const { return keys_[side][frame]; }
+  CodeKey function_key(Side side, u32 frame) const;
+  CodeName name(Side side, u32 frame, bool with_line) const;
+
+ private:
+  void tell_namesakes_apart();
+
+  BothSides<const profile::Profile*> profiles_;
+  bool full_paths_;
+  StringTable texts_;
+  BothSides<std::vector<CodeKey>> keys_;  // by frame
+};
+
+}  // namespace bt::diff
