@@ -8,8 +8,8 @@ namespace {
 using profile::Frame;
 using profile::Profile;
 
-Name::Kind kind_of(const Profile& profile, const Frame& frame) {
-  if (frame.inlined) return Name::Kind::kInlined;
+Name::Kind kind_of(const Profile& profile, const Frame& frame, const FlameOptions& options) {
+  if (frame.inlined && !options.across_builds) return Name::Kind::kInlined;
   if (!frame.function) return Name::Kind::kUnnamed;
   const bool in_kernel = profile.locations[frame.location].mode == perfdata::CpuMode::kKernel;
   return in_kernel ? Name::Kind::kKernel : Name::Kind::kFunction;
@@ -25,7 +25,7 @@ std::vector<u32> name_frames(const Profile& profile, const FlameOptions& options
     const u32 line = options.lines ? frame.line : 0;
     const u32 file = !line ? 0 : options.full_paths ? frame.path : frame.file;
     const u32 text = frame.function ? frame.function : profile.places[frame.location].object;
-    const Name::Kind kind = kind_of(profile, frame);
+    const Name::Kind kind = kind_of(profile, frame, options);
     const auto [position, is_new] = positions.try_emplace({text, file, line, kind}, names.size());
     numbers.push_back(position->second);
     if (!is_new) continue;
@@ -51,7 +51,7 @@ NameTable::NameTable(std::span<const merge::MergedProfile* const> profiles,
   for (const merge::MergedProfile* merged : profiles) {
     Spelling& spelling =
         spellings_.emplace_back(Spelling{merged, name_frames(merged->profile, options, found)});
-    for (size_t i = 0; options.threads && i < merged->origins.size(); ++i) {
+    for (size_t i = 0; !options.across_builds && i < merged->origins.size(); ++i) {
       const std::string& comm = merged->origins[i].comm;
       spelling.origins.push_back(found.size());
       found.push_back({comm.empty() ? "[unnamed thread]" : comm, Name::Kind::kThread});

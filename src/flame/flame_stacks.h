@@ -17,7 +17,8 @@ struct Name {
 struct FlameOptions {
   bool lines = false;     // each line of a function has a name of its own
   bool full_paths = false;
-  bool threads = true;    // the outermost name is the thread's
+  // Leaves out what differs between builds of one program: thread names, the mark of inlining.
+  bool across_builds = false;
 };
 
 // The function's name; for code without one, [its binary].

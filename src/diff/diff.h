@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/text_buffer.h"
+#include "diff/comparison.h"
+
+namespace bt::diff {
+
+// The whole result. A table that was not asked for is absent.
+struct Diff {
+  BothSides<Subject> subjects;
+  Scale scale;
+  Change total;
+  bool children = false;
+  std::optional<std::vector<CostRow>> functions;
+  std::optional<std::vector<CostRow>> lines;
+};
+
+// "name", for a line "name:3", and for one of several of that name "name (file.c)".
+std::string describe(const CodeName& name);
+
+// Each table is cut after `limit` rows, but keeps all that are beyond noise.
+void print_text(const Diff& diff, size_t limit, TextBuffer& out);
+void print_json(const Diff& diff, TextBuffer& out);
+void print_flame_graph(const Diff& diff, TextBuffer& out);
+
+}  // namespace bt::diff

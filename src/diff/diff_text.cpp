@@ -1,0 +1,93 @@
+#include "base/text.h"
+#include "diff/diff.h"
+
+namespace bt::diff {
+namespace {
+
+using Cells = std::vector<std::string>;
+
+// The first `figures` columns align right. The last one is not padded.
+void print_table(const std::vector<Cells>& rows, size_t figures, TextBuffer& out) {
+  std::vector<size_t> widths(rows[0].size());
+  for (const Cells& row : rows)
+    for (size_t i = 0; i + 1 < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  for (const Cells& row : rows) {
+    out << (&row == rows.data() ? '#' : ' ');
+    for (size_t i = 0; i < row.size(); ++i)
+      (out << (i ? "  " : " ")).padded(row[i], static_cast<int>(widths[i]) * (i < figures ? 1 : -1));
+    out << '\n';
+  }
+}
+
+std::string change_text(double percent, bool is_noise) {
+  return fmt::format("{}{:+.2f}%", is_noise ? "~" : "", percent);
+}
+
+std::string period_text(const Subject& subject, u64 period) {
+  if (!subject.merged->events[subject.event].is_clock()) return fmt::format("{} events", period);
+  return fmt::format("{:.3f} s", static_cast<double>(period) / 1e9);
+}
+
+// "file.c:12", or "file.c:12 -> 15" where the line has moved.
+std::string place_text(const Names& names) {
+  const CodeName& name = names.latest();
+  if (!name.line) return "??:0";
+  const CodeName& first = names.sides[kOld] ? *names.sides[kOld] : name;
+  std::string text = fmt::format("{}:{}", first.file, first.line);
+  if (first.file != name.file) return fmt::format("{} -> {}:{}", text, name.file, name.line);
+  return first.line == name.line ? text : fmt::format("{} -> {}", text, name.line);
+}
+
+template <class Row>
+size_t rows_shown(const std::vector<Row>& rows, size_t limit, const auto& is_noise) {
+  const size_t changed = std::ranges::count_if(rows, std::not_fn(is_noise));
+  return std::min(rows.size(), std::max(limit, changed));
+}
+
+void print_rest(size_t count, TextBuffer& out) {
+  if (count) out.print("# ... and {} more within noise\n", count);
+}
+
+void print_costs(const std::vector<CostRow>& rows, bool by_line, size_t limit, TextBuffer& out) {
+  std::vector<Cells> table{{"Change", "Old", "New", "Object", "Function"}};
+  if (by_line) table[0].insert(table[0].begin() + 4, "Line");
+  const size_t shown = rows_shown(rows, limit, [](auto& row) { return row.change.is_noise; });
+  for (const auto& [names, change] : std::span(rows).first(shown)) {
+    Cells& cells = table.emplace_back(Cells{change_text(change.percent(), change.is_noise)});
+    for (const Side side : kSides)
+      cells.push_back(names.sides[side] ? fmt::format("{:.2f}%", change.percents[side]) : "-");
+    cells.push_back(names.latest().object);
+    if (by_line) cells.push_back(place_text(names));
+    cells.push_back(describe(names.latest()));
+  }
+  out << '\n';
+  print_table(table, 3, out);
+  print_rest(rows.size() - shown, out);
+}
+
+}  // namespace
+
+std::string describe(const CodeName& name) {
+  if (name.line_offset) return fmt::format("{}:{}", name.function, *name.line_offset);
+  if (name.line || name.file.empty()) return name.function;
+  return fmt::format("{} ({})", name.function, name.file);
+}
+
+void print_text(const Diff& diff, size_t limit, TextBuffer& out) {
+  for (const Side side : kSides) {
+    const Subject& subject = diff.subjects[side];
+    const profile::Weight& weight = diff.total.sums[side].weight;
+    out.print("# {}: {}, {} of {} in {}\n", side == kOld ? "Old" : "New",
+              subject.merged->inputs[0].name, period_text(subject, weight.period),
+              subject.merged->events[subject.event].name, counted(weight.samples, "sample"));
+  }
+  const bool shares = diff.scale.compares_shares();
+  if (!shares) out.print("# Total: {}\n", change_text(diff.total.percent(), diff.total.is_noise));
+  out.print("# Costs {}are percentages of {}. ~ marks a change within sampling noise.\n",
+            diff.children ? "include callees and " : "",
+            shares ? "each recording's own total" : "the old total");
+  if (diff.functions) print_costs(*diff.functions, false, limit, out);
+  if (diff.lines) print_costs(*diff.lines, true, limit, out);
+}
+
+}  // namespace bt::diff
