@@ -8,6 +8,7 @@ namespace bt::cli {
 extern const CommandInfo kRecordCommand;
 extern const CommandInfo kReportCommand;
 extern const CommandInfo kScriptCommand;
+extern const CommandInfo kBranchesCommand;
 extern const CommandInfo kEvlistCommand;
 extern const CommandInfo kBuildidListCommand;
 extern const CommandInfo kDiffCommand;
@@ -16,14 +17,9 @@ extern const CommandInfo kBuildIdCacheCommand;
 
 std::span<const CommandInfo* const> all_commands() {
   static const std::vector<const CommandInfo*> commands = {
-      &kRecordCommand,
-      &kReportCommand,
-      &kScriptCommand,
-      &kEvlistCommand,
-      &kBuildidListCommand,
-      &kBuildIdCacheCommand,
-      &kDiffCommand,
-      &kExportCommand,
+      &kRecordCommand, &kReportCommand,      &kScriptCommand,       &kBranchesCommand,
+      &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand,
+      &kDiffCommand, &kExportCommand,
   };
   return commands;
 }
