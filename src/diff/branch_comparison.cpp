@@ -1,0 +1,125 @@
+#include "diff/branch_comparison.h"
+
+#include <cmath>
+#include <map>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "diff/noise.h"
+#include "output/branches_text.h"
+
+namespace bt::diff {
+namespace {
+
+using analysis::CodePlace;
+using analysis::SourceBranch;
+
+bool counts_from_function(const CodePlace& place) {
+  return place.first_line && place.line >= place.first_line;
+}
+
+// Without a line, only the same build has the same branch.
+std::string key_of(const CodePlace& place, const Matcher& matcher) {
+  if (!place.line)
+    return fmt::format("{}\n{}\n{}", place.object ? merge::build_id_of(*place.object).hex() : "",
+                       matcher.has_on_both_sides(place.object_name) ? place.object_name : "",
+                       place.address);
+  const std::string_view object =
+      matcher.has_on_both_sides(place.object_name) ? std::string_view(place.object_name) : "";
+  if (!counts_from_function(place))
+    return fmt::format("{}\n{}\n{}:{}", object, place.function, base_name(place.path), place.line);
+  return fmt::format("{}\n{}\n{}+{}", object, place.function,
+                     matcher.is_shared_name(object, place.function) ? base_name(place.path) : "",
+                     place.line - place.first_line);
+}
+
+// A build may jump on the opposite condition, so a direct branch is also known by where it leads.
+std::string key_of(const SourceBranch& branch, const Matcher& matcher) {
+  const bool is_direct = branch.kind == analysis::BranchKind::kConditional ||
+                         branch.kind == analysis::BranchKind::kJump ||
+                         branch.kind == analysis::BranchKind::kCall;
+  return fmt::format("{}\n{}\n{}", key_of(branch.place, matcher), static_cast<int>(branch.kind),
+                     is_direct ? key_of(branch.targets[0].first, matcher) : "");
+}
+
+CodeName name_of(const CodePlace& place, bool full_paths) {
+  CodeName name{place.object_name, place.function,
+                std::string(full_paths ? place.path : base_name(place.path)), place.line};
+  if (counts_from_function(place)) name.line_offset = place.line - place.first_line;
+  if (!place.line)
+    name.function += fmt::format("{}{:#x}", name.function.empty() ? "" : " at ", place.address);
+  return name;
+}
+
+// The entries of one branch stack often come from one loop and go the same way. So all of them
+// together count as one trial, which errs towards calling a change noise.
+RateChange judge(const BothSides<RecordedBranches>& sides, BothSides<u64> hits,
+                 BothSides<u64> trials) {
+  RateChange change;
+  BothSides<Rate> rates;
+  for (const Side side : kSides) {
+    rates[side] = {static_cast<double>(hits[side]) / sides[side].per_sample,
+                   static_cast<double>(trials[side]) / sides[side].per_sample};
+    change.percents[side] =
+        100 * static_cast<double>(hits[side]) / static_cast<double>(trials[side]);
+  }
+  change.chance = chance_of_rates(rates[kOld], rates[kNew]);
+  return change;
+}
+
+BranchRow compare(const SourceBranch& a, const SourceBranch& b,
+                  const BothSides<RecordedBranches>& sides, bool full_paths) {
+  BranchRow row{{{name_of(a.place, full_paths), name_of(b.place, full_paths)}},
+                b.kind_name(),
+                {a.executions(), b.executions()}};
+  if (output::taken_share(a) && output::taken_share(b))
+    row.taken = judge(sides, {a.taken.executions, b.taken.executions}, row.executions);
+  if (a.mispredicted_share() && b.mispredicted_share())
+    row.mispredicted =
+        judge(sides, {a.taken.mispredicted, b.taken.mispredicted},
+              {a.taken.mispredicted + a.taken.predicted, b.taken.mispredicted + b.taken.predicted});
+  return row;
+}
+
+double importance_of(const BranchRow& row) {
+  double points = 0;
+  for (const auto& change : {row.taken, row.mispredicted})
+    if (change) points = std::max(points, std::abs(change->points()));
+  return points * static_cast<double>(row.executions[kOld] + row.executions[kNew]);
+}
+
+}  // namespace
+
+std::vector<BranchRow> compare_branches(const BothSides<RecordedBranches>& sides,
+                                        const Matcher& matcher, bool full_paths) {
+  std::map<std::string, BothSides<std::vector<const SourceBranch*>>> alike;
+  for (const Side side : kSides)
+    for (const SourceBranch& branch : sides[side].branches)
+      alike[key_of(branch, matcher)][side].push_back(&branch);
+
+  std::vector<BranchRow> rows;
+  for (auto& [key, branches] : alike) {
+    // Several of one line match by their order in it, or else by their very columns.
+    for (const Side side : kSides) std::ranges::stable_sort(branches[side], {}, &SourceBranch::column);
+    for (size_t i = 0; i < branches[kOld].size(); ++i) {
+      const SourceBranch& before = *branches[kOld][i];
+      const auto after = branches[kOld].size() == branches[kNew].size()
+                             ? branches[kNew].begin() + i
+                             : std::ranges::find(branches[kNew], before.column, &SourceBranch::column);
+      if (after == branches[kNew].end()) continue;
+      BranchRow row = compare(before, **after, sides, full_paths);
+      if (row.taken || row.mispredicted) rows.push_back(std::move(row));
+    }
+  }
+  double tests = 0;
+  for (const BranchRow& row : rows) tests += row.taken.has_value() + row.mispredicted.has_value();
+  for (BranchRow& row : rows)
+    for (std::optional<RateChange>* change : {&row.taken, &row.mispredicted})
+      if (*change) (*change)->is_noise = is_noise((*change)->chance, tests);
+  std::ranges::stable_sort(rows, {}, [](const BranchRow& row) {
+    return std::pair(row.is_noise(), -importance_of(row));
+  });
+  return rows;
+}
+
+}  // namespace bt::diff

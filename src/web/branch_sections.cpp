@@ -1,0 +1,178 @@
+#include "base/error.h"
+#include "base/text.h"
+#include "merge/spelled_stacks.h"
+#include "output/branches_text.h"
+#include "output/figures.h"
+#include "web/sections.h"
+
+namespace bt::web {
+namespace {
+
+using analysis::Field;
+using analysis::TreeNode;
+using Form = analysis::Label::Form;
+
+constexpr size_t kMostBranches = 5000;
+constexpr size_t kMostTargets = 8;
+constexpr size_t kMostWalks = 50;
+// As shares of a line's samples: the least for a second way at a fork, and for any way at all.
+constexpr double kLeastFork = 0.02;
+constexpr double kLeastWay = 0.0002;
+constexpr u32 kContextLines = 14;
+
+void write_figure(std::string_view name, std::optional<double> value, std::string_view text,
+                  JsonWriter& json) {
+  json.key(name).begin_object().member("value", value).member("text", text).end_object();
+}
+
+void write_branch(const analysis::SourceBranch& branch, SharedTables& tables, JsonWriter& json) {
+  const analysis::CodePlace& place = branch.place;
+  json.begin_object().member("line", place.line).key("file");
+  json.value(place.line ? tables.show(tables.finder().find(place.object, place.address, place.path),
+                                      place.line, place.line)
+                        : SharedTables::kNoFile);
+  json.member("name", tables.text(place.function.empty() ? "[unknown]" : place.function));
+  json.member("place", output::line_label(place, false));
+  json.member("target", output::target_label(branch)).member("kind", branch.kind_name());
+  json.member("executions", branch.executions());
+  const std::optional<double> missed = branch.mispredicted_share();
+  const std::optional<double> taken = output::taken_share(branch);
+  const std::optional<double> cycles = branch.taken.mean_cycles();
+  const std::optional<double> trips = branch.mean_trips();
+  json.member("mispredicts", missed ? std::optional(branch.taken.mispredicted) : std::nullopt);
+  write_figure("taken", taken, output::share_text(taken), json);
+  write_figure("mispredicted", missed, output::share_text(missed), json);
+  write_figure("cycles", cycles, output::rounded_text(cycles), json);
+  write_figure("trips", trips, trips ? fmt::format("{:.1f}", *trips) : "-", json);
+
+  u64 rest = branch.is_indirect() ? branch.taken.executions : 0;
+  const auto add_target = [&](const std::string& name, u64 count) {
+    const double share = output::percent_of(count, branch.taken.executions) / 100;
+    json.begin_object().member("name", name).member("share", output::share_text(share));
+    json.end_object();
+    rest -= count;
+  };
+  json.key("targets").begin_array();
+  for (size_t i = 0; rest && i < std::min(branch.targets.size(), kMostTargets); ++i) {
+    const auto& [target, count] = branch.targets[i];
+    add_target(target.function + " " + output::line_label(target, false), count);
+  }
+  if (rest) add_target(counted(branch.targets.size() - kMostTargets, "other target"), rest);
+  json.end_array().end_object();
+}
+
+class WalkWriter {
+ public:
+  WalkWriter(const analysis::Report& report, const merge::MergedProfile& merged,
+             SharedTables& tables, JsonWriter& json)
+      : report_(report), profile_(merged.profile), tables_(tables), json_(json) {
+    for (const u32 location : merge::rank_locations(merged).examples)
+      if (!profile_.locations[location].is_return_address)
+        location_by_path_.try_emplace(profile_.frames_at(location)[0].path, location);
+  }
+
+  void write(const analysis::Entry& entry) {
+    const profile::Weight& weight = entry.costs[0].self;
+    const auto period = static_cast<double>(weight.period);
+    const TreeNode root = analysis::build_call_tree(entry.paths, {kLeastWay * period},
+                                                    report_.labels, report_.vocabulary);
+    if (std::ranges::none_of(root.children, [&](const TreeNode& way) { return is_branch(way, 0); }))
+      return;
+    analysis::Label label = entry.cells[0];
+    if (label.form == Form::kLine && entry.cells[1].name) {
+      label.form = Form::kNameLine;
+      label.name = entry.cells[1].name;
+    }
+    json_.begin_object().member("total", weight.period).member("samples", weight.samples);
+    tables_.write_label(number_of(label), json_.key("label"));
+    json_.key("histories");
+    write_tree(root, kLeastFork * period);
+    json_.end_object();
+  }
+
+ private:
+  bool is_branch(const TreeNode& node, size_t i) const {
+    return report_.labels[node.labels[i]].form != Form::kCallChain;
+  }
+
+  u32 number_of(const analysis::Label& label) {
+    const auto location = location_by_path_.find(label.file);
+    if (label.form == Form::kNameLine && location != location_by_path_.end() &&
+        shown_.insert({label.file, label.number}).second) {
+      const source::File& file = tables_.finder().find(profile_.locations[location->second].object,
+                                                       profile_.places[location->second].address,
+                                                       profile_.texts[label.file]);
+      const u64 line = label.number;
+      const u64 end = file.found() ? std::max<u64>(file.text.line_count(), line) : UINT32_MAX;
+      tables_.show(file, line > kContextLines ? line - kContextLines : 1,
+                   std::min(line + kContextLines, end));
+    }
+    return tables_.label(report_.vocabulary, label);
+  }
+
+  // The commonest way is followed to its end, however rare it becomes.
+  void write_tree(const TreeNode& node, double least_fork) {
+    size_t length = 0;
+    while (length < node.labels.size() && is_branch(node, length)) ++length;
+    json_.begin_object().member("total", node.total.period).key("labels").begin_array();
+    for (size_t i = 0; i < length; ++i) json_.value(number_of(report_.labels[node.labels[i]]));
+    json_.end_array().key("notes").begin_array();
+    for (size_t i = 0; i < length; ++i) {
+      const std::string notes = output::branch_notes(node.link(i).tally);
+      json_.value(tables_.text(notes.empty() ? notes : notes.substr(2, notes.size() - 3)));
+    }
+    json_.end_array().key("children").begin_array();
+    bool is_first = true;
+    for (const TreeNode& child : node.children)
+      if (length == node.labels.size() && is_branch(child, 0) &&
+          (std::exchange(is_first, false) || static_cast<double>(child.total.period) >= least_fork))
+        write_tree(child, least_fork);
+    json_.end_array().end_object();
+  }
+
+  const analysis::Report& report_;
+  const profile::Profile& profile_;
+  SharedTables& tables_;
+  JsonWriter& json_;
+  absl::flat_hash_map<profile::TextId, u32> location_by_path_;
+  absl::flat_hash_set<std::pair<u32, u64>> shown_;
+};
+
+}  // namespace
+
+void write_branches(const Page& page, SharedTables& tables, JsonWriter& json, Progress& progress) {
+  json.key("branches");
+  if (!page.branches.merged) return void(json.null());
+  const std::vector<analysis::SourceBranch> branches = analysis::merge_by_source(
+      merge::branch_sites_of(*page.branches.merged), page.naming, page.filter, progress);
+  const size_t shown = std::min(branches.size(), kMostBranches);
+  const bool is_software =
+      page.branches.merged->events[page.branches.event].attr.has_software_branches();
+  json.begin_object().member("leftOut", branches.size() - shown);
+  json.member("note", is_software ? "Recorded in software: counts are weighted by time." : "");
+  json.key("rows").begin_array();
+  for (size_t i = 0; i < shown; ++i) write_branch(branches[i], tables, json);
+  json.end_array().end_object();
+}
+
+void write_walks(const Page& page, SharedTables& tables, JsonWriter& json) {
+  json.key("walks").begin_array();
+  if (page.histories.merged) {
+    const analysis::Report report = report_on(
+        page.histories,
+        {.kind = analysis::ReportKind::kBranchHistory,
+         .keys = {Field::kSourceLine, Field::kSymbol, Field::kDso},
+         .order = {Field::kOverhead, Field::kSourceLine, Field::kSymbol, Field::kDso},
+         .chains = {.threshold_percent = 0},
+         .filter = page.filter});
+    WalkWriter writer(report, *page.histories.merged, tables, json);
+    const std::vector<analysis::Entry>& entries = report.tables[0].entries;
+    for (size_t i = 0; i < std::min(entries.size(), kMostWalks); ++i) writer.write(entries[i]);
+    const u64 total = report.tables[0].totals[0].period;
+    json.end_array().member("walkPeriod", total);
+  } else {
+    json.end_array().member("walkPeriod", 0);
+  }
+}
+
+}  // namespace bt::web
