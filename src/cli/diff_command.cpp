@@ -6,7 +6,6 @@
 #include "cli/merged_input.h"
 #include "cli/warnings.h"
 #include "diff/diff.h"
-#include "merge/selection.h"
 
 namespace bt::cli {
 namespace {
@@ -52,6 +51,7 @@ class DiffCommand final : public Command {
   struct Tables {
     bool functions = true;
     bool lines = true;
+    std::optional<bool> branches;  // if both recordings have them
   };
 
   static double to_growth(std::string_view text) {
@@ -61,7 +61,7 @@ class DiffCommand final : public Command {
   }
 
   void parse_tables(std::string_view list) {
-    tables_ = {false, false};
+    tables_ = {false, false, false};
     const std::vector<std::string_view> words = split(list, ",");
     if (words.empty()) fail("no table is given");
     for (const std::string_view word : words) {
@@ -69,24 +69,44 @@ class DiffCommand final : public Command {
         tables_.functions = true;
       else if (word == "line")
         tables_.lines = true;
+      else if (word == "branch")
+        tables_.branches = true;
       else
         fail("'{}' is not function, line or branch", word);
     }
   }
 
-  diff::Subject read(diff::Side side, merge::MergedProfile& merged, Progress& progress) const {
+  struct Read {
+    merge::MergedProfile merged;
+    diff::Subject subject;
+    std::optional<diff::RecordedBranches> branches;
+  };
+
+  diff::RecordedBranches branches_of(const diff::Subject& subject, Progress& progress) const {
+    const profile::Profile& profile = subject.merged->profile;
+    return {analysis::merge_by_source(merge::branch_sites_of(*subject.merged), reader_.naming(),
+                                      reader_.filters.code, progress),
+            std::max(1.0, static_cast<double>(profile.branch_totals[subject.event]) /
+                              static_cast<double>(profile.totals[subject.event].samples))};
+  }
+
+  void read(const std::string& path, Read& side, Progress& progress) const {
     Reading reading;
     reading.collect.call_chains = children_ || !svg_.empty();
-    merged = reader_.read({&paths_[side], 1}, reading, progress);
-    const u32 event = reader_.keep_one_event(merged);
-    if (!merged.profile.totals[event].samples) fail("{} has no samples", merged.inputs[0].name);
-    merge::keep_code(merged.profile, reader_.filters.code);
-    return {&merged, event};
+    reading.needs_branches = tables_.branches.value_or(false);
+    if (tables_.branches.value_or(true)) reading.keep_branches();
+    side.merged = reader_.read({&path, 1}, reading, progress);
+    side.subject = reader_.keep_one_event(side.merged);
+    const std::string& name = side.merged.inputs[0].name;
+    if (!side.merged.profile.totals[side.subject.event].samples) fail("{} has no samples", name);
+    if (side.subject.has_branches()) side.branches = branches_of(side.subject, progress);
+    if (reading.needs_branches && !side.branches) fail("{} has no branches of that event", name);
+    merge::keep_code(side.merged.profile, reader_.filters.code);
   }
 
   void require_like_events(const BothSides<diff::Subject>& subjects) const {
-    const merge::Event& a = subjects[kOld].merged->events[subjects[kOld].event];
-    const merge::Event& b = subjects[kNew].merged->events[subjects[kNew].event];
+    const merge::Event& a = subjects[kOld].described();
+    const merge::Event& b = subjects[kNew].described();
     const bool count_the_same = (a.is_clock() && b.is_clock()) || a.name == b.name ||
                                 (a.attr.type == b.attr.type && a.attr.config == b.attr.config);
     if (!count_the_same && !shares_)
@@ -102,22 +122,26 @@ class DiffCommand final : public Command {
     std::optional<WholeFile> picture;
     if (!svg_.empty()) picture.emplace(svg_);
     Progress progress;
-    BothSides<merge::MergedProfile> profiles;
-    const BothSides<diff::Subject> subjects{read(kOld, profiles[kOld], progress),
-                                            read(kNew, profiles[kNew], progress)};
+    BothSides<Read> sides;
+    for (const diff::Side side : diff::kSides) read(paths_[side], sides[side], progress);
+    const BothSides<diff::Subject> subjects{sides[kOld].subject, sides[kNew].subject};
     require_like_events(subjects);
     const BothSides<merge::StackSum> totals{total_of(subjects[kOld]), total_of(subjects[kNew])};
     for (const diff::Side side : diff::kSides)
       if (!totals[side].weight.period)
-        fail("no sample of {} passes the filters", profiles[side].inputs[0].name);
+        fail("no sample of {} passes the filters", sides[side].merged.inputs[0].name);
 
     progress.begin("Comparing");
-    const diff::Matcher matcher({&profiles[kOld].profile, &profiles[kNew].profile},
+    const diff::Matcher matcher({&sides[kOld].merged.profile, &sides[kNew].merged.profile},
                                 reader_.input.full_paths);
     const diff::Scale scale(totals, shares_);
     diff::Diff result{subjects, scale, scale.judge(totals, 1), children_};
     result.functions = compare_costs(subjects, matcher, scale, {false, children_});
     if (tables_.lines) result.lines = compare_costs(subjects, matcher, scale, {true, children_});
+    if (sides[kOld].branches && sides[kNew].branches)
+      result.branches = diff::compare_branches(
+          {std::move(*sides[kOld].branches), std::move(*sides[kNew].branches)}, matcher,
+          reader_.input.full_paths);
     const std::vector<std::string> failures = regressions(result);
     if (!tables_.functions) result.functions.reset();
 
@@ -134,7 +158,7 @@ class DiffCommand final : public Command {
     } catch (const OutputClosed&) {
       if (failures.empty()) throw;  // the verdict outlives a reader that has gone
     }
-    for (const merge::MergedProfile& merged : profiles) warn_of_unknowns(merged.profile);
+    for (const Read& side : sides) warn_of_unknowns(side.merged.profile);
     for (const std::string& failure : failures) print_diagnostic(failure);
     return failures.empty() ? 0 : kRegression;
   }

@@ -2,9 +2,10 @@
 #include "base/parallel.h"
 #include "cli/command.h"
 #include "cli/merged_input.h"
+#include "cli/source_options.h"
 #include "cli/warnings.h"
 #include "export/formats.h"
-#include "merge/selection.h"
+#include "web/page.h"
 
 namespace bt::cli {
 namespace {
@@ -49,6 +50,9 @@ class ExportCommand final : public Command {
     options.flag(0, "branches", "jsonl: a row for each edge, not for each stack", branches_);
     options.text(0, "label", "TEXT", "jsonl: put this in the column `label` of each row", label_);
     options.flag(0, "lines", "folded, svg: tell the lines of a function apart", lines_);
+    options.toggle(0, "no-source", "html: leave the text of source files out",
+                   [this](bool on) { with_source_ = !on; });
+    sources_.declare(options);
     reader_.declare(options);
   }
 
@@ -85,6 +89,9 @@ class ExportCommand final : public Command {
     allow(branches_, "--branches", {kJsonl});
     allow(!label_.empty(), "--label", {kJsonl});
     allow(lines_, "--lines", {kFolded, kSvg});
+    allow(!with_source_, "--no-source", {kHtml});
+    allow(!sources_.search("").directories.empty(), "--source", {kHtml});
+    allow(!sources_.search("").prefixes.empty(), "--prefix", {kHtml});
     if (binary_.empty() && is_one_of({kBolt, kProfgen}))
       fail("--format {} needs -x BINARY, the binary to optimize", format_->name);
     if (output_.empty()) fail("-o needs a file name");
@@ -95,10 +102,11 @@ class ExportCommand final : public Command {
     profile::CollectOptions& collect = reading.collect;
     const bool is_for_compiler = is_one_of({kBolt, kProfgen});
     reading.needs_branches = is_for_compiler || branches_;
-    collect.transfers = collect.transfer_ranges = reading.needs_branches;
-    collect.transfer_cycles = branches_;
+    collect.branch_histories = is_one_of({kHtml});
+    if (reading.needs_branches || collect.branch_histories) reading.keep_branches();
+    collect.transfer_cycles = collect.transfers && !is_for_compiler;
     collect.call_chains = !reading.needs_branches;
-    collect.comm = !is_for_compiler;
+    collect.comm = !reading.needs_branches;
     reading.symbolize.inlines = !is_for_compiler;
     reading.symbolize.lines = is_one_of({kFolded, kSvg}) ? lines_ : !is_for_compiler;
     if (is_one_of({kJsonl})) reading.apart = merge::MergeOptions::Apart::kHosts;
@@ -123,9 +131,10 @@ class ExportCommand final : public Command {
     const std::unique_ptr<symbols::ElfFile> binary = open_binary();
     merge::MergedProfile merged = reader_.read(paths_, plan(), progress);
     const bool holds_all_events = is_one_of({kPprof, kJsonl, kBolt, kProfgen});
-    const u32 event =
-        holds_all_events && reader_.event.empty() ? 0 : reader_.keep_one_event(merged);
-    merge::keep_code(merged.profile, reader_.filters.code);
+    const merge::Narrowed chosen = holds_all_events && reader_.event.empty()
+                                       ? merge::Narrowed{&merged}
+                                       : reader_.keep_one_event(merged);
+    if (!is_one_of({kHtml}) && !branches_) merge::keep_code(merged.profile, reader_.filters.code);
     const bool is_empty =
         binary || branches_ ? merged.profile.transfers.empty() : merged.profile.stacks.empty();
     if (is_empty) {
@@ -138,16 +147,31 @@ class ExportCommand final : public Command {
     }
     if (file.is_terminal()) progress.finish();
     progress.begin("Writing");
-    write(merged, event, binary.get(), file);
+    write(chosen, binary.get(), file, progress);
     file.commit();
     progress.finish();
     if (!binary) warn_of_unknowns(merged.profile);
   }
 
-  void write(const merge::MergedProfile& merged, u32 event, const symbols::ElfFile* binary,
-             WholeFile& file) const {
+  void write_page(const merge::Narrowed& chosen, WholeFile& file, Progress& progress) const {
+    web::Page page{.samples = chosen,
+                   .filter = reader_.filters.code,
+                   .naming = reader_.naming(),
+                   .sources = sources_.search(reader_.input.search.symfs),
+                   .with_source = with_source_,
+                   .filters = reader_.filters_in_words()};
+    if (chosen.has_branches()) page.branches = page.histories = chosen;
+    web::write_page(page, file, progress);
+  }
+
+  void write(const merge::Narrowed& chosen, const symbols::ElfFile* binary, WholeFile& file,
+             Progress& progress) const {
+    merge::MergedProfile& merged = *chosen.merged;
+    const u32 event = chosen.event;
     const flame::FlameOptions names{lines_, reader_.input.full_paths};
     switch (format_->format) {
+      case kHtml:
+        return write_page(chosen, file, progress);
       case kFolded:
         return exports::write_folded(merged, names, file);
       case kSvg:
@@ -161,14 +185,16 @@ class ExportCommand final : public Command {
       case kProfgen:
         return exports::write_llvm_profgen(merged, *binary, file);
       case kJsonl:
-        return (branches_ ? exports::write_branch_rows : exports::write_stack_rows)(merged, label_,
-                                                                                    file);
+        if (!branches_) return exports::write_stack_rows(merged, label_, file);
+        return exports::write_branch_rows(merged, reader_.filters.code, reader_.naming(), label_,
+                                          file);
       default:
         throw Unsupported("this format is not built yet");
     }
   }
 
   MergedInput reader_;
+  SourceOptions sources_;
   const FormatInfo* format_ = nullptr;
   std::vector<std::string> paths_;
   std::string output_ = "-";
@@ -176,6 +202,7 @@ class ExportCommand final : public Command {
   std::string label_;
   bool branches_ = false;
   bool lines_ = false;
+  bool with_source_ = true;
 };
 
 }  // namespace

@@ -32,6 +32,7 @@ struct FilterOptions {
   profile::SampleFilter samples(const perfdata::Header& header) const;
 
   const profile::SampleFilter& without_times() const { return samples_; }
+  const std::string& times() const { return times_; }
 
  private:
   profile::SampleFilter samples_;

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "cli/report_options.h"
 #include "cli/warnings.h"
-#include "merge/selection.h"
 
 namespace bt::cli {
 
@@ -18,6 +17,23 @@ void MergedInput::declare(OptionTable& options) {
   options.value(0, "max-stack", "N", "Read at most N return addresses of each chain",
                 [this](std::string_view text) { most_frames_ = to_count(text); });
   options.flag(0, "stitch-lbr", "Extend hardware call stacks from earlier samples", stitches_);
+}
+
+std::string MergedInput::filters_in_words() const {
+  std::string words;
+  const auto add = [&](std::string_view kind, const auto& values) {
+    for (const auto& value : values)
+      words += fmt::format("{}{}{}", words.empty() ? "only " : ", ", kind, value);
+  };
+  const profile::SampleFilter& samples = filters.without_times();
+  add("", filters.code.objects);
+  add("", filters.code.functions);
+  add("thread ", samples.comms);
+  add("process ", samples.pids);
+  add("thread ", samples.tids);
+  if (!samples.cpus.empty()) add("", std::array{"some CPUs"});
+  if (!filters.times().empty()) add("time ", std::array{filters.times()});
+  return printable(words);
 }
 
 merge::MergedProfile MergedInput::read(std::span<const std::string> paths, Reading reading,
@@ -33,7 +49,6 @@ merge::MergedProfile MergedInput::read(std::span<const std::string> paths, Readi
     if (reading.needs_branches) require_branch_stacks(recording);
     profile::CollectOptions collect = reading.collect;
     collect.filter = filters.samples(recording.header());
-    if (reading.adjust) reading.adjust(recording, collect);
     return collect;
   };
   merge::MergedProfile merged =
@@ -42,9 +57,8 @@ merge::MergedProfile MergedInput::read(std::span<const std::string> paths, Readi
   return merged;
 }
 
-u32 MergedInput::keep_one_event(merge::MergedProfile& merged) const {
+merge::Narrowed MergedInput::keep_one_event(merge::MergedProfile& merged) const {
   const u32 chosen = merge::choose_event(merged, event);
-  merge::keep_event(merged, chosen);
   std::string others;
   for (u32 other = 0; event.empty() && other < merged.events.size(); ++other)
     if (const u64 samples = merged.profile.totals[other].samples; samples && other != chosen)
@@ -52,7 +66,7 @@ u32 MergedInput::keep_one_event(merge::MergedProfile& merged) const {
                             merged.events[other].name);
   if (!others.empty())
     warn("using {} and leaving out {}; --event chooses", merged.events[chosen].name, others);
-  return chosen;
+  return merge::keep_event(merged, chosen);
 }
 
 void refuse_to_overwrite(const std::string& output, std::span<const std::string> inputs) {

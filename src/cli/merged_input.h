@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/input_options.h"
-#include "merge/merged_profile.h"
+#include "merge/selection.h"
 #include "profile/symbolize.h"
 
 namespace bt::cli {
@@ -12,8 +12,8 @@ struct Reading {
   profile::SymbolizeOptions symbolize;
   merge::MergeOptions::Apart apart = merge::MergeOptions::Apart::kNothing;
   bool needs_branches = false;
-  // Called for each recording before it is read.
-  std::function<void(const profile::Recording&, profile::CollectOptions&)> adjust;
+
+  void keep_branches() { collect.transfers = collect.transfer_ranges = true; }
 };
 
 // The options that `export` and `diff` share, and the reading that they ask for.
@@ -24,11 +24,14 @@ class MergedInput {
   std::string event;
 
   void declare(OptionTable& options);
+  profile::SymbolizeOptions naming() const { return {inlines_, true, input.demangle}; }
+  // Such as "only libc.so.6, thread 12"; empty without filters.
+  std::string filters_in_words() const;
   // Merged and symbolized. The filters on code are not yet applied.
   merge::MergedProfile read(std::span<const std::string> paths, Reading reading,
                             Progress& progress) const;
   // Drops the other events, with a warning if the user chose none and they have samples.
-  u32 keep_one_event(merge::MergedProfile& merged) const;
+  merge::Narrowed keep_one_event(merge::MergedProfile& merged) const;
 
  private:
   bool inlines_ = true;

@@ -20,16 +20,14 @@ bool counts_from_function(const CodePlace& place) {
 
 // Without a line, only the same build has the same branch.
 std::string key_of(const CodePlace& place, const Matcher& matcher) {
+  const std::string_view object = matcher.object_key(place.object_name);
   if (!place.line)
-    return fmt::format("{}\n{}\n{}", place.object ? merge::build_id_of(*place.object).hex() : "",
-                       matcher.has_on_both_sides(place.object_name) ? place.object_name : "",
-                       place.address);
-  const std::string_view object =
-      matcher.has_on_both_sides(place.object_name) ? std::string_view(place.object_name) : "";
+    return fmt::format("{}\n{}\n{}", object,
+                       place.object ? merge::build_id_of(*place.object).hex() : "", place.address);
   if (!counts_from_function(place))
     return fmt::format("{}\n{}\n{}:{}", object, place.function, base_name(place.path), place.line);
   return fmt::format("{}\n{}\n{}+{}", object, place.function,
-                     matcher.is_shared_name(object, place.function) ? base_name(place.path) : "",
+                     matcher.is_shared_name(place.object_name, place.function) ? base_name(place.path) : "",
                      place.line - place.first_line);
 }
 

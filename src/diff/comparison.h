@@ -1,16 +1,13 @@
 #pragma once
 
 #include "diff/matcher.h"
+#include "merge/selection.h"
 #include "merge/spelled_stacks.h"
 
 // The model behind `diff`.
 namespace bt::diff {
 
-// One recording, narrowed to one event.
-struct Subject {
-  const merge::MergedProfile* merged = nullptr;
-  u32 event = 0;
-};
+using Subject = merge::Narrowed;
 
 // A cost on both sides.
 struct Change {

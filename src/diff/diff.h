@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/text_buffer.h"
-#include "diff/comparison.h"
+#include "diff/branch_comparison.h"
 
 namespace bt::diff {
 
@@ -13,6 +13,7 @@ struct Diff {
   bool children = false;
   std::optional<std::vector<CostRow>> functions;
   std::optional<std::vector<CostRow>> lines;
+  std::optional<std::vector<BranchRow>> branches;
 };
 
 // "name", for a line "name:3", and for one of several of that name "name (file.c)".

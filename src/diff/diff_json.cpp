@@ -46,6 +46,27 @@ void write_costs(std::string_view key, const std::vector<CostRow>& rows, JsonWri
   json.end_array();
 }
 
+void write_rate(std::string_view key, const std::optional<RateChange>& rate, JsonWriter& json) {
+  if (!rate) return void(json.key(key).null());
+  json.key(key).begin_object();
+  for (const Side side : kSides) json.member(key_of(side), rate->percents[side]);
+  json.member("change", rate->points()).member("p_value", rate->chance);
+  json.member("noise", rate->is_noise).end_object();
+}
+
+void write_branches(const std::vector<BranchRow>& rows, JsonWriter& json) {
+  json.key("branches").begin_array();
+  for (const BranchRow& row : rows) {
+    write_names(row.names, json.begin_object(),
+                [&](Side side) { json.member("executions", row.executions[side]); });
+    json.member("kind", row.kind);
+    write_rate("taken_percent", row.taken, json);
+    write_rate("mispredicted_percent", row.mispredicted, json);
+    json.end_object();
+  }
+  json.end_array();
+}
+
 }  // namespace
 
 void print_json(const Diff& diff, TextBuffer& out) {
@@ -63,6 +84,7 @@ void print_json(const Diff& diff, TextBuffer& out) {
   json.end_object();
   if (diff.functions) write_costs("functions", *diff.functions, json);
   if (diff.lines) write_costs("lines", *diff.lines, json);
+  if (diff.branches) write_branches(*diff.branches, json);
   json.end_object();
 }
 

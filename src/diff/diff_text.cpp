@@ -1,23 +1,12 @@
 #include "base/text.h"
 #include "diff/diff.h"
+#include "output/aligned_table.h"
+#include "output/figures.h"
 
 namespace bt::diff {
 namespace {
 
 using Cells = std::vector<std::string>;
-
-// The first `figures` columns align right. The last one is not padded.
-void print_table(const std::vector<Cells>& rows, size_t figures, TextBuffer& out) {
-  std::vector<size_t> widths(rows[0].size());
-  for (const Cells& row : rows)
-    for (size_t i = 0; i + 1 < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  for (const Cells& row : rows) {
-    out << (&row == rows.data() ? '#' : ' ');
-    for (size_t i = 0; i < row.size(); ++i)
-      (out << (i ? "  " : " ")).padded(row[i], static_cast<int>(widths[i]) * (i < figures ? 1 : -1));
-    out << '\n';
-  }
-}
 
 std::string change_text(double percent, bool is_noise) {
   return fmt::format("{}{:+.2f}%", is_noise ? "~" : "", percent);
@@ -49,19 +38,51 @@ void print_rest(size_t count, TextBuffer& out) {
 }
 
 void print_costs(const std::vector<CostRow>& rows, bool by_line, size_t limit, TextBuffer& out) {
-  std::vector<Cells> table{{"Change", "Old", "New", "Object", "Function"}};
-  if (by_line) table[0].insert(table[0].begin() + 4, "Line");
+  std::vector<output::AlignedTable::Column> columns{
+      {"Change"}, {"Old"}, {"New"}, {"Shared Object", false}};
+  if (by_line) columns.push_back({"Source:Line", false});
+  columns.push_back({"Symbol", false});
+  output::AlignedTable table(columns);
   const size_t shown = rows_shown(rows, limit, [](auto& row) { return row.change.is_noise; });
   for (const auto& [names, change] : std::span(rows).first(shown)) {
-    Cells& cells = table.emplace_back(Cells{change_text(change.percent(), change.is_noise)});
+    Cells cells{change_text(change.percent(), change.is_noise)};
     for (const Side side : kSides)
       cells.push_back(names.sides[side] ? fmt::format("{:.2f}%", change.percents[side]) : "-");
     cells.push_back(names.latest().object);
     if (by_line) cells.push_back(place_text(names));
     cells.push_back(describe(names.latest()));
+    table.add_row(std::move(cells));
   }
-  out << '\n';
-  print_table(table, 3, out);
+  table.print(true, out << '\n');
+  print_rest(rows.size() - shown, out);
+}
+
+void print_branches(const std::vector<BranchRow>& rows, size_t limit, TextBuffer& out) {
+  output::AlignedTable table({{"Change"},
+                              {"Taken: old"},
+                              {"new"},
+                              {"Change"},
+                              {"Mispredicts: old"},
+                              {"new"},
+                              {"Executions: old"},
+                              {"new"},
+                              {"Source:Line", false},
+                              {"Symbol", false}});
+  const size_t shown = rows_shown(rows, limit, [](auto& row) { return row.is_noise(); });
+  for (const BranchRow& row : std::span(rows).first(shown)) {
+    Cells cells;
+    for (const std::optional<RateChange>& rate : {row.taken, row.mispredicted}) {
+      cells.push_back(rate ? fmt::format("{}{:+.1f}", rate->is_noise ? "~" : "", rate->points())
+                           : "-");
+      for (const Side side : kSides)
+        cells.push_back(rate ? output::share_text(rate->percents[side] / 100) : "-");
+    }
+    for (const Side side : kSides) cells.push_back(std::to_string(row.executions[side]));
+    cells.push_back(place_text(row.names));
+    cells.push_back(describe(row.names.latest()));
+    table.add_row(std::move(cells));
+  }
+  table.print(true, out << '\n');
   print_rest(rows.size() - shown, out);
 }
 
@@ -88,6 +109,7 @@ void print_text(const Diff& diff, size_t limit, TextBuffer& out) {
             shares ? "each recording's own total" : "the old total");
   if (diff.functions) print_costs(*diff.functions, false, limit, out);
   if (diff.lines) print_costs(*diff.lines, true, limit, out);
+  if (diff.branches) print_branches(*diff.branches, limit, out);
 }
 
 }  // namespace bt::diff

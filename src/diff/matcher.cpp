@@ -1,7 +1,5 @@
 #include "diff/matcher.h"
 
-#include <absl/container/flat_hash_set.h>
-
 #include "flame/flame_stacks.h"
 
 namespace bt::diff {
@@ -12,16 +10,15 @@ using profile::Profile;
 Matcher::Matcher(BothSides<const Profile*> profiles, bool full_paths)
     : profiles_(profiles), full_paths_(full_paths) {
   texts_("");
-  BothSides<absl::flat_hash_set<std::string_view>> objects;
   for (const Side side : kSides)
     for (const profile::Place& place : profiles[side]->places)
-      objects[side].insert(profiles[side]->texts[place.object]);
+      objects_[side].insert(profiles[side]->texts[place.object]);
 
   for (const Side side : kSides) {
     const Profile& profile = *profiles[side];
     for (const Frame& frame : profile.frames) {
       const std::string& object = profile.texts[profile.places[frame.location].object];
-      CodeKey key{objects[1 - side].contains(object) ? texts_(object) : 0,
+      CodeKey key{texts_(object_key(object)),
                   texts_(flame::function_or_object(profile, frame))};
       if (frame.function && frame.line_owner == frame.function) {
         key.function_file = texts_(profile.texts[frame.file]);
@@ -53,6 +50,16 @@ void Matcher::tell_namesakes_apart() {
   for (std::vector<CodeKey>& keys : keys_)
     for (CodeKey& key : keys)
       if (!shared_names.contains({key.object, key.function})) key.function_file = 0;
+  for (const auto& [object, function] : shared_names)
+    shared_names_.emplace(texts_.texts()[object], texts_.texts()[function]);
+}
+
+std::string_view Matcher::object_key(std::string_view name) const {
+  return objects_[kOld].contains(name) && objects_[kNew].contains(name) ? name : "";
+}
+
+bool Matcher::is_shared_name(std::string_view object, std::string_view function) const {
+  return shared_names_.contains(std::pair(object_key(object), function));
 }
 
 CodeKey Matcher::function_key(Side side, u32 frame) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
+
 #include <array>
 
 #include "base/string_table.h"
@@ -47,12 +49,19 @@ class Matcher {
   CodeKey function_key(Side side, u32 frame) const;
   CodeName name(Side side, u32 frame, bool with_line) const;
 
+  // The name by which a binary matches: its own, or none.
+  std::string_view object_key(std::string_view name) const;
+  // Whether several files define a function of that name.
+  bool is_shared_name(std::string_view object, std::string_view function) const;
+
  private:
   void tell_namesakes_apart();
 
   BothSides<const profile::Profile*> profiles_;
   bool full_paths_;
   StringTable texts_;
+  BothSides<absl::flat_hash_set<std::string_view>> objects_;
+  absl::flat_hash_set<std::pair<std::string_view, std::string_view>> shared_names_;
   BothSides<std::vector<CodeKey>> keys_;  // by frame
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/whole_file.h"
 #include "flame/flame_stacks.h"
+#include "profile/symbolize.h"
 
 // The writers of `export`. Each takes a symbolized profile that holds only what is to be written.
 namespace bt::exports {
@@ -17,7 +18,10 @@ void write_pprof(const merge::MergedProfile& merged, WholeFile& file);
 void write_firefox(const merge::MergedProfile& merged, u32 event, WholeFile& file);
 
 void write_stack_rows(const merge::MergedProfile& merged, std::string_view label, WholeFile& file);
-void write_branch_rows(const merge::MergedProfile& merged, std::string_view label, WholeFile& file);
+// This one filters for itself, and uses up the profile's transfers.
+void write_branch_rows(merge::MergedProfile& merged, const profile::CodeFilter& filter,
+                       const profile::SymbolizeOptions& naming, std::string_view label,
+                       WholeFile& file);
 
 // These need transfers with their ranges. They throw Error if no branch was in `binary`.
 void write_bolt(const merge::MergedProfile& merged, const symbols::ElfFile& binary,

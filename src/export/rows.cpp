@@ -1,7 +1,11 @@
 // JSON lines whose counts add up across hosts. docs/fleet.md is their schema.
+#include <map>
+
+#include "analysis/labeller.h"
 #include "base/json_writer.h"
 #include "export/chunked_text.h"
 #include "export/formats.h"
+#include "merge/selection.h"
 
 namespace bt::exports {
 namespace {
@@ -39,7 +43,6 @@ class Columns {
     const merge::Origin& origin = merged_.origin_of(context);
     json.member("label", label_).member("host", merged_.inputs[origin.input].host);
     json.member("event", merged_.events[profile_.contexts[context].event].name);
-    json.member("comm", origin.comm);
   }
 
   void write_location(const std::string& prefix, u32 number, JsonWriter& json) const {
@@ -60,6 +63,51 @@ class Columns {
   std::string_view label_;
   absl::flat_hash_map<const symbols::Object*, std::string> build_ids_;
 };
+
+struct EdgeRow {
+  u32 context = 0;
+  profile::Edge edge;
+  analysis::BranchKind kind = analysis::BranchKind::kUnknown;
+  profile::BranchTally taken;
+  std::optional<u64> not_taken;
+};
+
+// A branch that was never taken has ends that the profile lacks: they are added to its locations.
+std::vector<EdgeRow> find_edges(merge::MergedProfile& merged) {
+  profile::Profile& profile = merged.profile;
+  absl::flat_hash_map<profile::Location, u32> numbers;
+  for (u32 i = 0; i < profile.locations.size(); ++i) numbers[profile.locations[i]] = i;
+  const auto number_of = [&](const profile::Location& location) {
+    const auto [entry, is_new] = numbers.try_emplace(location, profile.locations.size());
+    if (is_new) profile.locations.push_back(location);
+    return entry->second;
+  };
+  std::map<u32, decltype(profile.transfers)> by_context;
+  for (const auto& counted : profile.transfers) by_context[counted.first.context].push_back(counted);
+
+  std::vector<EdgeRow> rows;
+  for (auto& [context, transfers] : by_context) {
+    profile.transfers = std::move(transfers);
+    absl::flat_hash_map<profile::Edge, profile::BranchTally> tallies;
+    for (const auto& [transfer, count] : profile.transfers)
+      tallies[profile.edges[transfer.edge]] += profile::BranchTally::of(transfer.flags(), count);
+    for (const analysis::BranchSite& site : merge::branch_sites_of(merged)) {
+      u64 not_taken = site.not_taken;
+      for (const auto& [target, count] : site.targets) {
+        const profile::Edge edge{number_of(site.place), number_of(target)};
+        rows.push_back({context, edge, site.kind, tallies[edge]});
+        if (site.shows_not_taken) rows.back().not_taken = std::exchange(not_taken, 0);
+      }
+    }
+  }
+  return rows;
+}
+
+std::string_view name_of(analysis::BranchKind kind) {
+  constexpr std::string_view kNames[] = {"",     "cond",          "jump",   "indirect-jump",
+                                         "call", "indirect-call", "return", "other"};
+  return kNames[static_cast<size_t>(kind)];
+}
 
 }  // namespace
 
@@ -102,6 +150,7 @@ void write_stack_rows(const merge::MergedProfile& merged, std::string_view label
     const Sequence stack = words.subspan(2);
     JsonWriter json(out);
     columns.write_context(contexts.examples[words[0]], json.begin_object());
+    json.member("comm", merged.origin_of(contexts.examples[words[0]]).comm);
     columns.write_location("", locations.examples[words[1]], json);
     json.member("samples", sum.weight.samples).member("period", sum.weight.period);
     json.key("stack").begin_array();
@@ -114,30 +163,35 @@ void write_stack_rows(const merge::MergedProfile& merged, std::string_view label
   });
 }
 
-void write_branch_rows(const merge::MergedProfile& merged, std::string_view label,
+void write_branch_rows(merge::MergedProfile& merged, const profile::CodeFilter& filter,
+                       const profile::SymbolizeOptions& naming, std::string_view label,
                        WholeFile& file) {
-  const profile::Profile& profile = merged.profile;
-  const Columns columns(merged, label);
+  profile::Profile& profile = merged.profile;
+  std::vector<EdgeRow> rows = find_edges(merged);
+  Progress unseen(false);
+  profile::symbolize(profile, naming, unseen);
+  const std::vector<bool> covered = analysis::frames_covered(profile, filter);
+  std::erase_if(rows, [&](const EdgeRow& row) {
+    return !covered[profile.places[row.edge.from].first_frame] &&
+           !covered[profile.places[row.edge.to].first_frame];
+  });
   const merge::Ranking contexts = merge::rank_contexts(merged);
   const merge::Ranking locations = merge::rank_locations(merged);
-  using Key = std::array<u32, 3>;
-  absl::flat_hash_map<Key, profile::BranchTally> tallies;
-  for (const auto& [transfer, count] : profile.transfers) {
-    const profile::Edge& edge = profile.edges[transfer.edge];
-    tallies[{contexts.rank_of[transfer.context], locations.rank_of[edge.from],
-             locations.rank_of[edge.to]}] += profile::BranchTally::of(transfer.flags(), count);
-  }
-  std::vector<std::pair<Key, profile::BranchTally>> rows(tallies.begin(), tallies.end());
-  std::ranges::sort(rows, {}, [](const auto& row) { return row.first; });
+  std::ranges::sort(rows, {}, [&](const EdgeRow& row) {
+    return std::array{contexts.rank_of[row.context], locations.rank_of[row.edge.from],
+                      locations.rank_of[row.edge.to]};
+  });
+  const Columns columns(merged, label);
   print_in_parallel(rows.size(), file, [&](size_t i, TextBuffer& out) {
-    const auto& [key, tally] = rows[i];
+    const auto& [context, edge, kind, taken, not_taken] = rows[i];
     JsonWriter json(out);
-    columns.write_context(contexts.examples[key[0]], json.begin_object());
-    columns.write_location("from_", locations.examples[key[1]], json);
-    columns.write_location("to_", locations.examples[key[2]], json);
-    json.member("taken", tally.executions);
-    json.member("predicted", tally.predicted).member("mispredicted", tally.mispredicted);
-    json.member("timed", tally.timed).member("cycles", tally.cycles).end_object();
+    columns.write_context(context, json.begin_object());
+    columns.write_location("from_", edge.from, json);
+    columns.write_location("to_", edge.to, json);
+    json.member("kind", name_of(kind));
+    json.member("taken", taken.executions).member("not_taken", not_taken);
+    json.member("predicted", taken.predicted).member("mispredicted", taken.mispredicted);
+    json.member("timed", taken.timed).member("cycles", taken.cycles).end_object();
   });
 }
 

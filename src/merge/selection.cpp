@@ -19,14 +19,14 @@ u32 choose_event(const MergedProfile& merged, std::string_view name) {
   fail("--event: {} has no event '{}', only {}", merged.inputs[0].name, name, names);
 }
 
-void keep_event(MergedProfile& merged, u32 event) {
-  if (merged.events.size() == 1) return;
+Narrowed keep_event(MergedProfile& merged, u32 event) {
   profile::Profile& profile = merged.profile;
   std::erase_if(profile.stacks,
                 [&](const profile::Stack& stack) { return merged.event_of(stack) != event; });
   std::erase_if(profile.transfers, [&](const auto& counted) {
     return profile.contexts[counted.first.context].event != event;
   });
+  return {&merged, event};
 }
 
 void keep_code(profile::Profile& profile, const profile::CodeFilter& filter) {
@@ -39,6 +39,12 @@ void keep_code(profile::Profile& profile, const profile::CodeFilter& filter) {
     const profile::Edge& edge = profile.edges[counted.first.edge];
     return !covers(edge.from) && !covers(edge.to);
   });
+}
+
+std::vector<analysis::BranchSite> branch_sites_of(const MergedProfile& merged) {
+  perfdata::Header header;
+  for (const Event& event : merged.events) header.events.push_back({.attr = event.attr});
+  return analysis::find_branch_sites(merged.profile, header);
 }
 
 }  // namespace bt::merge

@@ -14,11 +14,6 @@ using analysis::SourceBranch;
 constexpr size_t kMostTargets = 8;
 constexpr size_t kLineColumn = 7;
 
-std::string line_label(const CodePlace& place, bool full_path) {
-  if (place.line == 0) return fmt::format("{}+{:#x}", place.object_name, place.address);
-  return fmt::format("{}:{}", full_path ? place.path : base_name(place.path), place.line);
-}
-
 std::string function_label(const CodePlace& place) {
   return place.function.empty() ? "[unknown]" : place.function + (place.inlined ? " (inlined)" : "");
 }
@@ -31,30 +26,12 @@ std::optional<std::string> line_text(const CodePlace& place, source::Finder* sou
   return std::string(trim(file.text.line(place.line)));
 }
 
-// Only a branch that can go either way has a rate.
-std::optional<double> taken_share(const SourceBranch& branch) {
-  const bool can_fall_through =
-      branch.kind == BranchKind::kConditional || branch.kind == BranchKind::kUnknown;
-  return can_fall_through ? branch.taken_share() : std::nullopt;
-}
-
 std::optional<u64> mispredicts(const SourceBranch& branch) {
   return branch.mispredicted_share() ? std::optional(branch.taken.mispredicted) : std::nullopt;
 }
 
 double share_of(const SourceBranch& branch, u64 count) {
   return percent_of(count, branch.taken.executions) / 100;
-}
-
-// Where a direct branch leads: just the line, if that is in the same file.
-std::string target_label(const SourceBranch& branch) {
-  if (branch.is_indirect() || branch.kind == BranchKind::kReturn || branch.targets.size() != 1)
-    return "";
-  const CodePlace& target = branch.targets[0].first;
-  if (branch.kind == BranchKind::kCall) return "";
-  if (target.line == 0) return fmt::format(" -> {:#x}", target.address);
-  if (target.path == branch.place.path) return fmt::format(" -> {}", target.line);
-  return " -> " + line_label(target, false);
 }
 
 void add_targets(const SourceBranch& branch, bool full_paths, AlignedTable& table) {
@@ -82,6 +59,27 @@ void write_place(const CodePlace& place, JsonWriter& json) {
 }
 
 }  // namespace
+
+std::string line_label(const CodePlace& place, bool full_path) {
+  if (place.line == 0) return fmt::format("{}+{:#x}", place.object_name, place.address);
+  return fmt::format("{}:{}", full_path ? place.path : base_name(place.path), place.line);
+}
+
+std::optional<double> taken_share(const SourceBranch& branch) {
+  const bool can_fall_through =
+      branch.kind == BranchKind::kConditional || branch.kind == BranchKind::kUnknown;
+  return can_fall_through ? branch.taken_share() : std::nullopt;
+}
+
+std::string target_label(const SourceBranch& branch) {
+  if (branch.is_indirect() || branch.kind == BranchKind::kReturn || branch.targets.size() != 1)
+    return "";
+  const CodePlace& target = branch.targets[0].first;
+  if (branch.kind == BranchKind::kCall) return "";
+  if (target.line == 0) return fmt::format(" -> {:#x}", target.address);
+  if (target.path == branch.place.path) return fmt::format(" -> {}", target.line);
+  return " -> " + line_label(target, false);
+}
 
 void print_branches(const BranchesView& view, bool quiet, TextBuffer& out) {
   if (!quiet) {

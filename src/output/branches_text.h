@@ -15,6 +15,13 @@ struct BranchesView {
   source::Finder* sources = nullptr;  // null leaves the lines' text out
 };
 
+// "file.c:12"; without a line, "program+0x1c".
+std::string line_label(const analysis::CodePlace& place, bool full_path);
+// Where a direct branch leads: just the line, if that is in the same file.
+std::string target_label(const analysis::SourceBranch& branch);
+// Only a branch that can go either way has a rate.
+std::optional<double> taken_share(const analysis::SourceBranch& branch);
+
 void print_branches(const BranchesView& view, bool quiet, TextBuffer& out);
 // One object. What was not recorded is null.
 void write_branches(const BranchesView& view, JsonWriter& json);

@@ -1,3 +1,5 @@
+#include <absl/container/flat_hash_set.h>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "merge/spelled_stacks.h"

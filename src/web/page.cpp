@@ -31,19 +31,6 @@ void write_subject(const Page& page, JsonWriter& json) {
   json.end_array();
 }
 
-void write_findings(const Page& page, JsonWriter& json) {
-  constexpr double kLeastPercent = 0.1;
-  json.key("findings").begin_array();
-  for (const auto& [input, finding] : page.findings) {
-    if (finding.percent < kLeastPercent && !finding.is_loss()) continue;
-    json.begin_object().member("input", input).member("percent", finding.percent);
-    json.member("isMinor", finding.is_minor).member("sentence", printable(finding.sentence()));
-    json.member("cure", printable(finding.cure)).key("searched").array(finding.searched);
-    json.end_object();
-  }
-  json.end_array();
-}
-
 }  // namespace
 
 void write_page(const Page& page, WholeFile& file, Progress& progress) {
@@ -51,7 +38,7 @@ void write_page(const Page& page, WholeFile& file, Progress& progress) {
   JsonWriter json(data);
   SharedTables tables(page.sources, page.with_source);
   write_subject(page, json.begin_object());
-  write_findings(page, json);
+  json.key("findings").begin_array().end_array();
   write_entries(page, tables, json);
   write_annotations(page, tables, json);
   write_branches(page, tables, json, progress);

@@ -1,7 +1,7 @@
 #include "analysis/annotation.h"
 #include "base/error.h"
+#include "base/parallel.h"
 #include "flame/flame_tree.h"
-#include "output/figures.h"
 #include "web/sections.h"
 
 namespace bt::web {
@@ -46,10 +46,10 @@ void write_function(const analysis::AnnotatedFunction& function, SharedTables& t
   json.end_array();
 }
 
-std::vector<const analysis::SampledFunction*> choose_functions(const Page& page,
-                                                               const analysis::Annotator& annotator) {
-  const profile::Profile& profile = page.samples.merged->profile;
-  const std::vector<bool> covered = analysis::frames_covered(profile, page.filter);
+std::vector<const analysis::SampledFunction*> choose_functions(
+    const profile::Profile& profile, const profile::CodeFilter& filter,
+    const analysis::Annotator& annotator) {
+  const std::vector<bool> covered = analysis::frames_covered(profile, filter);
   std::vector<const analysis::SampledFunction*> functions;
   for (const analysis::SampledFunction& function : annotator.functions())
     if ((function.total.samples || function.children.samples) && covered[function.frames[0]] &&

@@ -44,6 +44,7 @@ function branchColumns(report) {
         make("div", "row",
           make("span", { className: "name", title: report.texts[branch.name] }, report.texts[branch.name]),
           branch.file < 0 ? make("span", "place", branch.place) : placeLink(report, branch),
+          make("span", "place", branch.target.replace(" ->", "→")),
           make("code", "excerpt", lineText(report, branch).trim())),
         ...branch.targets.map(({ name, share }) =>
           make("div", "row target", make("span", "share", share), "→", make("span", "name", name)))),

@@ -94,7 +94,7 @@ export class FunctionsView {
     const { report } = this;
     const name = report.texts[entry.name];
     const source = report.annotations.findIndex((each) => each.name === entry.name && each.object === entry.object);
-    const forks = (entry.chains?.children ?? []).map((child, i) => chainElement(report, child, i === 0));
+    const forks = entry.chains.children.map((child, i) => chainElement(report, child, i === 0));
     const note = !report.event.hasChains
       ? "The recording has no call chains. Record with -g."
       : `Its lines, each followed by its callers. Chains under ${report.leastChainPercent}% are left out.`;

@@ -18,6 +18,7 @@ export interface Report {
   annotations: Annotation[];
   branches: { rows: Branch[]; leftOut: number; note: string } | null;
   walks: Walk[];
+  walkPeriod: number;
   findings: Finding[];
 }
 
@@ -72,7 +73,7 @@ export interface Entry {
   self: number;
   total: number;
   samples: number;
-  chains: Tree | null;
+  chains: Tree;
 }
 
 export interface AnnotatedFunction {
@@ -100,6 +101,7 @@ export interface Branch {
   file: number;
   line: number;
   place: string;
+  target: string;
   kind: string;
   executions: number;
   mispredicts: number | null;

@@ -67,7 +67,7 @@ export class WalkView {
   constructor(report) {
     this.report = report;
     const options = report.walks.map(({ label, total }) =>
-      make("option", {}, `${percent(total, report.event.period)}  ${placeText(report, label)}  ${report.texts[label.name]}`));
+      make("option", {}, `${percent(total, report.walkPeriod)}  ${placeText(report, label)}  ${report.texts[label.name]}`));
     this.chooser = make("select", { ariaLabel: "Sampled line" }, ...options);
     this.chooser.addEventListener("change", () => {
       go({ walk: this.chooser.selectedIndex, route: null, step: null });
@@ -120,7 +120,7 @@ export class WalkView {
   /** In the order of execution, down to the sample. @param {Walk} walk */
   showHistory(walk) {
     const { report } = this;
-    const whole = report.event.period;
+    const whole = report.walkPeriod;
     const blocks = [];
     this.rows = this.steps.map(({ from, to, notes, total }, step) => {
       const names = [...new Set([from?.name ?? to.name, to.name])].map((name) => report.texts[name]).join(" → ");
