@@ -7,7 +7,7 @@ PYTHON ?= /usr/bin/python3
 export DEBUGINFOD_URLS :=
 export BACKTRAIL := $(abspath $(BUILD))/backtrail
 
-.PHONY: all configure demo test test-all lint format bench clean
+.PHONY: all configure demo test test-all lint format bench bench-pgo clean
 
 all: configure
 	cmake --build $(BUILD) -j $(JOBS)
@@ -33,6 +33,7 @@ test:
 test-all:
 	@tools/install-packages build test test-all
 	@tools/newest-perf >/dev/null
+	@tools/duckdb >/dev/null
 	@BACKTRAIL_TEST_ALL=1 $(MAKE) --no-print-directory test
 
 lint:
@@ -42,10 +43,15 @@ lint:
 
 format:
 	git ls-files -co --exclude-standard 'src/*.cpp' 'src/*.h' 'tests/unit/*' | xargs clang-format-14 -i
+	tools/scripts-lint/run --format
 
 bench: all
 	@tools/install-packages bench
 	$(PYTHON) bench/run.py $(BUILD) $(ONLY)
+
+bench-pgo: all
+	@tools/install-packages bench-pgo
+	$(PYTHON) bench/pgo/run.py $(BUILD)
 
 clean:
 	rm -rf $(BUILD)

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from support import programs
+from support import exports, programs
 
 
 @pytest.fixture(autouse=True)
@@ -34,3 +34,8 @@ def newest_perf():
     if not os.access(programs.NEWEST_PERF, os.X_OK):
         programs.skip_missing("perf 7.3")
     return programs.NEWEST_PERF
+
+
+@pytest.fixture(scope="session")
+def export_program(build):
+    return exports.Program(build(exports.SOURCE.name, *exports.FLAGS))

@@ -9,7 +9,10 @@ const boxes = [...document.querySelectorAll("#boxes g")].map((group) => {
   const [title, rect, text] = group.children;
   const tooltip = title.textContent ?? "";
   return {
-    group, rect, text, tooltip,
+    group,
+    rect,
+    text,
+    tooltip,
     name: tooltip.split("\n")[0].replace(/ \(inlined\)$/, ""),
     start: Number(group.getAttribute("data-start")),
     width: Number(group.getAttribute("data-width")),

@@ -35,7 +35,12 @@ export function emptyState(heading, ...explanation) {
 
 /** @param {string} placeholder @param {(text: string) => void} changed */
 export function searchBox(placeholder, changed) {
-  const box = make("input", { type: "search", placeholder, ariaLabel: placeholder, spellcheck: false });
+  const box = make("input", {
+    type: "search",
+    placeholder,
+    ariaLabel: placeholder,
+    spellcheck: false,
+  });
   box.addEventListener("input", () => changed(box.value));
   return box;
 }
@@ -48,7 +53,16 @@ export function matches(text, wanted) {
 /** How far a key moves a selection in a list; 0 for other keys. @param {KeyboardEvent} event */
 export function stepOf(event) {
   /** @type {Record<string, number>} */
-  const steps = { ArrowDown: 1, j: 1, ArrowUp: -1, k: -1, PageDown: 10, PageUp: -10, End: 1e9, Home: -1e9 };
+  const steps = {
+    ArrowDown: 1,
+    j: 1,
+    ArrowUp: -1,
+    k: -1,
+    PageDown: 10,
+    PageUp: -10,
+    End: 1e9,
+    Home: -1e9,
+  };
   return steps[event.key] ?? 0;
 }
 

@@ -19,7 +19,8 @@ const INLINED = 2;
 function boxColor(kind, name, isDark) {
   const [, hue, spread, saturation] = BOX_KINDS[kind];
   let hash = 0;
-  for (let i = 0; i < Math.min(name.length, 40); ++i) hash = (Math.imul(hash, 31) + name.charCodeAt(i)) | 0;
+  for (let i = 0; i < Math.min(name.length, 40); ++i)
+    hash = (Math.imul(hash, 31) + name.charCodeAt(i)) | 0;
   const shade = (Math.imul(hash, 2654435761) >>> 24) / 255;
   const lightness = isDark ? 29 + 5 * shade : 77 - 7 * shade;
   return `hsl(${hue + spread * shade} ${isDark ? saturation * 0.72 : saturation}% ${lightness}%)`;
@@ -38,18 +39,34 @@ export class FlameView {
 
     this.search = searchBox("Search functions", (q) => adjust({ q }));
     this.matched = make("span", { className: "matched", role: "status" });
-    this.inverted = make("button", {
-      className: "toggle",
-      title: "Start at the sampled functions, with their callers below",
-      onclick: () => go({ inverted: setting("inverted") ? null : 1, zoom: null }),
-    }, "Inverted");
-    this.reset = make("button", { className: "toggle", onclick: () => go({ zoom: null }) }, "Reset zoom");
+    this.inverted = make(
+      "button",
+      {
+        className: "toggle",
+        title: "Start at the sampled functions, with their callers below",
+        onclick: () => go({ inverted: setting("inverted") ? null : 1, zoom: null }),
+      },
+      "Inverted",
+    );
+    this.reset = make(
+      "button",
+      { className: "toggle", onclick: () => go({ zoom: null }) },
+      "Reset zoom",
+    );
     this.legend = make("span", "legend");
     this.canvas = make("canvas", { role: "img", ariaLabel: "Flame graph" });
     this.depths = make("div", {}, this.canvas);
     this.scroller = make("div", "scroll flame", this.depths);
     this.details = make("div", { className: "details", role: "status" });
-    const tools = make("div", "tools", this.search, this.inverted, this.reset, this.matched, this.legend);
+    const tools = make(
+      "div",
+      "tools",
+      this.search,
+      this.inverted,
+      this.reset,
+      this.matched,
+      this.legend,
+    );
     this.element = make("section", "column", tools, this.scroller, this.details);
 
     this.scroller.addEventListener("scroll", () => this.draw());
@@ -75,11 +92,14 @@ export class FlameView {
     this.matched.textContent = this.found ? this.matchedText(this.found) : "";
     this.inverted.ariaPressed = String(tree === flame.inverted);
     this.reset.disabled = zoomed === 0;
-    fill(this.legend, BOX_KINDS.slice(1).map(([word], i) => {
-      const swatch = make("i");
-      swatch.style.background = boxColor(i + 1, word, this.isDark());
-      return make("span", {}, swatch, word);
-    }));
+    fill(
+      this.legend,
+      BOX_KINDS.slice(1).map(([word], i) => {
+        const swatch = make("i");
+        swatch.style.background = boxColor(i + 1, word, this.isDark());
+        return make("span", {}, swatch, word);
+      }),
+    );
     this.draw();
     if (hasMoved) this.reveal(zoomed);
     this.describe();
@@ -142,7 +162,9 @@ export class FlameView {
       const isAside = this.found ? !isFound : depth[box] < depth[this.zoomed];
       context.globalAlpha = isAside ? 0.42 : 1;
       context.fillStyle = isFound
-        ? (isDark ? "#a3309c" : "#f5a3ee")
+        ? isDark
+          ? "#a3309c"
+          : "#f5a3ee"
         : boxColor(box ? this.report.flame.kinds[name[box]] : 0, text, isDark);
       const drawn = width > 3 ? width - 1 : width;
       context.fillRect(x, y, drawn, BOX_HEIGHT - 1);
@@ -150,7 +172,8 @@ export class FlameView {
       context.fillStyle = context.strokeStyle = ink;
       if (box === this.pointed) context.strokeRect(x + 0.5, y + 0.5, drawn - 1, BOX_HEIGHT - 2);
       const room = Math.floor((width - 8) / letter);
-      if (room >= 3) context.fillText(text.length > room ? `${text.slice(0, room - 1)}…` : text, x + 4, y + 14);
+      if (room >= 3)
+        context.fillText(text.length > room ? `${text.slice(0, room - 1)}…` : text, x + 4, y + 14);
     });
   }
 
@@ -177,7 +200,8 @@ export class FlameView {
   reveal(box) {
     const y = this.tree.depth[box] * BOX_HEIGHT;
     const { scrollTop, clientHeight } = this.scroller;
-    if (y < scrollTop || y > scrollTop + clientHeight * 0.6) this.scroller.scrollTop = y - 4 * BOX_HEIGHT;
+    if (y < scrollTop || y > scrollTop + clientHeight * 0.6)
+      this.scroller.scrollTop = y - 4 * BOX_HEIGHT;
   }
 
   describe() {
@@ -188,10 +212,13 @@ export class FlameView {
     const source = report.annotations.findIndex((each) => each.name === name);
     const whole = report.event.period;
     const figures = [periodText(report, tree.total[box]), counted(tree.samples[box], "sample")];
-    if (box && tree === report.flame.callersFirst) figures.unshift(`self ${percent(tree.self[box], whole)}`);
-    if (!box && tree.leastWidth) figures.push(`boxes under ${periodText(report, tree.leastWidth)} are left out`);
+    if (box && tree === report.flame.callersFirst)
+      figures.unshift(`self ${percent(tree.self[box], whole)}`);
+    if (!box && tree.leastWidth)
+      figures.push(`boxes under ${periodText(report, tree.leastWidth)} are left out`);
     /** @param {string} text @param {Record<string, string | number | null>} changes */
-    const link = (text, changes) => make("button", { className: "link", onclick: () => go(changes) }, text);
+    const link = (text, changes) =>
+      make("button", { className: "link", onclick: () => go(changes) }, text);
     fill(this.details, [
       make("strong", {}, percent(tree.total[box], whole)),
       make("span", { className: "name", title: this.nameOf(box) }, this.nameOf(box)),
@@ -214,7 +241,9 @@ export class FlameView {
     const moves = {
       ArrowUp: (box) => box < from && depth[box] === depth[from] - 1,
       ArrowDown: (box, best) =>
-        box > from && depth[box] === depth[from] + 1 && start[box] < start[from] + total[from] &&
+        box > from &&
+        depth[box] === depth[from] + 1 &&
+        start[box] < start[from] + total[from] &&
         (best === from || total[box] > total[best]),
       ArrowLeft: (box) => box < from && depth[box] === depth[from],
       ArrowRight: (box, best) => box > from && depth[box] === depth[from] && best === from,

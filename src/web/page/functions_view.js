@@ -11,27 +11,46 @@ function entryColumns({ texts, event, entries }) {
   const heaviest = entries.reduce((most, entry) => Math.max(most, entry.self), 1);
   return [
     {
-      title: "Self", help: "In its own instructions", kind: "figure",
-      cell: (entry) => costCell(entry.self, event.period, heaviest), order: (entry) => entry.self,
+      title: "Self",
+      help: "In its own instructions",
+      kind: "figure",
+      cell: (entry) => costCell(entry.self, event.period, heaviest),
+      order: (entry) => entry.self,
     },
     {
-      title: "Total", help: "With what it calls, inlined or not", kind: "figure",
-      cell: (entry) => costCell(entry.total, event.period), order: (entry) => entry.total,
+      title: "Total",
+      help: "With what it calls, inlined or not",
+      kind: "figure",
+      cell: (entry) => costCell(entry.total, event.period),
+      order: (entry) => entry.total,
     },
     {
-      title: "Samples", help: "In its own instructions", kind: "figure",
-      cell: (entry) => grouped(entry.samples), order: (entry) => entry.samples,
+      title: "Samples",
+      help: "In its own instructions",
+      kind: "figure",
+      cell: (entry) => grouped(entry.samples),
+      order: (entry) => entry.samples,
     },
     {
-      title: "Function", help: "", kind: "wide",
-      cell: ({ name, inlined, inKernel }) => make("span", "row",
-        make("span", { className: "name", title: texts[name] }, texts[name]),
-        inlined && tag("inlined"), inKernel && tag("kernel")),
+      title: "Function",
+      help: "",
+      kind: "wide",
+      cell: ({ name, inlined, inKernel }) =>
+        make(
+          "span",
+          "row",
+          make("span", { className: "name", title: texts[name] }, texts[name]),
+          inlined && tag("inlined"),
+          inKernel && tag("kernel"),
+        ),
       order: (entry) => texts[entry.name],
     },
     {
-      title: "Object", help: "", kind: "object",
-      cell: (entry) => texts[entry.object], order: (entry) => texts[entry.object],
+      title: "Object",
+      help: "",
+      kind: "object",
+      cell: (entry) => texts[entry.object],
+      order: (entry) => texts[entry.object],
     },
   ];
 }
@@ -44,10 +63,14 @@ function chainElement(report, node, isOpen) {
   const [first, ...rest] = node.labels.map((number, i) => {
     const label = report.labels[number];
     const name = report.texts[label.name];
-    return make("div", "frame row",
+    return make(
+      "div",
+      "frame row",
       make("span", "share", i === 0 && percent(node.total, report.event.period)),
       make("span", { className: "name", title: name }, name),
-      label.inlined && tag("inlined"), placeLink(report, label));
+      label.inlined && tag("inlined"),
+      placeLink(report, label),
+    );
   });
   if (rest.length + node.children.length === 0) return make("div", "chain leaf", first);
   const details = make("details", { className: "chain", open: isOpen }, make("summary", {}, first));
@@ -80,8 +103,13 @@ export class FunctionsView {
   update() {
     const { entries, texts } = this.report;
     const wanted = (this.search.value = setting("filter"));
-    this.table.show(entries.filter(({ name, object }) => matches(`${texts[name]} ${texts[object]}`, wanted)), wanted);
-    const chosen = setting("entry") ? this.table.rows.indexOf(entries[indexSetting("entry", entries.length)]) : 0;
+    this.table.show(
+      entries.filter(({ name, object }) => matches(`${texts[name]} ${texts[object]}`, wanted)),
+      wanted,
+    );
+    const chosen = setting("entry")
+      ? this.table.rows.indexOf(entries[indexSetting("entry", entries.length)])
+      : 0;
     const position = Math.max(chosen, 0);
     selectRow(this.table.elementsThrough(position), position);
     if (this.entry === this.table.rows[position]) return;
@@ -93,18 +121,33 @@ export class FunctionsView {
   describe(entry) {
     const { report } = this;
     const name = report.texts[entry.name];
-    const source = report.annotations.findIndex((each) => each.name === entry.name && each.object === entry.object);
+    const source = report.annotations.findIndex(
+      (each) => each.name === entry.name && each.object === entry.object,
+    );
     const forks = entry.chains.children.map((child, i) => chainElement(report, child, i === 0));
     const note = !report.event.hasChains
       ? "The recording has no call chains. Record with -g."
       : `Its lines, each followed by its callers. Chains under ${report.leastChainPercent}% are left out.`;
     return [
-      make("div", "tools",
+      make(
+        "div",
+        "tools",
         make("h2", { className: "name", title: name }, name),
-        source >= 0 && make("button", {
-          className: "toggle", onclick: () => go({ view: "source", source, line: null, sourceFilter: null }),
-        }, "Source"),
-        make("button", { className: "toggle", onclick: () => go({ view: "flame", q: name, zoom: null }) }, "Flame graph")),
+        source >= 0 &&
+          make(
+            "button",
+            {
+              className: "toggle",
+              onclick: () => go({ view: "source", source, line: null, sourceFilter: null }),
+            },
+            "Source",
+          ),
+        make(
+          "button",
+          { className: "toggle", onclick: () => go({ view: "flame", q: name, zoom: null }) },
+          "Flame graph",
+        ),
+      ),
       make("div", "scroll chains", make("p", "hint", note), ...forks),
     ];
   }

@@ -25,29 +25,53 @@ function unpack() {
   const text = atob(document.querySelector("#data")?.textContent ?? "");
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; ++i) bytes[i] = text.charCodeAt(i);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  return new Response(
+    new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")),
+  ).json();
 }
 
 /** @param {Report} report */
 function summaryOf(report) {
   const { inputs, event, filters } = report;
-  const subject = inputs.length === 1 ? inputs[0].name.replace(/.*\//, "") : counted(inputs.length, "recording");
+  const subject =
+    inputs.length === 1 ? inputs[0].name.replace(/.*\//, "") : counted(inputs.length, "recording");
   document.title = `${subject} – Backtrail`;
-  const facts = [event.name, counted(event.samples, "sample"), periodText(report, event.period), filters];
-  return make("div", "summary", make("h1", {}, subject), make("span", "hint", facts.filter(Boolean).join(" · ")));
+  const facts = [
+    event.name,
+    counted(event.samples, "sample"),
+    periodText(report, event.period),
+    filters,
+  ];
+  return make(
+    "div",
+    "summary",
+    make("h1", {}, subject),
+    make("span", "hint", facts.filter(Boolean).join(" · ")),
+  );
 }
 
 /** @param {Report} report */
 function start(report) {
   const prefersDark = matchMedia("(prefers-color-scheme: dark)");
   const isDark = () => (setting("theme") ? setting("theme") === "dark" : prefersDark.matches);
-  const theme = make("button", { className: "toggle theme", onclick: () => adjust({ theme: isDark() ? "light" : "dark" }) });
+  const theme = make("button", {
+    className: "toggle theme",
+    onclick: () => adjust({ theme: isDark() ? "light" : "dark" }),
+  });
   const problems = report.findings.filter(isSerious).length;
   const buttons = TABS.map(({ id, title }, i) =>
-    make("button", { id: `tab-${id}`, role: "tab", title: `Key ${i + 1}`, onclick: () => go({ view: id }) },
-      title, id === "doctor" && problems > 0 && make("span", "badge", String(problems))));
+    make(
+      "button",
+      { id: `tab-${id}`, role: "tab", title: `Key ${i + 1}`, onclick: () => go({ view: id }) },
+      title,
+      id === "doctor" && problems > 0 && make("span", "badge", String(problems)),
+    ),
+  );
   const content = make("main");
-  fill(document.body, [make("header", {}, summaryOf(report), make("nav", { role: "tablist" }, ...buttons), theme), content]);
+  fill(document.body, [
+    make("header", {}, summaryOf(report), make("nav", { role: "tablist" }, ...buttons), theme),
+    content,
+  ]);
 
   /** @type {View[]} */
   const views = [];
@@ -55,7 +79,10 @@ function start(report) {
   const update = () => {
     document.documentElement.dataset.theme = isDark() ? "dark" : "light";
     theme.textContent = isDark() ? "Light" : "Dark";
-    current = Math.max(0, TABS.findIndex(({ id }) => id === setting("view")));
+    current = Math.max(
+      0,
+      TABS.findIndex(({ id }) => id === setting("view")),
+    );
     buttons.forEach((button, i) => (button.ariaSelected = String(i === current)));
     if (!views[current]) {
       views[current] = new TABS[current].View(report);
@@ -72,7 +99,8 @@ function start(report) {
   });
   addEventListener("keydown", (event) => {
     const { key, target } = event;
-    if (event.ctrlKey || event.metaKey || event.altKey || target instanceof HTMLSelectElement) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || target instanceof HTMLSelectElement)
+      return;
     if (target instanceof HTMLInputElement) {
       if (key === "Enter" || key === "Escape") target.blur();
       return;
@@ -90,6 +118,12 @@ function start(report) {
 try {
   start(await unpack());
 } catch (error) {
-  fill(document.body, [emptyState("This report cannot be shown", "The file is damaged, or the browser is too old. ", String(error))]);
+  fill(document.body, [
+    emptyState(
+      "This report cannot be shown",
+      "The file is damaged, or the browser is too old. ",
+      String(error),
+    ),
+  ]);
   throw error;
 }

@@ -10,32 +10,66 @@ export function isSerious({ percent, isMinor }) {
 /** @param {Finding} finding */
 function findingElement(finding) {
   const { input, sentence, cure, searched } = finding;
-  return make("article", isSerious(finding) ? "card finding serious" : "card finding",
+  return make(
+    "article",
+    isSerious(finding) ? "card finding serious" : "card finding",
     make("h3", {}, input && `${input}: `, sentence),
     make("p", {}, cure),
-    searched.length > 0 && make("details", {},
-      make("summary", {}, "Where it was looked for"), ...searched.map((path) => make("div", "place", path))));
+    searched.length > 0 &&
+      make(
+        "details",
+        {},
+        make("summary", {}, "Where it was looked for"),
+        ...searched.map((path) => make("div", "place", path)),
+      ),
+  );
 }
 
 /** @param {Input} input */
 function inputElement({ name, command, host, system, processor, written }) {
-  const time = written ? `${new Date(written * 1000).toISOString().slice(0, 19).replace("T", " ")} UTC` : "";
-  const facts = { Command: command, Host: host, Kernel: system, Processor: processor, Written: time };
-  return make("article", "card", make("h3", {}, name),
-    make("dl", {}, ...Object.entries(facts).flatMap(([term, text]) => (text ? [make("dt", {}, term), make("dd", {}, text)] : []))));
+  const time = written
+    ? `${new Date(written * 1000).toISOString().slice(0, 19).replace("T", " ")} UTC`
+    : "";
+  const facts = {
+    Command: command,
+    Host: host,
+    Kernel: system,
+    Processor: processor,
+    Written: time,
+  };
+  return make(
+    "article",
+    "card",
+    make("h3", {}, name),
+    make(
+      "dl",
+      {},
+      ...Object.entries(facts).flatMap(([term, text]) =>
+        text ? [make("dt", {}, term), make("dd", {}, text)] : [],
+      ),
+    ),
+  );
 }
 
 /** What `doctor` finds, and where the recordings came from. @implements {View} */
 export class RecordingView {
   /** @param {Report} report */
   constructor({ findings, inputs, version }) {
-    this.element = make("section", "scroll", make("div", "prose",
-      make("h2", {}, "What is wrong with the recording"),
-      ...findings.map(findingElement),
-      findings.length === 0 && make("p", "card sound", "Nothing that touches 0.1% of the samples or more."),
-      make("h2", {}, "Where it comes from"),
-      ...inputs.map(inputElement),
-      make("p", "hint", `Written by Backtrail ${version}.`)));
+    this.element = make(
+      "section",
+      "scroll",
+      make(
+        "div",
+        "prose",
+        make("h2", {}, "What is wrong with the recording"),
+        ...findings.map(findingElement),
+        findings.length === 0 &&
+          make("p", "card sound", "Nothing that touches 0.1% of the samples or more."),
+        make("h2", {}, "Where it comes from"),
+        ...inputs.map(inputElement),
+        make("p", "hint", `Written by Backtrail ${version}.`),
+      ),
+    );
   }
 
   update() {

@@ -1,6 +1,15 @@
 /** @import { AnnotatedFunction, AnnotatedLine, Annotation, Report } from "./report.d.ts" */
 /** @import { View } from "./state.js" */
-import { clampIndex, emptyState, fill, make, matches, searchBox, selectRow, stepOf } from "./dom.js";
+import {
+  clampIndex,
+  emptyState,
+  fill,
+  make,
+  matches,
+  searchBox,
+  selectRow,
+  stepOf,
+} from "./dom.js";
 import { adjust, indexSetting, setting } from "./state.js";
 import { costCell, lineText, percent, placeText, tag } from "./words.js";
 
@@ -11,16 +20,31 @@ export class SourceView {
     this.report = report;
     this.search = searchBox("Filter functions", (sourceFilter) => adjust({ sourceFilter }));
     this.rows = report.annotations.map(({ name, self }, source) =>
-      make("div", { className: "row item", onclick: () => adjust({ source, line: null }) },
+      make(
+        "div",
+        { className: "row item", onclick: () => adjust({ source, line: null }) },
         costCell(self, report.event.period),
-        make("span", { className: "name", title: report.texts[name] }, report.texts[name])));
+        make("span", { className: "name", title: report.texts[name] }, report.texts[name]),
+      ),
+    );
     this.listing = make("div", "column");
     this.shown = "";
     this.element = report.annotations.length
-      ? make("section", "split source",
-          make("div", "column", make("div", "tools", this.search), make("div", "scroll", ...this.rows)),
-          this.listing)
-      : emptyState("No source lines", "No sampled function has debug information. Build with -g, or install debug symbols.");
+      ? make(
+          "section",
+          "split source",
+          make(
+            "div",
+            "column",
+            make("div", "tools", this.search),
+            make("div", "scroll", ...this.rows),
+          ),
+          this.listing,
+        )
+      : emptyState(
+          "No source lines",
+          "No sampled function has debug information. Build with -g, or install debug symbols.",
+        );
   }
 
   update() {
@@ -44,19 +68,35 @@ export class SourceView {
     const marked = lines.find(({ line }) => wanted && line === wanted);
     const rows = lines.map((line) => this.lineElement(line, lines[0].file, hottest.self));
     const problem = withSource ? file?.problem : "This report was written without source text.";
-    const figures = `${percent(annotation.self, event.period)} here and in what is inlined` +
+    const figures =
+      `${percent(annotation.self, event.period)} here and in what is inlined` +
       (event.hasChains ? ` · ${percent(annotation.total, event.period)} with callees` : "");
     fill(this.listing, [
-      make("div", "tools",
+      make(
+        "div",
+        "tools",
         make("h2", { className: "name", title: texts[annotation.name] }, texts[annotation.name]),
-        make("span", "hint", figures)),
+        make("span", "hint", figures),
+      ),
       problem ? make("p", "warning", problem) : null,
-      make("div", "scroll listing",
-        make("div", "line heading",
-          make("span", { className: "cost", title: "This line, and what is inlined into it" }, "Here"),
-          event.hasChains && make("span", { className: "cost", title: "With what it calls" }, "Total"),
-          make("span", "number"), make("span", {}, `${file?.path ?? ""} in ${texts[annotation.object]}`)),
-        make("div", "lines", ...rows)),
+      make(
+        "div",
+        "scroll listing",
+        make(
+          "div",
+          "line heading",
+          make(
+            "span",
+            { className: "cost", title: "This line, and what is inlined into it" },
+            "Here",
+          ),
+          event.hasChains &&
+            make("span", { className: "cost", title: "With what it calls" }, "Total"),
+          make("span", "number"),
+          make("span", {}, `${file?.path ?? ""} in ${texts[annotation.object]}`),
+        ),
+        make("div", "lines", ...rows),
+      ),
     ]);
     const row = rows[lines.indexOf(marked ?? hottest)];
     row.classList.toggle("marked", Boolean(marked));
@@ -68,18 +108,28 @@ export class SourceView {
     const { report } = this;
     const { period, hasChains } = report.event;
     const inlined = line.inlined.map(({ name }) => report.texts[name]);
-    const row = make("div", "line",
+    const row = make(
+      "div",
+      "line",
       costCell(line.self, period, hottest),
       hasChains && costCell(line.total, period),
       make("span", "number", line.line > 0 && String(line.line)),
       make("code", {}, lineText(report, line)),
-      line.file !== ownFile && make("span", "place", placeText(report, line) || "code without a line"),
-      inlined.length > 0 && make("span", { className: "opener", title: inlined.join("\n") }, `${inlined.length} inlined`));
+      line.file !== ownFile &&
+        make("span", "place", placeText(report, line) || "code without a line"),
+      inlined.length > 0 &&
+        make(
+          "span",
+          { className: "opener", title: inlined.join("\n") },
+          `${inlined.length} inlined`,
+        ),
+    );
     row.style.setProperty("--heat", String(hottest ? line.self / hottest : 0));
     if (!inlined.length) return row;
     const details = make("details", {}, make("summary", {}, row));
     details.addEventListener("toggle", () => {
-      if (details.children.length === 1) details.append(...line.inlined.map((each) => this.inlinedElement(each, hottest)));
+      if (details.children.length === 1)
+        details.append(...line.inlined.map((each) => this.inlinedElement(each, hottest)));
     });
     return details;
   }
@@ -87,10 +137,19 @@ export class SourceView {
   /** @param {AnnotatedFunction} callee @param {number} hottest */
   inlinedElement({ name, lines }, hottest) {
     const { texts, files } = this.report;
-    const heading = make("div", "row callee", tag("inlined"),
+    const heading = make(
+      "div",
+      "row callee",
+      tag("inlined"),
       make("span", { className: "name", title: texts[name] }, texts[name]),
-      make("span", "place", files[lines[0].file]?.path.replace(/.*\//, "") ?? ""));
-    return make("div", "inlined-body", heading, ...lines.map((line) => this.lineElement(line, lines[0].file, hottest)));
+      make("span", "place", files[lines[0].file]?.path.replace(/.*\//, "") ?? ""),
+    );
+    return make(
+      "div",
+      "inlined-body",
+      heading,
+      ...lines.map((line) => this.lineElement(line, lines[0].file, hottest)),
+    );
   }
 
   /** @param {KeyboardEvent} event */

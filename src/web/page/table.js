@@ -32,7 +32,9 @@ export class SortedTable {
     this.more = make("button", { className: "more", onclick: () => this.grow(ROWS_AT_ONCE) });
     const table = make("table", {}, make("thead", {}, make("tr", {}, ...this.headings)), this.body);
     this.element = make("div", "scroll", table, this.more);
-    new IntersectionObserver((seen) => seen[0].isIntersecting && this.grow(ROWS_AT_ONCE)).observe(this.more);
+    new IntersectionObserver((seen) => seen[0].isIntersecting && this.grow(ROWS_AT_ONCE)).observe(
+      this.more,
+    );
     /** @type {Row[]} */
     this.rows = [];
     /** @type {(row: Row) => void} */
@@ -42,11 +44,15 @@ export class SortedTable {
 
   /** @param {Row[]} rows @param {string} filter what chose them */
   show(rows, filter) {
-    const wanted = [setting(this.name), this.first].map((title) => this.columns.find((each) => each.title === title));
+    const wanted = [setting(this.name), this.first].map((title) =>
+      this.columns.find((each) => each.title === title),
+    );
     const column = wanted[0] ?? wanted[1] ?? this.columns[0];
     if (this.shown === `${column.title} ${filter}`) return;
     this.shown = `${column.title} ${filter}`;
-    this.headings.forEach((heading, i) => heading.classList.toggle("sorted", this.columns[i] === column));
+    this.headings.forEach((heading, i) =>
+      heading.classList.toggle("sorted", this.columns[i] === column),
+    );
     this.rows = [...rows].sort((a, b) => {
       const [left, right] = [column.order(a), column.order(b)];
       return typeof left === "number" ? Number(right) - left : left.localeCompare(String(right));

@@ -33,13 +33,14 @@ function stepsOf({ labels, texts }, walk, route) {
   /** @type {Fork[]} */
   let forks = [];
   let precedesGap = false;
-  for (let node = walk.histories; node.children.length; ) {
+  for (let node = walk.histories; node.children.length;) {
     const ways = node.children;
     node = ways[0];
     if (ways.length > 1) {
       node = ways[route[taken.length]] ?? node;
       ways.forEach((way, i) => {
-        if (way !== node) forks.push({ label: labels[way.labels[0]], total: way.total, route: [...taken, i] });
+        if (way !== node)
+          forks.push({ label: labels[way.labels[0]], total: way.total, route: [...taken, i] });
       });
       taken.push(ways.indexOf(node));
     }
@@ -53,7 +54,14 @@ function stepsOf({ labels, texts }, walk, route) {
         if (!open.notes || i === 0) open.notes = texts[node.notes?.[i] ?? 0] || open.notes;
         forks = [];
       } else {
-        steps.push({ to: label, from: null, notes: texts[node.notes?.[i] ?? 0], total: node.total, precedesGap, forks });
+        steps.push({
+          to: label,
+          from: null,
+          notes: texts[node.notes?.[i] ?? 0],
+          total: node.total,
+          precedesGap,
+          forks,
+        });
         [precedesGap, forks] = [false, []];
       }
     }
@@ -67,7 +75,12 @@ export class WalkView {
   constructor(report) {
     this.report = report;
     const options = report.walks.map(({ label, total }) =>
-      make("option", {}, `${percent(total, report.walkPeriod)}  ${placeText(report, label)}  ${report.texts[label.name]}`));
+      make(
+        "option",
+        {},
+        `${percent(total, report.walkPeriod)}  ${placeText(report, label)}  ${report.texts[label.name]}`,
+      ),
+    );
     this.chooser = make("select", { ariaLabel: "Sampled line" }, ...options);
     this.chooser.addEventListener("change", () => {
       go({ walk: this.chooser.selectedIndex, route: null, step: null });
@@ -85,11 +98,24 @@ export class WalkView {
     this.lines = new Map();
     this.shownHistory = "";
     this.shownSource = "";
-    const keys = make("div", "details hint", "↑ ↓ step through the branches · ← → another way in · [ ] another line");
+    const keys = make(
+      "div",
+      "details hint",
+      "↑ ↓ step through the branches · ← → another way in · [ ] another line",
+    );
     this.element = report.walks.length
-      ? make("section", "split walk",
-          make("div", "column", make("div", "tools", make("label", "hint", "The way to"), this.chooser), this.history, keys),
-          make("div", "column", this.caption, this.scroller))
+      ? make(
+          "section",
+          "split walk",
+          make(
+            "div",
+            "column",
+            make("div", "tools", make("label", "hint", "The way to"), this.chooser),
+            this.history,
+            keys,
+          ),
+          make("div", "column", this.caption, this.scroller),
+        )
       : withoutBranches();
   }
 
@@ -114,7 +140,9 @@ export class WalkView {
 
   /** @param {Label} label */
   endText(label) {
-    return label.isGap ? "an unknown place" : placeText(this.report, label) || this.report.texts[label.name];
+    return label.isGap
+      ? "an unknown place"
+      : placeText(this.report, label) || this.report.texts[label.name];
   }
 
   /** In the order of execution, down to the sample. @param {Walk} walk */
@@ -123,24 +151,50 @@ export class WalkView {
     const whole = report.walkPeriod;
     const blocks = [];
     this.rows = this.steps.map(({ from, to, notes, total }, step) => {
-      const names = [...new Set([from?.name ?? to.name, to.name])].map((name) => report.texts[name]).join(" → ");
-      const share = make("span", { className: "cost", title: "Of all samples, those that came this way" }, percent(total, whole));
+      const names = [...new Set([from?.name ?? to.name, to.name])]
+        .map((name) => report.texts[name])
+        .join(" → ");
+      const share = make(
+        "span",
+        { className: "cost", title: "Of all samples, those that came this way" },
+        percent(total, whole),
+      );
       share.style.setProperty("--share", `${(100 * total) / walk.total}%`);
-      return make("div", { className: "step item", onclick: () => adjust({ step }) }, share,
-        make("div", "row", make("span", "from", from ? this.endText(from) : "…"), "→", make("span", "to", this.endText(to))),
+      return make(
+        "div",
+        { className: "step item", onclick: () => adjust({ step }) },
+        share,
+        make(
+          "div",
+          "row",
+          make("span", "from", from ? this.endText(from) : "…"),
+          "→",
+          make("span", "to", this.endText(to)),
+        ),
         make("div", "row", make("span", { className: "name", title: names }, names)),
-        notes !== "" && make("div", "notes", notes));
+        notes !== "" && make("div", "notes", notes),
+      );
     });
     for (const [step, { forks, precedesGap }] of this.steps.entries()) {
       if (precedesGap) blocks.push(make("div", "gap", "branches that were not recorded"));
       const buttons = forks.map(({ label, total, route }) =>
-        make("button", { className: "fork", onclick: () => go({ route: route.join("."), step }) },
-          `or ${this.endText(label)} ${percent(total, whole)}`));
+        make(
+          "button",
+          { className: "fork", onclick: () => go({ route: route.join("."), step }) },
+          `or ${this.endText(label)} ${percent(total, whole)}`,
+        ),
+      );
       if (buttons.length) this.rows[step].append(make("div", "ways", ...buttons));
-      buttons.forEach((button) => button.addEventListener("click", (event) => event.stopPropagation()));
+      buttons.forEach((button) =>
+        button.addEventListener("click", (event) => event.stopPropagation()),
+      );
       blocks.push(this.rows[step]);
     }
-    const sample = make("div", "sampled", `● ${counted(walk.samples, "sample")} at ${this.endText(walk.label)}`);
+    const sample = make(
+      "div",
+      "sampled",
+      `● ${counted(walk.samples, "sample")} at ${this.endText(walk.label)}`,
+    );
     fill(this.history, [...blocks.reverse(), sample]);
     this.history.scrollTop = this.history.scrollHeight;
   }
@@ -148,8 +202,19 @@ export class WalkView {
   /** The stretches of source that show both ends. @param {Label[]} ends */
   excerptsOf(ends) {
     const runs = ends.map((end) => runAround(this.report, end));
-    if (runs[0] && runs.every((run) => run === runs[0]) && Math.abs(ends[0].line - ends[ends.length - 1].line) <= NEAR_LINES)
-      return [{ end: ends[0], run: runs[0], first: runs[0].first, last: runs[0].first + runs[0].lines.length - 1 }];
+    if (
+      runs[0] &&
+      runs.every((run) => run === runs[0]) &&
+      Math.abs(ends[0].line - ends[ends.length - 1].line) <= NEAR_LINES
+    )
+      return [
+        {
+          end: ends[0],
+          run: runs[0],
+          first: runs[0].first,
+          last: runs[0].first + runs[0].lines.length - 1,
+        },
+      ];
     return ends.map((end, i) => {
       const run = runs[i] ?? { first: end.line, lines: [""] };
       const last = Math.min(end.line + EXCERPT_LINES, run.first + run.lines.length - 1);
@@ -166,22 +231,32 @@ export class WalkView {
   layOut(ends) {
     const { files, texts, withSource } = this.report;
     const excerpts = this.excerptsOf(ends);
-    const identity = excerpts.map(({ end, first, last }) => `${this.keyOf(end, first)} ${last}`).join();
+    const identity = excerpts
+      .map(({ end, first, last }) => `${this.keyOf(end, first)} ${last}`)
+      .join();
     if (identity === this.shownSource) return;
     this.shownSource = identity;
     this.lines.clear();
-    fill(this.listing, excerpts.flatMap(({ end, run, first, last }) => {
-      const file = files[end.file];
-      const rows = [make("div", "file", file?.path ?? "Code without line information")];
-      if (withSource && file?.problem) rows.push(make("div", "warning", file.problem));
-      for (let line = first; line <= last; ++line) {
-        const text = file ? run.lines[line - run.first] : texts[end.name];
-        const row = make("div", "line", make("span", "number", line > 0 && String(line)), make("code", {}, text));
-        this.lines.set(this.keyOf(end, line), row);
-        rows.push(row);
-      }
-      return rows;
-    }));
+    fill(
+      this.listing,
+      excerpts.flatMap(({ end, run, first, last }) => {
+        const file = files[end.file];
+        const rows = [make("div", "file", file?.path ?? "Code without line information")];
+        if (withSource && file?.problem) rows.push(make("div", "warning", file.problem));
+        for (let line = first; line <= last; ++line) {
+          const text = file ? run.lines[line - run.first] : texts[end.name];
+          const row = make(
+            "div",
+            "line",
+            make("span", "number", line > 0 && String(line)),
+            make("code", {}, text),
+          );
+          this.lines.set(this.keyOf(end, line), row);
+          rows.push(row);
+        }
+        return rows;
+      }),
+    );
   }
 
   /** @param {Step} selected */
@@ -202,7 +277,11 @@ export class WalkView {
     for (const step of [...this.steps, selected]) {
       const [source, target] = [rowOf(step.from), rowOf(step.to)];
       if (source && target)
-        arrows.set(`${middle(source)} ${middle(target)}`, { from: middle(source), to: middle(target), isSelected: step === selected });
+        arrows.set(`${middle(source)} ${middle(target)}`, {
+          from: middle(source),
+          to: middle(target),
+          isSelected: step === selected,
+        });
     }
     this.listing.querySelector("svg")?.remove();
     this.listing.append(drawArrows([...arrows.values()], this.listing.offsetHeight));
@@ -213,8 +292,14 @@ export class WalkView {
       this.scroller.scrollTop = (Math.min(...heights) + Math.max(...heights) - clientHeight) / 2;
     const back = this.position();
     fill(this.caption, [
-      make("h2", {}, back ? `${back + 1} branches before the sample` : "The last branch before the sample"),
-      make("span", "from", from ? this.endText(from) : "…"), "→", make("span", "to", this.endText(to)),
+      make(
+        "h2",
+        {},
+        back ? `${back + 1} branches before the sample` : "The last branch before the sample",
+      ),
+      make("span", "from", from ? this.endText(from) : "…"),
+      "→",
+      make("span", "to", this.endText(to)),
       make("span", "hint", notes),
     ]);
   }
@@ -228,12 +313,21 @@ export class WalkView {
     if (stepOf(event)) {
       adjust({ step: clampIndex(step - stepOf(event), this.steps.length) });
     } else if (event.key === "[" || event.key === "]") {
-      go({ walk: clampIndex(this.chooser.selectedIndex + (event.key === "]" ? 1 : -1), walks.length), route: null, step: null });
+      go({
+        walk: clampIndex(this.chooser.selectedIndex + (event.key === "]" ? 1 : -1), walks.length),
+        route: null,
+        step: null,
+      });
     } else if (forks.length && (event.key === "ArrowRight" || event.key === "ArrowLeft")) {
       const current = setting("route").split(".").map(Number);
-      const later = forks.filter(({ route }) => route[route.length - 1] > (current[route.length - 1] ?? 0));
+      const later = forks.filter(
+        ({ route }) => route[route.length - 1] > (current[route.length - 1] ?? 0),
+      );
       const earlier = forks.filter((fork) => !later.includes(fork));
-      const next = event.key === "ArrowRight" ? (later[0] ?? earlier[0]) : (earlier.at(-1) ?? later[later.length - 1]);
+      const next =
+        event.key === "ArrowRight"
+          ? (later[0] ?? earlier[0])
+          : (earlier.at(-1) ?? later[later.length - 1]);
       adjust({ route: next.route.join(".") });
     } else {
       return false;

@@ -42,7 +42,9 @@ export function placeText(report, { file, line }) {
 
 /** @param {Report} report @param {{file: number, line: number}} place */
 export function runAround(report, { file, line }) {
-  return report.files[file]?.runs.find((run) => line >= run.first && line < run.first + run.lines.length);
+  return report.files[file]?.runs.find(
+    (run) => line >= run.first && line < run.first + run.lines.length,
+  );
 }
 
 /** @param {Report} report @param {{file: number, line: number}} place */
@@ -61,7 +63,8 @@ export function placeLink(report, label) {
   const text = placeText(report, label);
   const source = report.annotations.findIndex(
     ({ name, lines }) =>
-      name === label.name && lines.some(({ file, line }) => file === label.file && line === label.line),
+      name === label.name &&
+      lines.some(({ file, line }) => file === label.file && line === label.line),
   );
   const title = report.files[label.file]?.path ?? "";
   if (source < 0) return make("span", { className: "place", title }, text);
