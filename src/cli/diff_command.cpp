@@ -126,7 +126,7 @@ class DiffCommand final : public Command {
     for (const diff::Side side : diff::kSides) read(paths_[side], sides[side], progress);
     const BothSides<diff::Subject> subjects{sides[kOld].subject, sides[kNew].subject};
     require_like_events(subjects);
-    const BothSides<merge::StackSum> totals{total_of(subjects[kOld]), total_of(subjects[kNew])};
+    const BothSides<merge::StackSum> totals{diff::total_of(subjects[kOld]), diff::total_of(subjects[kNew])};
     for (const diff::Side side : diff::kSides)
       if (!totals[side].weight.period)
         fail("no sample of {} passes the filters", sides[side].merged.inputs[0].name);

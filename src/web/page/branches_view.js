@@ -1,4 +1,4 @@
-/** @import { Branch, Report } from "./report.d.ts" */
+/** @import { Branch, Report } from "./report.js" */
 /** @import { View } from "./state.js" */
 /** @import { Column } from "./table.js" */
 import { emptyState, make, matches, searchBox } from "./dom.js";

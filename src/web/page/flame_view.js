@@ -1,4 +1,4 @@
-/** @import { Report } from "./report.d.ts" */
+/** @import { Report } from "./report.js" */
 /** @import { View } from "./state.js" */
 import { fill, make, matches, searchBox } from "./dom.js";
 import { adjust, go, indexSetting, setting } from "./state.js";

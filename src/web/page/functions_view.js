@@ -1,4 +1,4 @@
-/** @import { Entry, Report, Tree } from "./report.d.ts" */
+/** @import { Entry, Report, Tree } from "./report.js" */
 /** @import { View } from "./state.js" */
 /** @import { Column } from "./table.js" */
 import { clampIndex, fill, make, matches, searchBox, selectRow, stepOf } from "./dom.js";

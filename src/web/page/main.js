@@ -1,4 +1,4 @@
-/** @import { Report } from "./report.d.ts" */
+/** @import { Report } from "./report.js" */
 /** @import { View } from "./state.js" */
 import { BranchesView } from "./branches_view.js";
 import { emptyState, fill, make } from "./dom.js";

@@ -1,4 +1,4 @@
-/** @import { Finding, Input, Report } from "./report.d.ts" */
+/** @import { Finding, Input, Report } from "./report.js" */
 /** @import { View } from "./state.js" */
 import { make } from "./dom.js";
 

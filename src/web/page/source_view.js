@@ -1,4 +1,4 @@
-/** @import { AnnotatedFunction, AnnotatedLine, Annotation, Report } from "./report.d.ts" */
+/** @import { AnnotatedFunction, AnnotatedLine, Annotation, Report } from "./report.js" */
 /** @import { View } from "./state.js" */
 import {
   clampIndex,

@@ -1,4 +1,4 @@
-/** @import { Label, Report, Walk } from "./report.d.ts" */
+/** @import { Label, Report, Walk } from "./report.js" */
 /** @import { View } from "./state.js" */
 import { drawArrows } from "./arrows.js";
 import { withoutBranches } from "./branches_view.js";

@@ -1,5 +1,5 @@
 // How figures, names and places read.
-/** @import { Label, Report } from "./report.d.ts" */
+/** @import { Label, Report } from "./report.js" */
 import { make } from "./dom.js";
 import { go } from "./state.js";
 
