@@ -51,7 +51,7 @@ bench: all
 
 bench-pgo: all
 	@tools/install-packages bench-pgo
-	$(PYTHON) bench/pgo/run.py $(BUILD)
+	$(PYTHON) bench/pgo/speedup.py $(BUILD)
 
 clean:
 	rm -rf $(BUILD)

@@ -39,3 +39,8 @@ def newest_perf():
 @pytest.fixture(scope="session")
 def export_program(build):
     return exports.Program(build(exports.SOURCE.name, *exports.FLAGS))
+
+
+@pytest.fixture(scope="session")
+def moved_program(tmp_path_factory):
+    return exports.build_moved(tmp_path_factory.mktemp("moved"))

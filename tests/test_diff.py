@@ -6,28 +6,18 @@ from pathlib import Path
 import pytest
 
 from support.binaries import Binary
-from support.exports import FLAGS, SOURCE, Program, branched, line, sampled
+from support.exports import MOVED_BY, SOURCE, branched, line, sampled
 from support.perfdata import Event, Recording
 from support.programs import backtrail, run
 
 MIX, OTHER, CHOOSE = "main;leaf;mix_[i]", "main;other", "main;choose"
-MOVED_BY = 7
-
-
-@pytest.fixture(scope="module")
-def moved(tmp_path_factory):
-    """Another build, under another name, with its code at other lines and addresses."""
-    folder = tmp_path_factory.mktemp("moved")
-    (folder / "moved.c").write_text("\n" * MOVED_BY + SOURCE.read_text())
-    run("gcc", *FLAGS, "-falign-functions=128", "moved.c", "-o", "version2", cwd=folder)
-    return Program(folder / "version2")
 
 
 @pytest.fixture
-def slower(export_program, moved):
+def slower(export_program, moved_program):
     """`other` costs three times as much; `choose` differs by chance."""
     sampled(export_program, {MIX: (600, 100), OTHER: (200, 100), CHOOSE: (200, 100)}).write("old")
-    sampled(moved, {MIX: (600, 100), OTHER: (600, 100), CHOOSE: (210, 100)}).write("new")
+    sampled(moved_program, {MIX: (600, 100), OTHER: (600, 100), CHOOSE: (210, 100)}).write("new")
 
 
 def diff(*options):
@@ -132,9 +122,9 @@ def test_the_flame_graph_colours_what_changed(slower):
     assert boxes("back.svg")["other"][1].endswith("ff")
 
 
-def test_branches_match_across_builds(export_program, moved):
+def test_branches_match_across_builds(export_program, moved_program):
     branched(export_program, 100, 300, mispredicted=10).write("old")
-    branched(moved, 300, 100, mispredicted=33).write("new")
+    branched(moved_program, 300, 100, mispredicted=33).write("new")
     row = diff("--by", "branch")["branches"][0]
     assert (row["function"], row["line_offset"], row["kind"]) == ("choose", 1, "cond")
     assert row["new"]["line"] == line("choose tests") + MOVED_BY

@@ -6,11 +6,12 @@ import pytest
 
 from .binaries import Binary
 from .perfdata import CALLCHAIN, PLAIN, Branch, Event, Recording, branch_event
-from .programs import FIXTURES, backtrail
+from .programs import FIXTURES, backtrail, run
 from .reports import line_of
 
 SOURCE = FIXTURES / "export_program.c"
 FLAGS = ("-O1", "-g", "-fno-omit-frame-pointer")
+MOVED_BY = 7
 
 large = pytest.mark.skipif(not os.environ.get("BACKTRAIL_TEST_ALL"),
                            reason="it needs a large outside program; `make test-all` runs it")
@@ -48,6 +49,13 @@ class Program(Binary):
                 "main;leaf;mix_[i]": [self.in_mix, self.dispatch.end],
                 "main;other": [self.in_other, self.dispatch.end],
                 "main;choose": [self.test.address, self.choose_call.end]}
+
+
+def build_moved(folder):
+    """Another build, under another name, with its code at other lines and addresses."""
+    (folder / "moved.c").write_text("\n" * MOVED_BY + SOURCE.read_text())
+    run("gcc", *FLAGS, "-falign-functions=128", "moved.c", "-o", "version2", cwd=folder)
+    return Program(folder / "version2")
 
 
 # Stack: (samples, the period of each). By count the order would be another than by period.
