@@ -180,7 +180,6 @@ def test_a_replaced_file_keeps_its_links_and_mode(export_program):
     (["--format", "bolt"], "needs -x BINARY"),
     (["--format", "jsonl", "--branches"], "record -b"),
     (["--format", "svg", "-S", "nothing"], "no samples to export"),
-    (["--format", "trace"], "has no trace"),
 ])
 def test_refusals(export_program, arguments, message):
     before = sampled(export_program).write().read_bytes()

@@ -17,9 +17,9 @@ extern const CommandInfo kBuildIdCacheCommand;
 
 std::span<const CommandInfo* const> all_commands() {
   static const std::vector<const CommandInfo*> commands = {
-      &kRecordCommand, &kReportCommand,      &kScriptCommand,       &kBranchesCommand,
-      &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand,
-      &kDiffCommand, &kExportCommand,
+      &kRecordCommand,       &kReportCommand, &kScriptCommand,
+      &kBranchesCommand,     &kEvlistCommand, &kBuildidListCommand,
+      &kBuildIdCacheCommand, &kDiffCommand,   &kExportCommand,
   };
   return commands;
 }

@@ -126,7 +126,8 @@ class DiffCommand final : public Command {
     for (const diff::Side side : diff::kSides) read(paths_[side], sides[side], progress);
     const BothSides<diff::Subject> subjects{sides[kOld].subject, sides[kNew].subject};
     require_like_events(subjects);
-    const BothSides<merge::StackSum> totals{diff::total_of(subjects[kOld]), diff::total_of(subjects[kNew])};
+    const BothSides<merge::StackSum> totals{diff::total_of(subjects[kOld]),
+                                            diff::total_of(subjects[kNew])};
     for (const diff::Side side : diff::kSides)
       if (!totals[side].weight.period)
         fail("no sample of {} passes the filters", sides[side].merged.inputs[0].name);
@@ -167,8 +168,9 @@ class DiffCommand final : public Command {
     std::vector<std::string> failures;
     const auto check = [&](std::string_view what, const diff::Change& change) {
       if (fail_above_ && !change.is_noise && change.percent() > *fail_above_ + 1e-9)
-        failures.push_back(fmt::format("{} grew by {:.2f}% of the {}total, which is above {}%", what,
-                                       change.percent(), shares_ ? "" : "old ", *fail_above_));
+        failures.push_back(fmt::format("{} grew by {:.2f}% of the {}total, which is above {}%",
+                                       what, change.percent(), shares_ ? "" : "old ",
+                                       *fail_above_));
     };
     check("the whole", result.total);
     for (const diff::CostRow& row : *result.functions)

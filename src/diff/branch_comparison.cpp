@@ -26,9 +26,10 @@ std::string key_of(const CodePlace& place, const Matcher& matcher) {
                        place.object ? merge::build_id_of(*place.object).hex() : "", place.address);
   if (!counts_from_function(place))
     return fmt::format("{}\n{}\n{}:{}", object, place.function, base_name(place.path), place.line);
-  return fmt::format("{}\n{}\n{}+{}", object, place.function,
-                     matcher.is_shared_name(place.object_name, place.function) ? base_name(place.path) : "",
-                     place.line - place.first_line);
+  return fmt::format(
+      "{}\n{}\n{}+{}", object, place.function,
+      matcher.is_shared_name(place.object_name, place.function) ? base_name(place.path) : "",
+      place.line - place.first_line);
 }
 
 // A build may jump on the opposite condition, so a direct branch is also known by where it leads.
@@ -98,12 +99,14 @@ std::vector<BranchRow> compare_branches(const BothSides<RecordedBranches>& sides
   std::vector<BranchRow> rows;
   for (auto& [key, branches] : alike) {
     // Several of one line match by their order in it, or else by their very columns.
-    for (const Side side : kSides) std::ranges::stable_sort(branches[side], {}, &SourceBranch::column);
+    for (const Side side : kSides)
+      std::ranges::stable_sort(branches[side], {}, &SourceBranch::column);
     for (size_t i = 0; i < branches[kOld].size(); ++i) {
       const SourceBranch& before = *branches[kOld][i];
-      const auto after = branches[kOld].size() == branches[kNew].size()
-                             ? branches[kNew].begin() + i
-                             : std::ranges::find(branches[kNew], before.column, &SourceBranch::column);
+      const auto after =
+          branches[kOld].size() == branches[kNew].size()
+              ? branches[kNew].begin() + i
+              : std::ranges::find(branches[kNew], before.column, &SourceBranch::column);
       if (after == branches[kNew].end()) continue;
       BranchRow row = compare(before, **after, sides, full_paths);
       if (row.taken || row.mispredicted) rows.push_back(std::move(row));

@@ -20,7 +20,9 @@ std::string color_of(const Change& change) {
 // A box is as wide as both sides together, so that code that is gone shows too.
 void print_flame_graph(const Diff& diff, TextBuffer& out) {
   const auto& [before, after] = diff.subjects;
-  const flame::NameTable table(std::array<const merge::MergedProfile*, 2>{before.merged, after.merged}, {.across_builds = true});
+  const flame::NameTable table(
+      std::array<const merge::MergedProfile*, 2>{before.merged, after.merged},
+      {.across_builds = true});
   const merge::SpelledStacks old_stacks = table.stacks(kOld);
   const merge::SpelledStacks new_stacks = table.stacks(kNew);
   const flame::FlameTree tree =

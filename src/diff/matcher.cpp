@@ -18,8 +18,7 @@ Matcher::Matcher(BothSides<const Profile*> profiles, bool full_paths)
     const Profile& profile = *profiles[side];
     for (const Frame& frame : profile.frames) {
       const std::string& object = profile.texts[profile.places[frame.location].object];
-      CodeKey key{texts_(object_key(object)),
-                  texts_(flame::function_or_object(profile, frame))};
+      CodeKey key{texts_(object_key(object)), texts_(flame::function_or_object(profile, frame))};
       if (frame.function && frame.line_owner == frame.function) {
         key.function_file = texts_(profile.texts[frame.file]);
         key.line = frame.line_offset;

@@ -222,7 +222,8 @@ class FirefoxWriter {
         return order < 0;
       if (a.stack->location() != b.stack->location())
         return rank(a.stack->location()) < rank(b.stack->location());
-      return std::ranges::lexicographical_compare(a.stack->chain(), b.stack->chain(), {}, rank, rank);
+      return std::ranges::lexicographical_compare(a.stack->chain(), b.stack->chain(), {}, rank,
+                                                  rank);
     });
   }
 

@@ -37,8 +37,9 @@ void write_flame_graph(const merge::MergedProfile& merged, u32 event,
                     weight.period, counted(weight.samples, "sample")),
         flame::color_of(name)};
   };
-  const std::string subject =
-      merged.inputs.size() == 1 ? merged.inputs[0].name : counted(merged.inputs.size(), "recording");
+  const std::string subject = merged.inputs.size() == 1
+                                  ? merged.inputs[0].name
+                                  : counted(merged.inputs.size(), "recording");
   TextBuffer out;
   flame::write_svg(tree, table.names(),
                    {fmt::format("{} in {}", merged.events[event].name, subject),

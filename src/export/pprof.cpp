@@ -150,7 +150,8 @@ class PprofWriter {
         mappings_.back().shift != shift)
       mappings_.push_back({location.object, shift});
     Mapping& mapping = mappings_.back();
-    mapping.first_offset = std::min(mapping.first_offset, location.offset - location.is_return_address);
+    mapping.first_offset =
+        std::min(mapping.first_offset, location.offset - location.is_return_address);
     mapping.last_offset = std::max(mapping.last_offset, location.offset);
     mapping.has_functions |= frame.function != 0;
     mapping.has_lines |= frame.line != 0;

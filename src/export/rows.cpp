@@ -83,7 +83,8 @@ std::vector<EdgeRow> find_edges(merge::MergedProfile& merged) {
     return entry->second;
   };
   std::map<u32, decltype(profile.transfers)> by_context;
-  for (const auto& counted : profile.transfers) by_context[counted.first.context].push_back(counted);
+  for (const auto& counted : profile.transfers)
+    by_context[counted.first.context].push_back(counted);
 
   std::vector<EdgeRow> rows;
   for (auto& [context, transfers] : by_context) {

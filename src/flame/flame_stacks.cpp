@@ -57,8 +57,9 @@ NameTable::NameTable(std::span<const merge::MergedProfile* const> profiles,
       found.push_back({comm.empty() ? "[unnamed thread]" : comm, Name::Kind::kThread});
     }
   }
-  const auto ranking = merge::Ranking::of(
-      found.size(), [&](u32 i) { return std::pair(std::string_view(found[i].text), found[i].kind); });
+  const auto ranking = merge::Ranking::of(found.size(), [&](u32 i) {
+    return std::pair(std::string_view(found[i].text), found[i].kind);
+  });
   for (const u32 example : ranking.examples) names_.push_back(std::move(found[example]));
   for (Spelling& spelling : spellings_)
     for (std::vector<u32>* numbers : {&spelling.frames, &spelling.origins})

@@ -15,7 +15,7 @@ struct Name {
 };
 
 struct FlameOptions {
-  bool lines = false;     // each line of a function has a name of its own
+  bool lines = false;  // each line of a function has a name of its own
   bool full_paths = false;
   // Leaves out what differs between builds of one program: thread names, the mark of inlining.
   bool across_builds = false;

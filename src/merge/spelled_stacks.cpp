@@ -15,7 +15,8 @@ bool precedes(const Row* a, const Row* b) {
 }
 
 void sort_rows(std::span<const Row*> rows, size_t threads) {
-  if (threads == 1 || rows.size() < kStacksPerTask) return std::sort(rows.begin(), rows.end(), precedes);
+  if (threads == 1 || rows.size() < kStacksPerTask)
+    return std::sort(rows.begin(), rows.end(), precedes);
   const std::span<const Row*> halves[] = {rows.first(rows.size() / 2),
                                           rows.subspan(rows.size() / 2)};
   parallel_for(2, [&](size_t half) { sort_rows(halves[half], (threads + 1) / 2); });

@@ -15,7 +15,8 @@ constexpr size_t kMostTargets = 8;
 constexpr size_t kLineColumn = 7;
 
 std::string function_label(const CodePlace& place) {
-  return place.function.empty() ? "[unknown]" : place.function + (place.inlined ? " (inlined)" : "");
+  return place.function.empty() ? "[unknown]"
+                                : place.function + (place.inlined ? " (inlined)" : "");
 }
 
 std::optional<std::string> line_text(const CodePlace& place, source::Finder* sources) {
@@ -44,8 +45,9 @@ void add_targets(const SourceBranch& branch, bool full_paths, AlignedTable& tabl
     rest -= count;
   }
   if (rest)
-    table.add_note(kLineColumn, fmt::format("{:>6} -> {}", share_text(share_of(branch, rest)),
-                                            counted(branch.targets.size() - shown, "other target")));
+    table.add_note(kLineColumn,
+                   fmt::format("{:>6} -> {}", share_text(share_of(branch, rest)),
+                               counted(branch.targets.size() - shown, "other target")));
 }
 
 void write_place(const CodePlace& place, JsonWriter& json) {
@@ -85,7 +87,8 @@ void print_branches(const BranchesView& view, bool quiet, TextBuffer& out) {
   if (!quiet) {
     out.print("# Executions of branches: {}\n", view.executions);
     if (view.is_made_in_software)
-      out << "# Branch stacks were made in software, and are time-weighted: not execution counts.\n";
+      out << "# Branch stacks were made in software, and are time-weighted: not execution "
+             "counts.\n";
     out << "#\n";
   }
   AlignedTable table({{"Executions"},
@@ -106,7 +109,8 @@ void print_branches(const BranchesView& view, bool quiet, TextBuffer& out) {
                    rounded_text(branch.taken.mean_cycles()),
                    trips ? fmt::format("{:.1f}", *trips) : "-", std::string(branch.kind_name()),
                    line_label(branch.place, view.full_paths) + target_label(branch),
-                   function_label(branch.place), line_text(branch.place, view.sources).value_or("")});
+                   function_label(branch.place),
+                   line_text(branch.place, view.sources).value_or("")});
     if (branch.is_indirect()) add_targets(branch, view.full_paths, table);
   }
   table.print(!quiet, out);
@@ -123,7 +127,8 @@ void write_branches(const BranchesView& view, JsonWriter& json) {
     json.member("kind", kind == "-" ? std::nullopt : std::optional(kind));
     json.member("copies", branch.addresses.size()).member("executions", branch.executions());
     json.member("taken", branch.taken.executions);
-    json.member("not_taken", branch.shows_not_taken ? std::optional(branch.not_taken) : std::nullopt);
+    json.member("not_taken",
+                branch.shows_not_taken ? std::optional(branch.not_taken) : std::nullopt);
     json.member("taken_rate", taken_share(branch)).member("mispredicts", mispredicts(branch));
     json.member("mispredict_rate", branch.mispredicted_share());
     json.member("cycles", branch.taken.mean_cycles()).member("trip_count", branch.mean_trips());

@@ -160,13 +160,13 @@ void write_branches(const Page& page, SharedTables& tables, JsonWriter& json, Pr
 void write_walks(const Page& page, SharedTables& tables, JsonWriter& json) {
   json.key("walks").begin_array();
   if (page.histories.merged) {
-    const analysis::Report report = report_on(
-        page.histories,
-        {.kind = analysis::ReportKind::kBranchHistory,
-         .keys = {Field::kSourceLine, Field::kSymbol, Field::kDso},
-         .order = {Field::kOverhead, Field::kSourceLine, Field::kSymbol, Field::kDso},
-         .chains = {.threshold_percent = 0},
-         .filter = page.filter});
+    const analysis::Report report =
+        report_on(page.histories,
+                  {.kind = analysis::ReportKind::kBranchHistory,
+                   .keys = {Field::kSourceLine, Field::kSymbol, Field::kDso},
+                   .order = {Field::kOverhead, Field::kSourceLine, Field::kSymbol, Field::kDso},
+                   .chains = {.threshold_percent = 0},
+                   .filter = page.filter});
     WalkWriter writer(report, *page.histories.merged, tables, json);
     const std::vector<analysis::Entry>& entries = report.tables[0].entries;
     for (size_t i = 0; i < std::min(entries.size(), kMostWalks); ++i) writer.write(entries[i]);

@@ -63,8 +63,8 @@ void write_page(const Page& page, WholeFile& file, Progress& progress) {
 )html" << kStyle
       << "</style>\n<script type=\"module\">" << kScript << "</script>\n"
       << "<body><noscript>This Backtrail report needs JavaScript.</noscript>\n"
-      << R"(<script id="data" type="text/plain">)"
-      << absl::Base64Escape(gzipped(data.view())) << "</script>\n</html>\n";
+      << R"(<script id="data" type="text/plain">)" << absl::Base64Escape(gzipped(data.view()))
+      << "</script>\n</html>\n";
   file.drain(out);
 }
 

@@ -59,7 +59,8 @@ std::vector<const analysis::SampledFunction*> choose_functions(
   std::stable_sort(functions.begin() + kMostAnnotations, functions.end(),
                    [](auto* a, auto* b) { return a->children.period > b->children.period; });
   functions.resize(2 * kMostAnnotations);
-  std::ranges::stable_sort(functions, std::greater(), [](auto* each) { return each->total.period; });
+  std::ranges::stable_sort(functions, std::greater(),
+                           [](auto* each) { return each->total.period; });
   return functions;
 }
 
