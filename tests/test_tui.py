@@ -64,7 +64,7 @@ def selected(terminal):
 
 
 def expands_to(terminal, expected):
-    assert len(expected) > 3
+    assert len(expected) > 1
     terminal.press("E", until=lambda screen: shown_rows(screen) == expected)
 
 
@@ -121,7 +121,7 @@ def test_events_change_in_place(start, plain):
 def test_keys_and_the_mouse(start, recorded):
     terminal = start("report", "--no-children")
     closed = shown_rows(terminal.screen())
-    opened = shown_rows(terminal.press("Enter", until="middle (inlined)\n     "))
+    opened = shown_rows(terminal.press("Enter", until="+ 30.00% work"))
     assert len(opened) > len(closed)
     terminal.press("+", until=lambda screen: shown_rows(screen) == closed)
     for keys, symbol in [(["j"], "work"), (["G"], "work"), (["k"], "middle"), (["g"], "inner")]:
@@ -176,21 +176,23 @@ def test_walking_calls_through_files_and_inlines(start, recorded, size):
     assert any("0x333" in row for row in selected(terminal))
     assert "views_shapes.h  inner (inlined in middle)" in terminal.screen()
 
-    terminal.press("Right", until="recursion:3-5")
-    assert "work(n)" in arrow(terminal)[0]
+    terminal.press("Right", until="2/3")
+    assert "inner(n);" in arrow(terminal)[0]
     terminal.press("Up", until="1/3")
-    assert "return recurse(argc)" in arrow(terminal)[0]
+    assert "middle(argc)" in arrow(terminal)[0]
 
 
 def test_walking_a_branch_history(start, plain):
-    record_branches(plain)[0].write()
+    recording, skip = record_branches(plain)
+    recording.write()
+    reached = SHAPES.read_text().splitlines()[plain.frames(skip.target)[0].line - 1]
     terminal = start("report", "--branch-history", size=(160, 40))
     terminal.press("w", until="newest first")
     terminal.press("Right", until="predicted:60.0%")
     for step in (1, 2):
         tail, head, whole = arrow(terminal)
-        assert "the test" in tail and "0x222" in head and "(predicted:60.0%, cycles:7)" in whole
-        assert any(("0x222" if step == 1 else "the test") in row for row in selected(terminal))
+        assert "the test" in tail and reached in head and "(predicted:60.0%, cycles:7)" in whole
+        assert any((reached if step == 1 else "the test") in row for row in selected(terminal))
         terminal.press("Down", until=f" {step + 1}/")
     terminal.press(*["Down"] * 4, until=" 7/")
     tail, head, whole = arrow(terminal)

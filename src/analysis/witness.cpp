@@ -137,23 +137,42 @@ class WitnessSearch {
   std::vector<Candidate> candidates_;
 };
 
-// By location: the samples at it or through it, or the branches that start or end there.
-std::vector<u64> weigh_locations(const Report& report, const Table& table, FieldSource source) {
+// By context: whether it fits the entry's cells.
+std::vector<bool> contexts_of(const Report& report, const Table& table, const Entry& entry) {
+  std::vector<bool> fitting;
+  for (const profile::Context& context : report.vocabulary.profile.contexts) {
+    bool fits = std::ranges::count(table.events, context.event) &&
+                (!report.options.covers_context || report.options.covers_context(context));
+    for (size_t key = 0; key < entry.cells.size(); ++key)
+      if (const Field field = report.options.keys[key];
+          info_of(field).source == FieldSource::kContext)
+        fits &= Labeller::cell(field, context) == entry.cells[key];
+    fitting.push_back(fits);
+  }
+  return fitting;
+}
+
+// By frame: what the report counts for it in those contexts.
+std::vector<u64> weigh_frames(const Report& report, const std::vector<bool>& contexts,
+                              FieldSource source) {
   const profile::Profile& profile = report.vocabulary.profile;
-  std::vector<u64> weights(profile.locations.size());
+  const StackFrames stack_frames(profile, report.options.is_mine);
+  std::vector<u64> weights(profile.frames.size());
   if (report.options.kind == ReportKind::kBranches) {
     for (const auto& [transfer, count] : profile.transfers) {
       const profile::Edge& edge = profile.edges[transfer.edge];
-      weights[source == FieldSource::kBranchSource ? edge.from : edge.to] += count;
+      const u32 location = source == FieldSource::kBranchSource ? edge.from : edge.to;
+      if (contexts[transfer.context]) weights[stack_frames.frame_at(location)] += count;
     }
     return weights;
   }
+  std::vector<u32> frames;
   for (const Stack& stack : profile.stacks) {
-    if (profile.contexts[stack.context()].event != table.events[0]) continue;
-    weights[stack.location()] += stack.weight().period;
-    const Sequence chain = stack.chain();
-    if ((report.options.children || report.options.is_mine) && !chain.empty())
-      for (const u32 location : chain.subspan(1)) weights[location] += stack.weight().period;
+    if (!contexts[stack.context()]) continue;
+    frames.clear();
+    if (report.options.children) stack_frames.expand(stack, frames);
+    if (frames.empty()) frames.push_back(stack_frames.frame_at(stack_frames.charged(stack)));
+    for (const u32 frame : frames) weights[frame] += stack.weight().period;
   }
   return weights;
 }
@@ -176,10 +195,11 @@ std::optional<u32> witness_of(const Report& report, const Table& table, const En
         cells.emplace_back(info.of_code, entry.cells[key]).second.inlined = false;
     if (cells.empty()) continue;
 
-    const std::vector<u64> weights = weigh_locations(report, table, source);
+    const std::vector<u64> weights =
+        weigh_frames(report, contexts_of(report, table, entry), source);
     const auto rank = [&](u32 frame) {
       const u32 location = profile.frames[frame].location;
-      return std::pair(weights[location], ~profile.places[location].address);
+      return std::pair(weights[frame], ~profile.places[location].address);
     };
     std::optional<u32> best;
     for (u32 frame = 0; frame < profile.frames.size(); ++frame)

@@ -14,13 +14,9 @@ using analysis::SourceBranch;
 constexpr size_t kMostTargets = 8;
 constexpr size_t kLineColumn = 7;
 
-std::string line_label(const CodePlace& place, bool full_path) {
-  if (place.line == 0) return fmt::format("{}+{:#x}", place.object_name, place.address);
-  return fmt::format("{}:{}", full_path ? place.path : base_name(place.path), place.line);
-}
-
 std::string function_label(const CodePlace& place) {
-  return place.function.empty() ? "[unknown]" : place.function + (place.inlined ? " (inlined)" : "");
+  return place.function.empty() ? "[unknown]"
+                                : place.function + (place.inlined ? " (inlined)" : "");
 }
 
 std::optional<std::string> line_text(const CodePlace& place, source::Finder* sources) {
@@ -31,30 +27,12 @@ std::optional<std::string> line_text(const CodePlace& place, source::Finder* sou
   return std::string(trim(file.text.line(place.line)));
 }
 
-// Only a branch that can go either way has a rate.
-std::optional<double> taken_share(const SourceBranch& branch) {
-  const bool can_fall_through =
-      branch.kind == BranchKind::kConditional || branch.kind == BranchKind::kUnknown;
-  return can_fall_through ? branch.taken_share() : std::nullopt;
-}
-
 std::optional<u64> mispredicts(const SourceBranch& branch) {
   return branch.mispredicted_share() ? std::optional(branch.taken.mispredicted) : std::nullopt;
 }
 
 double share_of(const SourceBranch& branch, u64 count) {
   return percent_of(count, branch.taken.executions) / 100;
-}
-
-// Where a direct branch leads: just the line, if that is in the same file.
-std::string target_label(const SourceBranch& branch) {
-  if (branch.is_indirect() || branch.kind == BranchKind::kReturn || branch.targets.size() != 1)
-    return "";
-  const CodePlace& target = branch.targets[0].first;
-  if (branch.kind == BranchKind::kCall) return "";
-  if (target.line == 0) return fmt::format(" -> {:#x}", target.address);
-  if (target.path == branch.place.path) return fmt::format(" -> {}", target.line);
-  return " -> " + line_label(target, false);
 }
 
 void add_targets(const SourceBranch& branch, bool full_paths, AlignedTable& table) {
@@ -67,8 +45,9 @@ void add_targets(const SourceBranch& branch, bool full_paths, AlignedTable& tabl
     rest -= count;
   }
   if (rest)
-    table.add_note(kLineColumn, fmt::format("{:>6} -> {}", share_text(share_of(branch, rest)),
-                                            counted(branch.targets.size() - shown, "other target")));
+    table.add_note(kLineColumn,
+                   fmt::format("{:>6} -> {}", share_text(share_of(branch, rest)),
+                               counted(branch.targets.size() - shown, "other target")));
 }
 
 void write_place(const CodePlace& place, JsonWriter& json) {
@@ -83,11 +62,33 @@ void write_place(const CodePlace& place, JsonWriter& json) {
 
 }  // namespace
 
+std::string line_label(const CodePlace& place, bool full_path) {
+  if (place.line == 0) return fmt::format("{}+{:#x}", place.object_name, place.address);
+  return fmt::format("{}:{}", full_path ? place.path : base_name(place.path), place.line);
+}
+
+std::optional<double> taken_share(const SourceBranch& branch) {
+  const bool can_fall_through =
+      branch.kind == BranchKind::kConditional || branch.kind == BranchKind::kUnknown;
+  return can_fall_through ? branch.taken_share() : std::nullopt;
+}
+
+std::string target_label(const SourceBranch& branch) {
+  if (branch.is_indirect() || branch.kind == BranchKind::kReturn || branch.targets.size() != 1)
+    return "";
+  const CodePlace& target = branch.targets[0].first;
+  if (branch.kind == BranchKind::kCall) return "";
+  if (target.line == 0) return fmt::format(" -> {:#x}", target.address);
+  if (target.path == branch.place.path) return fmt::format(" -> {}", target.line);
+  return " -> " + line_label(target, false);
+}
+
 void print_branches(const BranchesView& view, bool quiet, TextBuffer& out) {
   if (!quiet) {
     out.print("# Executions of branches: {}\n", view.executions);
     if (view.is_made_in_software)
-      out << "# Branch stacks were made in software, and are time-weighted: not execution counts.\n";
+      out << "# Branch stacks were made in software, and are time-weighted: not execution "
+             "counts.\n";
     out << "#\n";
   }
   AlignedTable table({{"Executions"},
@@ -108,7 +109,8 @@ void print_branches(const BranchesView& view, bool quiet, TextBuffer& out) {
                    rounded_text(branch.taken.mean_cycles()),
                    trips ? fmt::format("{:.1f}", *trips) : "-", std::string(branch.kind_name()),
                    line_label(branch.place, view.full_paths) + target_label(branch),
-                   function_label(branch.place), line_text(branch.place, view.sources).value_or("")});
+                   function_label(branch.place),
+                   line_text(branch.place, view.sources).value_or("")});
     if (branch.is_indirect()) add_targets(branch, view.full_paths, table);
   }
   table.print(!quiet, out);
@@ -125,7 +127,8 @@ void write_branches(const BranchesView& view, JsonWriter& json) {
     json.member("kind", kind == "-" ? std::nullopt : std::optional(kind));
     json.member("copies", branch.addresses.size()).member("executions", branch.executions());
     json.member("taken", branch.taken.executions);
-    json.member("not_taken", branch.shows_not_taken ? std::optional(branch.not_taken) : std::nullopt);
+    json.member("not_taken",
+                branch.shows_not_taken ? std::optional(branch.not_taken) : std::nullopt);
     json.member("taken_rate", taken_share(branch)).member("mispredicts", mispredicts(branch));
     json.member("mispredict_rate", branch.mispredicted_share());
     json.member("cycles", branch.taken.mean_cycles()).member("trip_count", branch.mean_trips());

@@ -62,10 +62,11 @@ Choice choose_rows(const Scene& scene, size_t height, std::vector<const Point*>&
   points = {&scene.here};
   if (scene.arrow) points.insert(points.end(), {&scene.arrow->from, &scene.arrow->to});
   const size_t current = points.size();
-  for (const size_t radius : {0, 1})
-    for (const Point* point : points) choice.add({point}, radius, height);
+  for (const Point* point : points) choice.add({point}, 0, height);
   for (const PointArrow& arrow : scene.earlier) {
-    if (!choice.add({&arrow.from, &arrow.to}, 0, height * 2 / 3)) break;
+    // The arrow before this one goes before any context.
+    const size_t room = points.size() == current ? height : height * 2 / 3;
+    if (!choice.add({&arrow.from, &arrow.to}, 0, room)) break;
     points.insert(points.end(), {&arrow.from, &arrow.to});
   }
   for (size_t radius = 1; radius <= height; ++radius) {

@@ -11,6 +11,8 @@ namespace bt::tui {
 struct Spot {
   u32 frame = 0;          // of the route's profile
   bool is_entry = false;  // the start of the frame's function, not the frame's own line
+
+  bool operator==(const Spot&) const = default;
 };
 
 // A call or a branch.
@@ -18,6 +20,8 @@ struct Hop {
   Spot from;
   Spot to;
   std::string notes;
+
+  bool operator==(const Hop&) const = default;
 };
 
 struct Step {

@@ -126,7 +126,8 @@ class WalkView final : public View {
       std::optional<PointArrow> arrow;
       if (step.hop) arrow = arrow_of(*step.hop);
       if (!scene) scene = Scene{documents_.point_of(*step.spot, prefers_code_)};
-      if (arrow && back > 0) scene->earlier.push_back(*arrow);
+      if (arrow && back > 0 && step.hop != route_->step(selected - back + 1).hop)
+        scene->earlier.push_back(*arrow);
       if (arrow && back == 0) {
         scene->arrow = arrow;
         scene->notes = step.hop->notes;

@@ -8,7 +8,7 @@ import time
 
 from .programs import need
 
-PATIENCE = 30
+PATIENCE = 15
 
 
 class Terminal:
