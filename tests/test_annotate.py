@@ -115,8 +115,8 @@ def test_other_processors_agree_with_llvm_objdump(build, target, jump):
     assert [(row[2], row[3].split()[0]) for row in rows if row[3] != "(bad)"] == [
         (int(address, 16), mnemonic) for address, mnemonic, _ in truth]
     assert rows[2][0] == 100
-    targets = {int(re.search(r"0x\w+(?= <)", operands)[0], 16) for _, mnemonic, operands in truth
-               if re.fullmatch(jump, mnemonic) and "<" in operands}
+    targets = {int(re.search(r"0x\w+(?= <|$)", operands)[0], 16) for _, mnemonic, operands in truth
+               if re.fullmatch(jump, mnemonic) and "0x" in operands}
     assert len(targets) > 2 and {row[2] for row in rows if row[1].endswith(">")} == targets
 
 

@@ -58,9 +58,10 @@ class Terminal:
         return self.wait_for(until)
 
     def mouse(self, button, x, y):
-        self.tmux("send-keys", "-l", f"\x1b[<{button};{x + 1};{y + 1}M")
-        if button == 0:
-            self.tmux("send-keys", "-l", f"\x1b[<0;{x + 1};{y + 1}m")
+        """Reports a press as an X10 terminal does: button 0 is the left, 64 the wheel's way up."""
+        for code in [button, 3] if button == 0 else [button]:
+            report = [*b"\x1b[M", 32 + code, 33 + x, 33 + y]
+            self.tmux("send-keys", "-H", *(f"{byte:x}" for byte in report))
 
     def styled_rows(self, attribute):
         """Of each row, the text that has an attribute: 2 for dim, 7 for inverse, 36 for cyan."""
