@@ -1,66 +1,51 @@
 #include "cli/warnings.h"
 
 #include "base/error.h"
-#include "base/text.h"
+#include "doctor/diagnose.h"
 #include "output/figures.h"
 
 namespace bt::cli {
 namespace {
 
+using Kind = doctor::Finding::Kind;
+
 constexpr double kNotablePercent = 1;
-constexpr size_t kMostObjects = 5;
 
 }  // namespace
 
 void warn_of_losses(const profile::Recording& recording) {
   const perfdata::Reader& reader = recording.reader();
   const profile::RecordingTotals totals = recording.totals();
-  const u64 strays = reader.statistics().samples_of_unknown_events;
   const u64 samples =
       reader.statistics().records[static_cast<size_t>(perfdata::RecordType::kSample)];
-  std::string damage;
-  const auto add = [&](const std::string& problem) {
-    damage.append(damage.empty() ? "" : "; ").append(problem);
-  };
-  for (const std::string& problem : reader.problems()) add(problem);
-  if (totals.damaged_records) add("skipped " + counted(totals.damaged_records, "damaged record"));
-  if (strays) add("skipped " + counted(strays, "sample") + " of no known event");
-  if (!damage.empty() && samples <= strays + totals.damaged_records)
-    fail("{}: {}", reader.name(), damage);
-  if (!damage.empty()) warn("{}: {}; read {}", reader.name(), damage, counted(samples, "sample"));
-
-  if (totals.lost_samples)
-    warn("{}: lost {} while recording ({:.1f}%); a lower -F or a larger -m helps", reader.name(),
-         counted(totals.lost_samples, "sample"),
-         output::percent_of(totals.lost_samples, samples + totals.lost_samples));
+  const u64 skipped = reader.statistics().samples_of_unknown_events + totals.damaged_records;
+  for (const doctor::Finding& finding : doctor::check_losses(recording)) {
+    if (finding.kind == Kind::kDamaged) {
+      const std::string damage = finding.problem.substr(finding.problem.find(": ") + 2);
+      if (samples <= skipped) fail("{}: {}", reader.name(), damage);
+      const u64 unread = reader.estimate_unread_samples();
+      warn("{}: {}; read {}{}", reader.name(), damage, counted(samples, "sample"),
+           unread ? fmt::format(", and about {} more could not be saved", unread) : "");
+    } else if (finding.kind == Kind::kLost) {
+      warn("{}: lost {} while recording ({:.1f}%); a lower -F or a larger -m helps", reader.name(),
+           counted(finding.samples, "sample"), finding.percent);
+    } else if (finding.percent > kNotablePercent) {
+      warn("{}: {}", reader.name(), finding.sentence());
+    }
+  }
   if (output::percent_of(totals.late_records, samples) > kNotablePercent)
     warn("{}: {} came out of time order", reader.name(), counted(totals.late_records, "record"));
 }
 
 void warn_of_unknowns(const profile::Profile& profile) {
-  u64 total = 0;
-  absl::flat_hash_map<const symbols::Object*, u64> unnamed;
-  for (const profile::Stack& stack : profile.stacks) {
-    total += stack.weight().samples;
-    u64& count = unnamed[profile.locations[stack.location()].object];
-    if (!profile.frames_at(stack.location())[0].function) count += stack.weight().samples;
-  }
-  std::vector<std::pair<double, std::string>> findings;
-  for (const auto& [object, count] : unnamed) {
-    const double percent = output::percent_of(count, total);
-    if (object && !object->debug_info_problem().empty())
-      findings.emplace_back(0, fmt::format("{} lacks lines: {}", object->identity().path,
-                                           object->debug_info_problem()));
-    if (percent <= kNotablePercent) continue;
-    std::string cause = object ? object->why_unnamed() : "the recording shows nothing mapped there";
-    if (cause.empty()) cause = "none of its symbols covers them";
-    findings.emplace_back(-percent,
-                          fmt::format("{:.1f}% of the samples, in {}, have no name: {}", percent,
-                                      object ? object->identity().path : "[unknown]", cause));
-  }
-  std::ranges::sort(findings);
-  for (size_t i = 0; i < std::min(findings.size(), kMostObjects); ++i)
-    warn("{}", findings[i].second);
+  std::vector<doctor::Finding> findings = doctor::diagnose(profile);
+  std::erase_if(findings, [](const doctor::Finding& finding) {
+    return finding.is_loss() || finding.is_minor || finding.percent <= kNotablePercent;
+  });
+  if (findings.empty()) return;
+  const size_t others = findings.size() - 1;
+  warn("{}; `backtrail doctor` has the cure{}", findings[0].sentence(),
+       others ? ", and " + counted(others, "more problem") : "");
 }
 
 }  // namespace bt::cli

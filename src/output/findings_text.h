@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/text_buffer.h"
+#include "doctor/finding.h"
+
+namespace bt::output {
+
+struct Diagnosis {
+  std::string recording;
+  u64 samples = 0;
+  std::vector<doctor::Finding> findings;
+};
+
+// Without `all`, findings that affect under 0.1% of the samples are only counted.
+void print_text(const Diagnosis& diagnosis, bool all, TextBuffer& out);
+void print_json(const Diagnosis& diagnosis, TextBuffer& out);
+
+}  // namespace bt::output

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <deque>
+
+#include "unwind/frame_table.h"
+
+namespace bt::symbols {
+class Object;
+}
+
+namespace bt::unwind {
+
+// The call frame information in all the files of one object.
+class ObjectRules {
+ public:
+  explicit ObjectRules(const symbols::Object& object);
+
+  std::optional<FrameRule> rule_at(u64 address) const;
+
+ private:
+  std::deque<FrameTable> tables_;
+  u64 entry_point_ = 0;
+};
+
+}  // namespace bt::unwind
