@@ -6,6 +6,7 @@ foreach(module fmt tbb libzstd libelf libdeflate liblzma libtraceevent)
 endforeach()
 pkg_check_modules(libmd REQUIRED IMPORTED_TARGET libmd)
 pkg_check_modules(ncursesw REQUIRED IMPORTED_TARGET ncursesw)
+pkg_check_modules(libdebuginfod REQUIRED libdebuginfod)  # its header; the library is loaded on demand
 find_package(absl REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)

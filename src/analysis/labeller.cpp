@@ -32,6 +32,9 @@ Label Labeller::cell(Field field, const Frame& frame) const {
   const profile::Place& place = profile_.places[frame.location];
   const char level = level_of(location.mode);
   const Label no_symbol{.form = Form::kNoSymbol, .level = level, .number = place.address};
+  if (location.role != profile::Location::Role::kCode && field != Field::kDso &&
+      field != Field::kSymbol)
+    return {.form = Form::kText, .name = frame.function};
   switch (field) {
     case Field::kDso:
       return {.form = Form::kText, .name = place.object};

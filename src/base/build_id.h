@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <vector>
 
 #include "base/text.h"
 #include "base/types.h"
@@ -25,6 +26,14 @@ class BuildId {
 
   // Old recordings pad short ids with zeros and store no length.
   bool matches(const BuildId& other) const { return as_recorded() == other.as_recorded(); }
+  // Itself, and the shorter ids that such padding may hide.
+  std::vector<BuildId> spellings() const {
+    std::vector<BuildId> ids = {*this};
+    for (const size_t size : {16, 8})
+      if (size < bytes_.size() && bytes_.find_first_not_of('\0', size) == std::string::npos)
+        ids.emplace_back(bytes().first(size));
+    return ids;
+  }
 
  private:
   std::string as_recorded() const {

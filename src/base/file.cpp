@@ -1,11 +1,14 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 
 #include "base/error.h"
 
@@ -16,7 +19,7 @@ FileDescriptor::~FileDescriptor() {
 }
 
 MappedMemory::~MappedMemory() {
-  if (!pages_.empty()) munmap(pages_.data(), pages_.size());
+  if (!pages_.empty() && !is_borrowed_) munmap(pages_.data(), pages_.size());
 }
 
 MappedMemory MappedMemory::of_file(int fd, size_t size, std::string_view name) {
@@ -45,6 +48,14 @@ MappedMemory MappedMemory::copy_of(Bytes bytes) {
   return memory;
 }
 
+MappedMemory MappedMemory::borrow() const {
+  MappedMemory memory;
+  memory.pages_ = pages_;
+  memory.is_file_ = is_file_;
+  memory.is_borrowed_ = true;
+  return memory;
+}
+
 void MappedMemory::release(Bytes part) const {
   if (!is_file_) return;
   static const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
@@ -68,6 +79,11 @@ std::optional<MappedMemory> map_regular_file(const std::string& path) {
   const FileDescriptor fd = open_regular_file(path);
   struct stat status {};
   if (!fd || fstat(fd.get(), &status) != 0) return std::nullopt;
+  // A device's registers look like a regular file under /sys.
+  if (struct statfs system{}; fstatfs(fd.get(), &system) == 0 && system.f_type == SYSFS_MAGIC) {
+    errno = EINVAL;
+    return std::nullopt;
+  }
   try {
     return MappedMemory::of_file(fd.get(), status.st_size, path);
   } catch (const Error&) {
@@ -84,8 +100,21 @@ std::optional<std::string> read_regular_file(const std::string& path) {
     const ssize_t count = read(fd.get(), buffer, sizeof buffer);
     if (count == 0) return text;
     if (count < 0 && errno != EINTR) return std::nullopt;
+    if (count > 0 && text.size() + count > size_t{1} << 30) {
+      errno = EFBIG;
+      return std::nullopt;
+    }
     if (count > 0) text.append(buffer, count);
   }
+}
+
+FileDescriptor create_unnamed_file() {
+  const char* folder = std::getenv("TMPDIR");
+  std::string path = std::string(folder && *folder ? folder : "/tmp") + "/backtrail-XXXXXX";
+  FileDescriptor fd(mkostemp(path.data(), O_CLOEXEC));
+  if (!fd) fail_errno(path);
+  unlink(path.c_str());
+  return fd;
 }
 
 bool write_all(int fd, Bytes bytes) {

@@ -34,6 +34,7 @@ class MappedMemory {
   MappedMemory& operator=(MappedMemory&& other) noexcept {
     std::swap(pages_, other.pages_);
     std::swap(is_file_, other.is_file_);
+    std::swap(is_borrowed_, other.is_borrowed_);
     return *this;
   }
   ~MappedMemory();
@@ -41,6 +42,8 @@ class MappedMemory {
   static MappedMemory of_file(int fd, size_t size, std::string_view name);
   static MappedMemory anonymous(size_t size);
   static MappedMemory copy_of(Bytes bytes);
+  // The same pages, which stay this object's.
+  MappedMemory borrow() const;
 
   Bytes bytes() const { return pages_; }
   std::span<u8> writable() { return pages_; }
@@ -51,14 +54,18 @@ class MappedMemory {
  private:
   std::span<u8> pages_;
   bool is_file_ = false;
+  bool is_borrowed_ = false;
 };
 
 // Paths in recordings are untrusted: these open regular files only, so a FIFO or a device can
 // neither hang the program nor be disturbed by it.
 FileDescriptor open_regular_file(const std::string& path);
 std::optional<MappedMemory> map_regular_file(const std::string& path);
-// Reads to the end, so it also serves files under /proc, which have no size.
+// Reads to the end, so it also serves files under /proc, which have no size. At most 1 GiB.
 std::optional<std::string> read_regular_file(const std::string& path);
+
+// A file in TMPDIR that has no name, and so goes when it is closed. Throws Error.
+FileDescriptor create_unnamed_file();
 
 // Retries interrupted and partial writes. False with errno set on failure.
 bool write_all(int fd, Bytes bytes);

@@ -7,6 +7,17 @@
 #include "base/text.h"
 
 namespace bt {
+namespace {
+
+std::mutex aside_mutex;
+std::string aside;
+
+}  // namespace
+
+void Progress::set_aside(std::string text) {
+  const std::scoped_lock lock(aside_mutex);
+  aside = std::move(text);
+}
 
 Progress::Progress(bool wanted) {
   if (wanted && isatty(STDERR_FILENO)) painter_ = std::thread([this] { draw_until_finished(); });
@@ -28,7 +39,8 @@ void Progress::finish() {
 }
 
 std::string Progress::describe() const {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(mutex_, aside_mutex);
+  if (!aside.empty()) return printable(activity_ + ": " + aside);
   const int percent = static_cast<int>(100 * fraction_.load(std::memory_order_relaxed));
   return printable(activity_) + (percent > 0 ? ": " + std::to_string(percent) + "%" : "...");
 }

@@ -17,6 +17,8 @@ class Progress {
   void begin(std::string activity);
   // From 0 to 1. Any thread may call it.
   void set(double fraction) { fraction_.store(fraction, std::memory_order_relaxed); }
+  // Shown after the activity by whichever line is drawn: a wait deep inside it. Empty ends it.
+  static void set_aside(std::string text);
   // Erases the line for good.
   void finish();
   // Such as "Reading perf.data: 40%".

@@ -136,6 +136,7 @@ void ReportChoices::plan_work(ReportPlan& plan, bool has_chains) const {
   collect.cpu = uses({kCpu});
   collect.time_quantum = uses({kTime}) ? time_quantum_ : 0;
   collect.run_time_addresses = uses({kIp});
+  collect.folds_garbage = !uses({kAddress, kIp});
   collect.call_chains = has_chains && (shows_chains || options.children || options.is_parent);
   collect.branch_histories = options.kind == ReportKind::kBranchHistory;
   collect.transfers = options.kind == ReportKind::kBranches;

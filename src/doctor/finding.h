@@ -39,6 +39,8 @@ struct Finding {
   // It hides detail, but moves no cost. Only doctor itself mentions it.
   bool is_minor = false;
 
+  // It counts samples that are not in the profile.
+  bool is_loss() const { return kind <= Kind::kThrottled; }
   // A stable word for programs, such as "other-build".
   std::string_view kind_name() const;
   // "12.0% of the samples ...".

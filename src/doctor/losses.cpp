@@ -55,10 +55,10 @@ std::vector<Finding> check_losses(const profile::Recording& recording) {
   if (totals.lost_samples)
     add(Kind::kLost, totals.lost_samples, read, "were lost while recording",
         "record with a lower -F, or with larger buffers (-m)");
-  if (totals.throttled_samples)
-    add(Kind::kThrottled, totals.throttled_samples, read,
+  if (const perfdata::Throttling& throttling = recording.throttling(); throttling.count())
+    add(Kind::kThrottled, throttling.missed_samples(), read,
         fmt::format("(an estimate) were not taken: the kernel throttled sampling {}",
-                    counted(totals.throttles, "time")),
+                    counted(throttling.count(), "time")),
         "record with a lower -F, or raise kernel.perf_event_max_sample_rate");
   return findings;
 }

@@ -9,6 +9,7 @@
 #include <cerrno>
 
 #include "base/error.h"
+#include "base/expansion.h"
 
 namespace bt::perfdata {
 namespace {
@@ -62,6 +63,7 @@ class PipeStream final : public BufferedStream {
     fcntl(pipe_.get(), F_SETPIPE_SZ, static_cast<int>(kChunkSize));  // fewer wake-ups, if allowed
   }
 
+  bool may_wait() const override { return true; }
   bool may_block() const override {
     const bool holds_any_record = window_.size() > UINT16_MAX;
     return !holds_any_record && !readable(0);
@@ -115,6 +117,7 @@ size_t ZstdStream::produce(std::span<u8> space) {
     if (ZSTD_isError(result)) fail("compressed data is damaged ({})", ZSTD_getErrorName(result));
     input_ = input_.subspan(in.pos);
   } while (out.pos == 0 && !input_.empty());
+  check_expansion(fed_, produced_ += out.pos);
   return out.pos;
 }
 

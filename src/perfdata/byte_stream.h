@@ -35,6 +35,8 @@ class ByteStream {
   const std::shared_ptr<const Chunk>& chunk() const { return chunk_; }
   // True if reading on could wait for another program.
   virtual bool may_block() const { return false; }
+  // The same, at any time.
+  virtual bool may_wait() const { return false; }
 
  protected:
   virtual void refill(size_t count) = 0;
@@ -62,13 +64,23 @@ class BufferedStream : public ByteStream {
 class ZstdStream final : public BufferedStream {
  public:
   // `payload` must stay valid until peek() comes up short.
-  void feed(Bytes payload) { input_ = payload; }
+  void feed(Bytes payload) {
+    input_ = payload;
+    fed_ += payload.size();
+  }
+  size_t unread_input() const { return input_.size(); }
+  // Compressed bytes for each inflated one, so far.
+  double shrinkage() const {
+    return static_cast<double>(fed_ - input_.size()) / static_cast<double>(produced_ + 1);
+  }
 
  private:
   size_t produce(std::span<u8> space) override;
 
   std::shared_ptr<void> context_;
   Bytes input_;
+  u64 fed_ = 0;
+  u64 produced_ = 0;
 };
 
 // `part` lies inside `file`. Pages are given back as their chunks die.

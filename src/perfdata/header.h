@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -10,6 +11,10 @@
 #include "base/build_id.h"
 #include "base/byte_reader.h"
 #include "perfdata/attr.h"
+
+namespace bt::archive {
+class Archive;
+}
 
 namespace bt::perfdata {
 
@@ -46,6 +51,7 @@ class Header {
   u64 data_offset = 0;
   u64 data_size = 0;
   i64 modified = 0;  // the file's time, in seconds since 1970
+  std::shared_ptr<const archive::Archive> archive;  // that it came in, or null
   std::deque<Event> events;
   std::vector<BuildIdEntry> build_ids;
   std::map<Feature, std::vector<u8>> features;

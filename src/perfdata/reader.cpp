@@ -5,10 +5,11 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
+#include <cmath>
 #include <ctime>
 #include <system_error>
 
+#include "archive/archive.h"
 #include "base/error.h"
 #include "perfdata/features.h"
 #include "perfdata/file_header.h"
@@ -17,22 +18,20 @@ namespace bt::perfdata {
 namespace {
 
 constexpr u64 kRecordsPerTurn = 256;
+constexpr size_t kMaxParts = 16384;
 constexpr size_t kMaxEarlyRecords = size_t{1} << 20;
 
 [[noreturn]] void fail_with_errno() { throw Error(std::generic_category().message(errno)); }
 
 // The file form keeps its descriptions at the end, so from a pipe it has to be stored first.
 std::shared_ptr<const MappedMemory> spool(ByteStream& stream) {
-  const char* folder = std::getenv("TMPDIR");
-  std::string path = std::string(folder && *folder ? folder : "/tmp") + "/backtrail-XXXXXX";
-  const FileDescriptor fd(mkostemp(path.data(), O_CLOEXEC));
-  if (!fd) fail_errno(path);
-  unlink(path.c_str());
+  constexpr std::string_view kName = "a temporary file";
+  const FileDescriptor fd = create_unnamed_file();
   for (Bytes bytes = stream.peek(1); !bytes.empty(); bytes = stream.peek(1)) {
-    if (!write_all(fd.get(), bytes)) fail_errno(path);
+    if (!write_all(fd.get(), bytes)) fail_errno(kName);
     stream.consume(bytes.size());
   }
-  return std::make_shared<MappedMemory>(MappedMemory::of_file(fd.get(), stream.consumed(), path));
+  return std::make_shared<MappedMemory>(MappedMemory::of_file(fd.get(), stream.consumed(), kName));
 }
 
 bool ends_piped_header(RecordType type) {
@@ -63,33 +62,65 @@ void Reader::open(const std::string& path) {
   if (S_ISDIR(status.st_mode)) return open_directory(path);
   if (isatty(fd.get())) fail("it is a terminal, not a recording");
   if (!S_ISREG(status.st_mode)) return open_stream(std::move(fd));
-  open_mapped(
-      std::make_shared<MappedMemory>(MappedMemory::of_file(fd.get(), status.st_size, "mmap")));
+  open_file(std::make_shared<MappedMemory>(MappedMemory::of_file(fd.get(), status.st_size, "mmap")));
+}
+
+void Reader::open_file(std::shared_ptr<const MappedMemory> file) {
+  if (archive::Archive::recognises(file->bytes())) return open_archive(std::move(file));
+  open_mapped(file);
+  files_.emplace_back(archive::kRecordingName, std::move(file));
+}
+
+void Reader::open_archive(std::shared_ptr<const MappedMemory> file) {
+  header_.archive = std::make_shared<archive::Archive>(std::move(file));
+  const archive::Archive& packed = *header_.archive;
+  if (!packed.is_whole()) problems_.emplace_back("the archive is cut short or damaged");
+  const std::string name(archive::kRecordingName);
+  if (std::optional<MappedMemory> single = packed.salvage(name))
+    return open_mapped(files_.emplace_back(name, std::make_shared<MappedMemory>(std::move(*single))).second);
+  if (!packed.salvage(name + "/data")) fail("it is an archive without a recording named {}", name);
+  open_parts([&](const std::string& part) { return packed.salvage(name + "/" + part); });
 }
 
 void Reader::open_directory(const std::string& path) {
-  auto main = map_regular_file(path + "/data");
-  if (!main) fail("it is a directory without a recording: it has no readable file named data");
   struct stat status {};
   if (stat((path + "/data").c_str(), &status) == 0) header_.modified = status.st_mtime;
-  open_mapped(std::make_shared<MappedMemory>(std::move(*main)));
-  for (int number = 0;; ++number) {
-    const std::string part = fmt::format("data.{}", number);
-    auto mapped = map_regular_file(fmt::format("{}/{}", path, part));
-    if (!mapped && errno == ENOENT) break;
-    if (!mapped) fail_errno(part);
-    const auto file = std::make_shared<MappedMemory>(std::move(*mapped));
+  open_parts([&](const std::string& part) {
+    std::optional<MappedMemory> mapped = map_regular_file(path + "/" + part);
+    if (!mapped && errno != ENOENT && part != "data") fail_errno(part);
+    return mapped;
+  });
+}
+
+void Reader::open_parts(const FindFile& find) {
+  const auto open_part = [&](const std::string& name) -> std::shared_ptr<const MappedMemory> {
+    std::optional<MappedMemory> found = find(name);
+    if (!found) return nullptr;
+    return files_
+        .emplace_back(fmt::format("{}/{}", archive::kRecordingName, name),
+                      std::make_shared<MappedMemory>(std::move(*found)))
+        .second;
+  };
+  const auto main = open_part("data");
+  if (!main) fail("it is a directory without a recording: it has no readable file named data");
+  open_mapped(main);
+  for (size_t number = 0;; ++number) {
+    const std::string name = fmt::format("data.{}", number);
+    const auto file = open_part(name);
+    if (!file) break;
+    if (number == kMaxParts) fail("it has more than {} files", kMaxParts);
     total_bytes_ += file->bytes().size();
-    parts_.push_back({{stream_of_mapping(file, file->bytes()), header_.swapped, 0}, part});
+    parts_.push_back({{stream_of_mapping(file, file->bytes()), header_, 0}, name});
   }
 }
 
 void Reader::open_stream(FileDescriptor fd) {
   std::unique_ptr<ByteStream> stream = stream_of_pipe(std::move(fd));
+  if (archive::Archive::recognises(stream->peek(kPipeHeaderSize))) return open_file(spool(*stream));
   read_magic(stream->peek(kPipeHeaderSize), header_);
-  if (!header_.piped) return open_mapped(spool(*stream));
+  if (!header_.piped) return open_file(spool(*stream));
   stream->consume(kPipeHeaderSize);
-  parts_.push_back({{std::move(stream), header_.swapped, 0}});
+  parts_.push_back({{std::move(stream), header_, 0}});
 }
 
 void Reader::open_mapped(const std::shared_ptr<const MappedMemory>& file) {
@@ -97,8 +128,9 @@ void Reader::open_mapped(const std::shared_ptr<const MappedMemory>& file) {
   const Bytes records = header_.piped ? file->bytes().subspan(kPipeHeaderSize)
                                       : read_file_header(file->bytes(), header_, problems_);
   total_bytes_ += records.size();
+  if (header_.data_size > records.size()) cut_off_bytes_ = header_.data_size - records.size();
   const u64 start = records.data() - file->bytes().data();
-  parts_.push_back({{stream_of_mapping(file, records), header_.swapped, start}});
+  parts_.push_back({{stream_of_mapping(file, records), header_, start}});
 }
 
 void Reader::read_piped_header() {
@@ -132,12 +164,34 @@ bool Reader::next_of_parts(Record& record) {
       problems_.push_back(fmt::format("reading stopped at byte {}{}{}: {}", part.cursor.offset(),
                                       part.name.empty() ? "" : " of ", part.name, error.what()));
     }
-    finished_bytes_ += part.cursor.consumed();
-    chunk_ = &early_chunk_;
-    parts_.erase(parts_.begin() + current_);
-    until_switch_ = 0;
+    finish_part();
   }
   return false;
+}
+
+void Reader::finish_part() {
+  const Part& part = parts_[current_];
+  const RecordCursor::Damage& damage = part.cursor.damage();
+  const std::string of_part = part.name.empty() ? "" : " of " + part.name;
+  if (damage.places)
+    problems_.push_back(fmt::format(
+        "skipped {} in {}, from byte {}{} on, where {}", counted(damage.bytes, "byte"),
+        counted(damage.places, "damaged place"), damage.first_offset, of_part, damage.first_cause));
+  if (damage.cut_bytes && !cut_off_bytes_)
+    problems_.push_back(fmt::format("the last record{} is cut short", of_part));
+  skipped_bytes_ += damage.bytes + damage.cut_bytes;
+  finished_bytes_ += part.cursor.consumed();
+  chunk_ = &early_chunk_;
+  parts_.erase(parts_.begin() + current_);
+  until_switch_ = 0;
+}
+
+u64 Reader::estimate_unread_samples() const {
+  if (finished_bytes_ <= skipped_bytes_) return 0;
+  const double unread = static_cast<double>(skipped_bytes_) + static_cast<double>(cut_off_bytes_);
+  const auto samples = static_cast<double>(statistics_.records[static_cast<u8>(RecordType::kSample)]);
+  return static_cast<u64>(
+      std::min(1e18, std::ceil(unread * samples / static_cast<double>(finished_bytes_ - skipped_bytes_))));
 }
 
 bool Reader::next_uncounted(Record& record) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <deque>
+#include <functional>
 
 #include "perfdata/record_cursor.h"
 
@@ -15,13 +16,14 @@ struct ReadStatistics {
 // Reads a recording in file, pipe or directory form, in the order in which it was written.
 class Reader {
  public:
-  // `path` is a file, a directory, or "-" for standard input. Errors name it.
+  // `path` is a file, a directory, an archive, or "-" for standard input. Errors name it.
   explicit Reader(const std::string& path);
+  Reader(const Reader&) = delete;
 
   const std::string& name() const { return name_; }
   const Header& header() const { return header_; }
 
-  // False at the end. Damage ends a file early, and is noted in problems().
+  // False at the end. Damage is skipped, and noted in problems().
   bool next(Record& record);
   // Holds the last record.
   const std::shared_ptr<const Chunk>& chunk() const { return *chunk_; }
@@ -34,6 +36,10 @@ class Reader {
   const ReadStatistics& statistics() const { return statistics_; }
   // What kept parts of the recording from being read.
   const std::vector<std::string>& problems() const { return problems_; }
+  // How many samples the bytes that were skipped or cut off may have held.
+  u64 estimate_unread_samples() const;
+  // The files that it consists of, by their names in an archive. None for a pipe.
+  const auto& files() const { return files_; }
 
  private:
   struct Part {
@@ -48,6 +54,11 @@ class Reader {
 
   void open(const std::string& path);
   void open_directory(const std::string& path);
+  using FindFile = std::function<std::optional<MappedMemory>(const std::string& name)>;
+  void open_parts(const FindFile& find);
+  void open_archive(std::shared_ptr<const MappedMemory> file);
+  void open_file(std::shared_ptr<const MappedMemory> file);
+  void finish_part();
   void open_stream(FileDescriptor fd);
   void open_mapped(const std::shared_ptr<const MappedMemory>& file);
   void read_piped_header();
@@ -57,6 +68,7 @@ class Reader {
 
   std::string name_;
   Header header_;
+  std::vector<std::pair<std::string, std::shared_ptr<const MappedMemory>>> files_;
   std::vector<Part> parts_;
   size_t current_ = 0;
   u64 until_switch_ = 0;
@@ -65,6 +77,8 @@ class Reader {
   const std::shared_ptr<const Chunk>* chunk_ = &early_chunk_;
   u64 total_bytes_ = 0;
   u64 finished_bytes_ = 0;
+  u64 skipped_bytes_ = 0;
+  u64 cut_off_bytes_ = 0;
   ReadStatistics statistics_;
   std::vector<std::string> problems_;
 };

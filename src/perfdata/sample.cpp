@@ -128,6 +128,7 @@ Sample Sample::parse(const Record& record) {
   if (attr.samples(kTransaction)) in.skip(8);
   if (attr.samples(kRegsIntr))
     sample.interrupt_registers = read_registers(in, attr.sample_regs_intr);
+  sample.unread_bytes = in.remaining();
   return sample;
 }
 

@@ -111,6 +111,7 @@ struct Sample : SampleIdentity {
   Registers interrupt_registers;
   Bytes user_stack;
   bool user_stack_filled = false;  // the copy took all the room it had, so the stack may go on
+  u32 unread_bytes = 0;  // of later fields, which nothing here uses
 
   CpuMode cpu_mode() const { return static_cast<CpuMode>(misc & misc::kCpuModeMask); }
 

@@ -7,6 +7,7 @@ using perfdata::CpuMode;
 
 // A signal frame can lead back to itself.
 constexpr size_t kMaxUnwoundFrames = 16384;
+constexpr size_t kDefaultRecordedFrames = 127;  // kernel.perf_event_max_stack
 
 CpuMode mode_of_marker(u64 marker) {
   switch (marker) {
@@ -55,14 +56,18 @@ CallChainReader::CallChainReader(const Recording& recording, size_t most_frames,
 void CallChainReader::read(const Item& item, const perfdata::Sample& sample,
                            CallChain& chain) const {
   chain.frames.clear();
-  chain.is_cut = false;
+  chain.scratch.clear();
   add_recorded(sample, chain.frames);
   const perfdata::Attr& attr = item.record.event->attr;
+  const size_t most_recorded = attr.sample_max_stack ? attr.sample_max_stack : kDefaultRecordedFrames;
+  chain.end = chain.frames.size() == most_recorded ? ChainEnd::kTooDeep : ChainEnd::kWhole;
   if (attr.has_branch_call_stack() && !sample.branches.empty())
     add_hardware_calls(item, sample, chain);
   else if (attr.has_copied_stack() && std::ranges::none_of(chain.frames, is_user))
     add_unwound(item, sample, chain);
-  if (chain.frames.size() > most_frames_) chain.frames.resize(most_frames_);
+  if (chain.frames.size() < most_frames_) return;
+  chain.frames.resize(most_frames_);
+  chain.end = ChainEnd::kWhole;  // the user asked for no more
 }
 
 void CallChainReader::add_hardware_calls(const Item& item, const perfdata::Sample& sample,
@@ -74,6 +79,7 @@ void CallChainReader::add_hardware_calls(const Item& item, const perfdata::Sampl
     if (sample.cpu_mode() == CpuMode::kUser) leaf = sample.ip;
   }
   chain.frames.erase(first_user, chain.frames.end());
+  chain.end = ChainEnd::kWhole;
   chain.frames.push_back({leaf, CpuMode::kUser});
   for (size_t i = 0; i < sample.branches.size(); ++i)
     if (const u64 call = sample.branches[i].from) chain.frames.push_back({call, CpuMode::kUser});
@@ -84,8 +90,10 @@ void CallChainReader::add_hardware_calls(const Item& item, const perfdata::Sampl
 void CallChainReader::add_unwound(const Item& item, const perfdata::Sample& sample,
                                   CallChain& chain) const {
   const size_t most = std::min(most_frames_, kMaxUnwoundFrames);
-  chain.is_cut = unwinder_.unwind(sample, item.thread.user, most, chain.scratch) ==
-                 unwind::StackEnd::kCopyRanOut;
+  const unwind::StackEnd end = unwinder_.unwind(sample, item.thread.user, most, chain.scratch);
+  if (end == unwind::StackEnd::kCopyRanOut) chain.end = ChainEnd::kCopyRanOut;
+  if (end == unwind::StackEnd::kNoRule) chain.end = ChainEnd::kNoRule;
+  if (end == unwind::StackEnd::kTooDeep) chain.end = ChainEnd::kTooDeep;
   for (const unwind::UnwoundFrame& frame : chain.scratch)
     chain.frames.push_back({frame.address, CpuMode::kUser, frame.is_return_address, true});
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "profile/chain_end.h"
 #include "profile/recording.h"
 #include "unwind/unwinder.h"
 
@@ -15,8 +16,8 @@ struct ChainFrame {
 
 struct CallChain {
   std::vector<ChainFrame> frames;  // innermost first
-  bool is_cut = false;             // it went on beyond the copied stack
-  std::vector<unwind::UnwoundFrame> scratch;
+  ChainEnd end = ChainEnd::kWhole;
+  std::vector<unwind::UnwoundFrame> scratch;  // empty unless it was unwound
 };
 
 // Makes one call chain of whichever kind a sample holds: frame pointers, a stack copy, or the

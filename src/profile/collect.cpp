@@ -4,6 +4,8 @@
 #include "profile/address_cache.h"
 #include "profile/call_chain.h"
 #include "profile/loops.h"
+#include "profile/return_address.h"
+#include "profile/stack_sizes.h"
 
 namespace bt::profile {
 namespace {
@@ -28,6 +30,14 @@ struct Shared {
   Interner<Edge> edges;
   SequenceTable<StackCounts> stacks;
   BackgroundTasks background;
+};
+
+// A word of a recorded call chain, as a location. It counts as garbage only after other garbage
+// if the two differ.
+struct Caller {
+  u32 location = 0;
+  u32 after_garbage = 0;
+  bool is_garbage = false;
 };
 
 class Collector {
@@ -56,23 +66,19 @@ class Collector {
     key_.assign({context, locate(item.thread, {sample.ip, sample.cpu_mode()}),
                  static_cast<u32>(tallies_.size())});
     key_.insert(key_.end(), edges_.begin(), edges_.begin() + tallies_.size());
-    if (options_.call_chains) {
-      shared_.chains.read(item, sample, chain_);
-      cut_stacks_ += chain_.is_cut;
-      for (const ChainFrame& frame : chain_.frames) key_.push_back(locate(item.thread, frame));
-    }
+    if (options_.call_chains) add_chain(item, sample);
     shared_.stacks.update(key_, [&](StackCounts& counts) {
       counts.weight += weight;
       if (!tallies_.empty()) counts.tallies.add(tallies_);
     });
   }
 
-  void add_counts_to(Profile& profile) const {
+  void add_counts_to(Profile& profile, StackSizes& sizes) const {
     for (size_t event = 0; event < totals_.size(); ++event) {
       profile.totals[event] += totals_[event];
       profile.branch_totals[event] += branch_totals_[event];
     }
-    profile.cut_stacks += cut_stacks_;
+    sizes.merge(stack_sizes_);
     profile.transfers.insert(profile.transfers.end(), transfers_.begin(), transfers_.end());
   }
 
@@ -95,6 +101,50 @@ class Collector {
     return locations_.get(thread, frame.address, variant, [&] {
       return intern(thread.find(frame.address - frame.is_return_address, frame.mode), frame);
     });
+  }
+
+  void add_chain(const Item& item, const Sample& sample) {
+    shared_.chains.read(item, sample, chain_);
+    stack_sizes_.add(item.thread, sample.tid, chain_);
+    CpuMode broken_in = CpuMode::kUnknown;
+    bool ends_in_garbage = false;
+    for (const ChainFrame& frame : chain_.frames) {
+      if (!frame.is_return_address || frame.was_unwound || !options_.folds_garbage) {
+        key_.push_back(locate(item.thread, frame));
+        ends_in_garbage = false;
+        continue;
+      }
+      const Caller caller = locate_caller(item.thread, frame);
+      const u32 location = broken_in == frame.mode ? caller.after_garbage : caller.location;
+      ends_in_garbage = caller.is_garbage || location != caller.location;
+      if (ends_in_garbage) broken_in = frame.mode;
+      if (!ends_in_garbage || key_.back() != location) key_.push_back(location);
+    }
+    if (chain_.end != ChainEnd::kWhole && !ends_in_garbage)
+      key_.push_back(marker({.offset = static_cast<u64>(chain_.end),
+                             .mode = CpuMode::kUser,
+                             .role = Location::Role::kCut}));
+  }
+
+  Caller locate_caller(const process::ThreadView& thread, const ChainFrame& frame) {
+    return callers_.get(thread, frame.address, static_cast<u64>(frame.mode), [&]() -> Caller {
+      const process::Mapping* mapping = thread.find(frame.address - 1, frame.mode);
+      const auto garbage = [&] {
+        return marker({.object = mapping ? mapping->object : nullptr,
+                       .mode = frame.mode,
+                       .role = Location::Role::kGarbage});
+      };
+      const ReturnAddress verdict = judge_return_address(mapping, frame.address);
+      if (verdict == ReturnAddress::kImpossible) return {garbage(), garbage(), true};
+      const u32 location = intern(mapping, frame);
+      return {location, verdict == ReturnAddress::kPlausible ? location : garbage()};
+    });
+  }
+
+  u32 marker(const Location& location) {
+    const auto [entry, is_new] = markers_.try_emplace(location);
+    if (is_new) entry->second = shared_.locations.intern(location);
+    return entry->second;
   }
 
   u32 locate_branch_end(const process::ThreadView& thread, u64 address) {
@@ -148,11 +198,13 @@ class Collector {
   const CollectOptions& options_;
   std::vector<Weight> totals_;
   std::vector<u64> branch_totals_;
-  u64 cut_stacks_ = 0;
+  StackSizes stack_sizes_;
   absl::flat_hash_map<Transfer, u64> transfers_;
 
   absl::flat_hash_map<Context, u32> contexts_;
   AddressCache<u32> locations_;
+  AddressCache<Caller> callers_;
+  absl::flat_hash_map<Location, u32> markers_;
   AddressCache<u32> edge_cache_;
 
   // Of the current sample.
@@ -180,7 +232,10 @@ Profile collect(Recording& recording, const CollectOptions& options, Progress& p
   Profile profile;
   profile.totals.resize(recording.header().events.size());
   profile.branch_totals.resize(profile.totals.size());
-  collectors.for_each([&](const Collector& collector) { collector.add_counts_to(profile); });
+  StackSizes sizes;
+  collectors.for_each([&](const Collector& collector) { collector.add_counts_to(profile, sizes); });
+  profile.cut_stack_sizes = sizes.needed();
+  profile.recording = &recording;
   profile.contexts = shared.contexts.take();
   profile.locations = shared.locations.take();
   profile.edges = shared.edges.take();

@@ -19,6 +19,8 @@ struct CollectOptions {
   bool run_time_addresses = false;
 
   bool call_chains = false;
+  // Else each word of a call chain that is no return address keeps a location of its own.
+  bool folds_garbage = true;
   size_t most_frames = SIZE_MAX;
   bool branch_histories = false;
   bool transfers = false;

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "base/interner.h"
 #include "base/sequence_table.h"
 #include "profile/branch_tally.h"
+#include "profile/chain_end.h"
 
 namespace bt::symbols {
 class Object;
@@ -13,6 +15,8 @@ class Object;
 
 // A recording boiled down to what is distinct in it. Numbers refer to the Profile's vectors.
 namespace bt::profile {
+
+class Recording;
 
 // An index into Profile::texts. 0 is the empty text.
 using TextId = u32;
@@ -42,13 +46,20 @@ struct Context {
 
 // One instruction, whichever process ran it.
 struct Location {
+  enum class Role : u8 {
+    kCode,
+    kGarbage,  // [unknown]: all the words of an object that stood in call chains, but are no calls
+    kCut,      // [truncated]: ends a call chain that is not whole. The offset is its ChainEnd.
+  };
+
   const symbols::Object* object = nullptr;  // null outside any mapping
   u64 offset = 0;                           // or the address, without an object
   u64 run_time_address = 0;                 // only if asked for
   perfdata::CpuMode mode = perfdata::CpuMode::kUnknown;
   bool is_return_address = false;
+  Role role = Role::kCode;
 
-  BT_COMPARED_BY(Location, object, offset, run_time_address, mode, is_return_address)
+  BT_COMPARED_BY(Location, object, offset, run_time_address, mode, is_return_address, role)
 };
 
 // A function at a location. Several stand at one where calls were inlined.
@@ -123,7 +134,9 @@ struct Profile {
   // By event. They include the samples that the filter on threads left out.
   std::vector<Weight> totals;
   std::vector<u64> branch_totals;
-  u64 cut_stacks = 0;
+  // Samples whose copied stack was cut, by the size that would have held it, where that is known.
+  std::map<u64, u64> cut_stack_sizes;
+  const Recording* recording = nullptr;
 
   std::vector<Context> contexts;
   std::vector<Location> locations;
@@ -136,6 +149,7 @@ struct Profile {
   std::vector<Place> places;  // by location
   std::vector<Frame> frames;
   std::vector<std::string> texts;
+  bool has_lines = false;  // they were looked up
 
   std::span<const Frame> frames_at(u32 location) const {
     return std::span(frames).subspan(places[location].first_frame, places[location].frame_count);

@@ -39,6 +39,7 @@ void Recording::stream(const StreamOptions& options, Progress& progress,
 }
 
 void Recording::add_items(const Record& record, const StreamOptions& options, Batch& batch) {
+  machine_.advance_to(record.time);
   if (record.type() == RecordType::kSample) return add_sample(record, options, batch);
   machine_.apply(record);
   count_losses(record);
@@ -81,6 +82,7 @@ void Recording::add_group_members(const Item& leader, Batch& batch) {
 }
 
 void Recording::count_losses(const Record& record) {
+  throttling_.apply(record);
   if (record.type() == RecordType::kLost) lost_in_buffers_ += perfdata::lost_count(record);
   // At its end the recorder asks the kernel for the total, and writes that without a time.
   if (record.type() == RecordType::kLostSamples)

@@ -5,6 +5,7 @@
 #include "base/progress.h"
 #include "perfdata/sample.h"
 #include "perfdata/time_order.h"
+#include "perfdata/throttling.h"
 #include "process/machine.h"
 #include "profile/call_stack_stitcher.h"
 
@@ -59,6 +60,7 @@ class Recording {
   bool parse(const Item& item, perfdata::Sample& sample) const;
 
   RecordingTotals totals() const;
+  const perfdata::Throttling& throttling() const { return throttling_; }
 
  private:
   void add_items(const perfdata::Record& record, const StreamOptions& options, Batch& batch);
@@ -71,6 +73,7 @@ class Recording {
   process::Machine machine_;
   CallStackStitcher stitcher_;
   std::map<std::pair<u64, i32>, u64> counter_values_;  // the last one, by id and thread
+  perfdata::Throttling throttling_;
   u64 lost_in_buffers_ = 0;
   u64 lost_by_final_count_ = 0;
   u64 lost_in_hardware_ = 0;

@@ -25,21 +25,20 @@ class Symbolizer {
 
   // Appends the location's frames.
   Place describe(u32 id, const Location& location, std::vector<Frame>& frames) {
+    if (location.role != Location::Role::kCode) return describe_marker(id, location, frames);
     const symbols::Object* object = location.object;
     const u64 back = location.is_return_address;
     const u64 address =
         object ? object->address_of(location.offset - back) : location.offset - back;
     const Symbol* symbol = object ? object->symbol_at(address) : nullptr;
-    Place place{address + back,
-                cached(object, [&] { return object ? object->short_name() : "[unknown]"; })};
+    Place place{address + back, object_name(object)};
     if (symbol) {
       place.symbol = cached(symbol, [&] { return spelled(symbol->name); });
       place.symbol_offset = place.address - symbol->start;
     }
 
     source_.clear();
-    if (object && options_.needs_debug_info())
-      if (const auto* info = object->debug_info()) info->frames_at(address, source_);
+    if (object && options_.needs_debug_info()) object->frames_at(address, source_);
     place.first_frame = frames.size();
     if (source_.empty()) {
       frames.push_back({id, place.symbol});
@@ -59,6 +58,18 @@ class Symbolizer {
   }
 
  private:
+  Place describe_marker(u32 id, const Location& location, std::vector<Frame>& frames) {
+    const bool is_cut = location.role == Location::Role::kCut;
+    frames.push_back({id, texts_.intern(is_cut ? "[truncated]" : "[unknown]")});
+    return {.object = object_name(location.object),
+            .first_frame = static_cast<u32>(frames.size() - 1),
+            .frame_count = 1};
+  }
+
+  TextId object_name(const symbols::Object* object) {
+    return cached(object, [&] { return object ? object->short_name() : "[unknown]"; });
+  }
+
   // `key` is the address of whatever the text is made from.
   template <class Make>
   TextId cached(const void* key, const Make& make) {
@@ -169,6 +180,7 @@ void symbolize(Profile& profile, const SymbolizeOptions& options, Progress& prog
     profile.places[std::get<u32>(order[i])].first_frame += base;
   }
   profile.texts = texts.take();
+  profile.has_lines = options.lines;
 }
 
 }  // namespace bt::profile

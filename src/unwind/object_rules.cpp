@@ -24,8 +24,11 @@ ObjectRules::ObjectRules(const symbols::Object& object) {
 std::optional<FrameRule> ObjectRules::rule_at(u64 address) const {
   for (const FrameTable& table : tables_)
     if (std::optional<FrameRule> rule = table.rule_at(address)) return rule;
-  if (entry_point_ == 0 || address - entry_point_ >= kEntryCodeSize) return std::nullopt;
-  return FrameRule{.is_outermost_guess = true};
+  return std::nullopt;
+}
+
+bool ObjectRules::is_entry_code(u64 address) const {
+  return entry_point_ != 0 && address - entry_point_ < kEntryCodeSize;
 }
 
 }  // namespace bt::unwind

@@ -16,6 +16,8 @@ class ObjectRules {
   explicit ObjectRules(const symbols::Object& object);
 
   std::optional<FrameRule> rule_at(u64 address) const;
+  // Whether this is the code that a process starts with, which has no caller.
+  bool is_entry_code(u64 address) const;
 
  private:
   std::deque<FrameTable> tables_;

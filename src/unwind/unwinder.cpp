@@ -9,6 +9,7 @@
 #include "base/parallel.h"
 #include "symbols/object.h"
 #include "unwind/frame_state.h"
+#include "unwind/object_rules.h"
 
 namespace bt::unwind {
 namespace {
@@ -32,6 +33,7 @@ constexpr auto kArmNumbers = [] {
 constexpr Architecture kX86{kX86Numbers, 8, 7, 6};
 constexpr Architecture kArm{kArmNumbers, 32, 31, 29};
 constexpr unsigned kX86Pc = 16;
+constexpr u64 kLargestFrameGuess = 1 << 20;
 constexpr u64 kArmAddressMask = (u64{1} << 48) - 1;  // above it lies a pointer's signature
 
 struct Step {
@@ -80,6 +82,9 @@ Step step_by_frame_pointer(const Architecture& architecture, const StackCopy& st
   const u64 record = registers.get(architecture.frame_pointer).value_or(0);
   if (record % 8 != 0 || record < registers.get(architecture.stack_pointer).value_or(0)) return {};
   std::optional<u64> address = stack.word_at(record + 8);
+  const process::Mapping* memory = space.find(stack.address);
+  if (!address && (memory ? memory->contains(record) : record - stack.address < kLargestFrameGuess))
+    return {std::nullopt, StackEnd::kCopyRanOut};
   if (address && &architecture == &kArm) *address &= kArmAddressMask;
   const process::Mapping* mapping = address ? space.find(*address) : nullptr;
   if (!mapping || !mapping->executable) return {};
@@ -98,11 +103,21 @@ class Unwinder::Rules {
     Cache& cache = caches_[thread_index()];
     const auto [entry, is_new] = cache.by_place.try_emplace(std::pair(&object, offset));
     if (!is_new) return entry->second;
-    const u64 address = object.address_of(offset);
-    for (const FrameTable& table : tables_of(object))
-      if (std::optional<FrameRule> rule = table.rule_at(address))
-        return entry->second = &cache.rules.emplace_back(std::move(*rule));
-    return nullptr;
+    if (std::optional<FrameRule> rule = rules_of(object).rule_at(object.address_of(offset)))
+      entry->second = &cache.rules.emplace_back(std::move(*rule));
+    return entry->second;
+  }
+
+  // Only a process's first code, and Go's threads, end without a rule that says so.
+  bool is_outermost(const UnwoundFrame& frame) {
+    if (!frame.mapping || !frame.mapping->object->files().binary) return false;
+    const symbols::Object& object = *frame.mapping->object;
+    const u64 address = object.address_of(frame.mapping->offset_of(frame.address));
+    if (rules_of(object).is_entry_code(address)) return true;
+    const symbols::Symbol* symbol = object.symbol_at(address);
+    for (const std::string_view name : {"runtime.goexit", "runtime.mstart.", "runtime.rt0_go"})
+      if (symbol && symbol->name.starts_with(name)) return true;
+    return false;
   }
 
  private:
@@ -111,26 +126,22 @@ class Unwinder::Rules {
     std::deque<FrameRule> rules;
   };
 
-  const std::deque<FrameTable>& tables_of(const symbols::Object& object) {
-    const symbols::ObjectFiles& files = object.files();
+  const ObjectRules& rules_of(const symbols::Object& object) {
+    object.files();  // slow, so not under the lock
     const std::scoped_lock lock(mutex_);
-    const auto [entry, is_new] = tables_.try_emplace(&object);
-    if (is_new && files.binary) {
-      entry->second.emplace_back(*files.binary, ".eh_frame");
-      for (const auto& file : files.owned)
-        if (file->has(".debug_frame")) entry->second.emplace_back(*file, ".debug_frame");
-    }
-    return entry->second;
+    return objects_.try_emplace(&object, object).first->second;
   }
 
   std::vector<Cache> caches_{thread_count()};
   std::mutex mutex_;
-  std::map<const symbols::Object*, std::deque<FrameTable>> tables_;
+  std::map<const symbols::Object*, ObjectRules> objects_;
 };
 
 Unwinder::Unwinder(u16 machine) : machine_(machine), rules_(std::make_unique<Rules>()) {}
 
 Unwinder::~Unwinder() = default;
+
+bool Unwinder::supports(u16 machine) { return machine == EM_X86_64 || machine == EM_AARCH64; }
 
 StackEnd Unwinder::unwind(const perfdata::Sample& sample, process::AddressSpace space,
                           size_t most_frames, std::vector<UnwoundFrame>& frames) const {
@@ -153,6 +164,11 @@ StackEnd Unwinder::unwind(const perfdata::Sample& sample, process::AddressSpace 
   const StackCopy stack{registers.get(architecture.stack_pointer).value_or(0), sample.user_stack,
                         sampled.values.swapped()};
 
+  frames[0].stack_pointer = stack.address;
+  const auto stuck = [&] {
+    return rules_->is_outermost(frames.back()) ? StackEnd::kOutermost : StackEnd::kNoRule;
+  };
+
   while (frames.size() < most_frames) {
     const UnwoundFrame frame = frames.back();
     const u64 stack_pointer = registers.get(architecture.stack_pointer).value_or(0);
@@ -163,21 +179,22 @@ StackEnd Unwinder::unwind(const perfdata::Sample& sample, process::AddressSpace 
     if (!is_arm) registers.set(kX86Pc, frame.address);
     const Step step = rule ? step_by_rule(*rule, architecture, stack, registers)
                            : step_by_frame_pointer(architecture, stack, space, registers);
-    if (!step.return_address)
-      return step.end == StackEnd::kCopyRanOut && !sample.user_stack_filled ? StackEnd::kNoRule
-                                                                            : step.end;
+    if (!step.return_address) {
+      const bool ran_out = step.end == StackEnd::kCopyRanOut && sample.user_stack_filled;
+      return ran_out || step.end == StackEnd::kOutermost ? step.end : stuck();
+    }
     if (*step.return_address == 0) return StackEnd::kOutermost;
 
     // The stack must shrink, except out of a leaf that kept its return address in a register.
     const bool from_signal = rule && rule->is_signal_frame;
     const u64 caller_stack = registers.get(architecture.stack_pointer).value_or(0);
     const bool may_stay = !frame.is_return_address && *step.return_address != frame.address;
-    if (!from_signal && caller_stack < stack_pointer + !may_stay) return StackEnd::kNoRule;
+    if (!from_signal && caller_stack < stack_pointer + !may_stay) return stuck();
     const process::Mapping* mapping = space.find(*step.return_address);
-    if (!mapping || !mapping->executable) return StackEnd::kNoRule;
-    frames.push_back({*step.return_address, mapping, !from_signal});
+    if (!mapping || !mapping->executable) return stuck();
+    frames.push_back({*step.return_address, mapping, !from_signal, caller_stack});
   }
-  return StackEnd::kOutermost;
+  return StackEnd::kTooDeep;
 }
 
 }  // namespace bt::unwind
