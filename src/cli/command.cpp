@@ -7,13 +7,17 @@ namespace bt::cli {
 // Each is defined in the file of its command.
 extern const CommandInfo kArchiveCommand;
 extern const CommandInfo kDoctorCommand;
+extern const CommandInfo kRecordCommand;
 extern const CommandInfo kReportCommand;
+extern const CommandInfo kBuildIdCacheCommand;
 
 std::span<const CommandInfo* const> all_commands() {
   static const std::vector<const CommandInfo*> commands = {
+      &kRecordCommand,
       &kReportCommand,
       &kDoctorCommand,
       &kArchiveCommand,
+      &kBuildIdCacheCommand,
   };
   return commands;
 }

@@ -21,6 +21,7 @@ enum class AttrFlag : u8 {
   kExcludeHost = 19,
   kExcludeGuest = 20,
   kExcludeCallchainUser = 22,
+  kUseClockId = 25,
 };
 
 // perf_event_attr, in this machine's byte order. Fields that a short one lacks are 0.

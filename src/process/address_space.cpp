@@ -42,26 +42,37 @@ const Node* leaf(const Mapping& mapping, Arena& arena) {
 }  // namespace
 
 AddressSpace AddressSpace::with(const Mapping& mapping, Arena& arena) const {
-  if (mapping.start >= mapping.end) return *this;
+  AddressSpace result = *this;
+  result.root_ = insert(root_, mapping, arena);
+  result.version_ = ++arena.versions;
+  return result;
+}
+
+AddressSpace AddressSpace::with_overlay(const Mapping& mapping, Arena& arena) const {
+  AddressSpace result = *this;
+  result.overlay_ = insert(overlay_, mapping, arena);
+  result.version_ = ++arena.versions;
+  return result;
+}
+
+const Node* AddressSpace::insert(const Node* root, const Mapping& mapping, Arena& arena) {
+  if (mapping.start >= mapping.end) return root;
   Mapping head;
   Mapping tail;
-  if (const Mapping* first = find(mapping.start)) {
+  if (const Mapping* first = find_in(root, mapping.start)) {
     head = *first;
     head.end = mapping.start;
   }
-  if (const Mapping* last = find(mapping.end - 1)) {
+  if (const Mapping* last = find_in(root, mapping.end - 1)) {
     tail = *last;
     tail.offset = last->offset_of(mapping.end);
     tail.start = mapping.end;
   }
-  const auto [low, rest] = split(root_, head.object ? head.start : mapping.start, arena);
+  const auto [low, rest] = split(root, head.object ? head.start : mapping.start, arena);
   const Node* high = split(rest, mapping.end, arena).second;
   const Node* middle =
       join(join(leaf(head, arena), leaf(mapping, arena), arena), leaf(tail, arena), arena);
-  AddressSpace result;
-  result.root_ = join(join(low, middle, arena), high, arena);
-  result.version_ = ++arena.versions;
-  return result;
+  return join(join(low, middle, arena), high, arena);
 }
 
 }  // namespace bt::process

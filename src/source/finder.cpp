@@ -6,7 +6,9 @@
 #include <cerrno>
 #include <cstring>
 
+#include "archive/writer.h"
 #include "base/error.h"
+#include "symbols/debuginfod.h"
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/object.h"
 
@@ -63,7 +65,23 @@ File read_candidate(const std::string& path, Bytes md5, std::optional<Time> buil
   return file;
 }
 
+File read_packed(const symbols::Search& search, const std::string& path, Bytes md5) {
+  for (const bool is_newer : {false, true}) {
+    const std::optional<MappedMemory> member = search.read_packed(packed_name(path, is_newer));
+    if (!member || member->bytes().size() > Finder::kMostBytes) continue;
+    const std::string_view bytes = as_text(member->bytes());
+    const State state = !md5.empty() ? (has_checksum(bytes, md5) ? State::kSame : State::kDifferent)
+                                     : (is_newer ? State::kNewer : State::kUnchecked);
+    return {state, path, path, {"the archive"}, Text(std::string(bytes))};
+  }
+  return {};
+}
+
 }  // namespace
+
+std::string packed_name(std::string_view path, bool is_newer) {
+  return archive::member_name(is_newer ? "newer-sources" : "sources", path);
+}
 
 std::string File::problem() const {
   if (state == State::kNewer)
@@ -95,6 +113,9 @@ const File& Finder::find(const symbols::Object* object, const std::string& path,
   File& best = entry->second;
   if (!is_new) return best;
 
+  if (object) best = read_packed(object->search(), path, md5);
+  if (best.state <= State::kNewer) return best;
+
   const std::optional<Time> built = build_time(object);
   std::vector<std::string> tried;
   bool named_by_user = false;
@@ -109,6 +130,11 @@ const File& Finder::find(const symbols::Object* object, const std::string& path,
       named_by_user = candidate.named_by_user;
     }
     if (best.state <= State::kUnchecked) break;
+  }
+  if (object && object->files().debug && best.state > State::kUnchecked) {
+    const auto download = symbols::debuginfod::fetch_source(object->files().debug->build_id(), path);
+    if (!download.failure.empty()) tried.push_back(download.failure);
+    if (File file = read_candidate(download.path, md5, {}); file.state < best.state) best = std::move(file);
   }
   best.recorded_path = path;
   best.tried = std::move(tried);

@@ -24,6 +24,8 @@ struct ElfSection {
   u64 size = 0;
   u64 entry_size = 0;
   Bytes stored;  // as in the file: perhaps compressed, and empty if the file leaves it out
+  u64 alignment = 0;
+  u32 info = 0;
 };
 
 // A loadable segment.
@@ -64,6 +66,9 @@ class ElfFile {
   Bytes bytes() const { return memory_.bytes(); }
   u16 machine() const { return machine_; }
   u16 type() const { return type_; }
+  u64 entry_point() const { return entry_point_; }
+  // Its addresses are those that it has when the kernel loads it at 0.
+  bool is_kernel_module() const { return is_kernel_module_; }
   bool is_64_bit() const { return is_64_bit_; }
   bool swapped() const { return swapped_; }
   const BuildId& build_id() const { return build_id_; }
@@ -94,6 +99,8 @@ class ElfFile {
   mutable std::mutex elf_mutex_;
   u16 machine_ = 0;
   u16 type_ = 0;
+  u64 entry_point_ = 0;
+  bool is_kernel_module_ = false;
   bool is_64_bit_ = false;
   bool swapped_ = false;
   BuildId build_id_;

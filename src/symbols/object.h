@@ -11,7 +11,10 @@ namespace bt::symbols {
 
 namespace dwarf {
 class DebugInfo;
-}
+struct SourceFrame;
+}  // namespace dwarf
+class JitDump;
+struct GeneratedCode;
 
 // A program, library or kernel of a recording. Its files are opened and read on first need, by
 // whichever thread comes first.
@@ -26,6 +29,7 @@ class Object {
 
   u32 id() const { return id_; }
   const ObjectIdentity& identity() const { return identity_; }
+  const Search& search() const { return search_; }
   // For a column: the file's name, or [module].
   std::string short_name() const;
   // A pipe can tell the build id after the mapping. It counts if no file was opened yet.
@@ -33,12 +37,18 @@ class Object {
   BuildId build_id() const;
 
   const ObjectFiles& files() const;
+  // Null unless this is a jitdump, and it was found.
+  const JitDump* jit_dump() const;
+  // False if its files say nothing of the places that the recording gives.
+  bool can_place_addresses() const;
   // The offset itself if no file says better.
   u64 address_of(u64 offset) const;
   const SymbolTable& symbols() const;
   const Symbol* symbol_at(u64 address) const { return symbols().find(address); }
   // Null without usable DWARF.
   const dwarf::DebugInfo* debug_info() const;
+  // Replaces `frames` by the inline chain at an address, from DWARF or from a jitdump.
+  void frames_at(u64 address, std::vector<dwarf::SourceFrame>& frames) const;
   // The file's bytes from an address on; empty without the binary.
   Bytes code_at(u64 address) const;
 
@@ -51,6 +61,18 @@ class Object {
   std::string why_unnamed() const;
   // What was wrong with the DWARF that was read so far; empty if nothing.
   std::string debug_info_problem() const;
+  // The places where its files were looked for.
+  std::vector<std::string> searched() const;
+  // Whether several generated functions were at this address, and times cannot tell them apart.
+  bool is_reused(u64 address) const;
+
+  struct UsedFile {
+    std::string packed_name;
+    std::string path;
+    Bytes bytes;
+  };
+  // What an archive needs of it. Of split DWARF, that is the units that were read so far.
+  std::vector<UsedFile> used_files() const;
 
  private:
   struct Debug {
@@ -59,10 +81,10 @@ class Object {
     std::string problem;
   };
 
-  ObjectIdentity identity_with_build_id() const;
+  const GeneratedCode& generated() const;
+  bool uses_kernel_list() const;
   const KernelSymbols& kernel_symbols() const;
   bool uses_vmlinux() const;
-  bool can_place_addresses() const;
   std::optional<u64> find_shift() const;
   SymbolTable read_symbols() const;
   Debug read_debug_info() const;
@@ -75,6 +97,8 @@ class Object {
   BuildId late_build_id_;
   mutable std::atomic<bool> claimed_ = false;
   Lazy<ObjectFiles> files_;
+  Lazy<std::unique_ptr<GeneratedCode>> generated_;
+  Lazy<RangeMap> first_symbols_;
   Lazy<KernelSymbols> kernel_symbols_;
   // Address minus offset, where one number holds for the whole object.
   Lazy<std::optional<u64>> shift_;

@@ -15,6 +15,7 @@ class Kallsyms {
 
   // True when the kernel hid its addresses, and wrote zeros.
   bool is_zeroed() const { return modules_.empty(); }
+  std::string_view text() const { return text_; }
   // 0 if the kernel proper has no such symbol.
   u64 address_of(std::string_view name) const;
   // `module` is "[name]", or empty for the kernel proper. `shift` is added to the addresses.
@@ -25,7 +26,7 @@ class Kallsyms {
   std::map<std::string_view, std::vector<Symbol>> modules_;
 };
 
-// /tmp/perf-PID.map: "START SIZE NAME" on each line.
-SymbolTable read_perf_map(std::string text);
+// /tmp/perf-PID.map: "START SIZE NAME" on each line. The names point into `text`.
+SymbolTable read_perf_map(std::string_view text);
 
 }  // namespace bt::symbols

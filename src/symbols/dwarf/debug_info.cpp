@@ -47,6 +47,15 @@ const Unit& DebugInfo::entries_of(size_t index) const {
   return split.unit ? *split.unit : unit;
 }
 
+std::vector<std::pair<std::string, const ElfFile*>> DebugInfo::split_files() const {
+  std::vector<std::pair<std::string, const ElfFile*>> files;
+  if (split_units_.package()) files.emplace_back(SplitUnits::kPackageRole, split_units_.package());
+  for (size_t index = 0; index < units_.units().size(); ++index)
+    if (const SplitUnit* split = states_[index].split.if_made(); split && split->file)
+      files.emplace_back(SplitUnits::role_of(units_.units()[index]), split->file.get());
+  return files;
+}
+
 void DebugInfo::frames_at(u64 address, std::vector<SourceFrame>& frames) const {
   frames.clear();
   const u32 from_end = by_address_.find(address);
@@ -84,6 +93,7 @@ void DebugInfo::read_frames(size_t index, u64 address, std::vector<SourceFrame>&
     const Die entry({&unit, body->scope(scope).entry_offset});
     scope = body->scope(scope).parent;
     frame.function = Function::of(entry);
+    frame.entry = entry.ref();
     frame.inlined = scope != RangeMap::kNone;
     frames.push_back(frame);
     frame.file = entry.has(kCallFile) ? lines.file(entry.number(kCallFile)) : nullptr;

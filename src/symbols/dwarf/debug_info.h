@@ -16,6 +16,7 @@ struct SourceFrame {
   u32 line = 0;  // 0 if unknown
   u32 column = 0;
   bool inlined = false;
+  DieRef entry;  // of this copy of the function
 };
 
 class DebugInfo {
@@ -30,6 +31,9 @@ class DebugInfo {
   const UnitList& units() const { return units_; }
   // The unit that holds the entries of units()[index]: itself, or its split unit.
   const Unit& entries_of(size_t index) const;
+
+  // The .dwp and .dwo files that were read so far, with their roles in an archive.
+  std::vector<std::pair<std::string, const ElfFile*>> split_files() const;
 
   bool met_damage() const { return met_damage_; }
   bool missed_split_units() const { return missed_split_units_; }
