@@ -33,10 +33,16 @@ layer(machine base ${ZYDIS_LIBRARY})
 layer(record perfdata machine symbols)
 layer(profile unwind)
 layer(analysis profile machine source)
+<<<<<<< HEAD
 layer(doctor profile)
 layer(packing profile source)
 layer(output doctor analysis PkgConfig::libtraceevent)
 layer(cli packing output record)
+=======
+layer(output analysis)
+layer(script profile PkgConfig::libtraceevent)
+layer(cli output script record)
+>>>>>>> main
 target_compile_definitions(base PUBLIC BACKTRAIL_VERSION="${PROJECT_VERSION}")
 
 add_executable(backtrail src/cli/main.cpp)

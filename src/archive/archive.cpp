@@ -16,7 +16,8 @@ std::string without_dot(std::string name) { return name.starts_with("./") ? name
 }  // namespace
 
 bool Archive::recognises(Bytes start) {
-  return Frames::is_compressed(start) || (!as_text(start).starts_with("PERF") && tar::has_magic(start));
+  return Frames::is_compressed(start) ||
+         (!as_text(start).starts_with("PERF") && tar::has_magic(start));
 }
 
 Archive::Archive(std::shared_ptr<const MappedMemory> file) : frames_(std::move(file)) {
@@ -40,11 +41,13 @@ void Archive::read_members() {
       frames_.read(member.offset, {reinterpret_cast<u8*>(long_name.data()), long_name.size()});
       long_name.resize(std::min(long_name.size(), long_name.find('\0')));
     } else {
-      const std::string name = without_dot(long_name.empty() ? header->name : std::exchange(long_name, ""));
+      const std::string name =
+          without_dot(long_name.empty() ? header->name : std::exchange(long_name, ""));
       if (members_.size() == kMaxMembers) fail("it has more than {} members", kMaxMembers);
       if (header->type == tar::Type::kFile) members_.emplace(name, member);
       const auto target = members_.find(without_dot(header->link));
-      if (header->type == tar::Type::kLink && target != members_.end()) members_.emplace(name, target->second);
+      if (header->type == tar::Type::kLink && target != members_.end())
+        members_.emplace(name, target->second);
     }
     if (!fits) return;
     offset = member.offset + tar::padded(member.size);
@@ -53,7 +56,8 @@ void Archive::read_members() {
 
 Archive::Content Archive::inflate(const Member& member) const {
   const u64 size = std::min(member.size, frames_.size() - member.offset);
-  Content content{MappedMemory::anonymous(std::min<u64>(size, kLargestInMemory)), size == member.size};
+  Content content{MappedMemory::anonymous(std::min<u64>(size, kLargestInMemory)),
+                  size == member.size};
   if (size <= kLargestInMemory) {
     content.is_whole &= frames_.read(member.offset, content.memory.writable());
     return content;
@@ -61,7 +65,8 @@ Archive::Content Archive::inflate(const Member& member) const {
   constexpr std::string_view kName = "a temporary file";
   const FileDescriptor fd = create_unnamed_file();
   for (u64 done = 0; done < size; done += kLargestInMemory) {
-    const std::span<u8> part = content.memory.writable().first(std::min<u64>(size - done, kLargestInMemory));
+    const std::span<u8> part =
+        content.memory.writable().first(std::min<u64>(size - done, kLargestInMemory));
     content.is_whole &= frames_.read(member.offset + done, part);
     if (!write_all(fd.get(), part)) fail_errno(kName);
   }
@@ -74,7 +79,8 @@ const Archive::Content* Archive::content_of(std::string_view name) const {
   if (member == members_.end()) return nullptr;
   const std::scoped_lock lock(mutex_);
   auto found = contents_.find(member->second.offset);
-  if (found == contents_.end()) found = contents_.emplace(member->second.offset, inflate(member->second)).first;
+  if (found == contents_.end())
+    found = contents_.emplace(member->second.offset, inflate(member->second)).first;
   return &found->second;
 }
 

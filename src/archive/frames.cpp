@@ -43,7 +43,8 @@ Frames::Frames(std::shared_ptr<const MappedMemory> file) : file_(std::move(file)
 }
 
 bool Frames::read_part(const Frame& frame, u64 offset, std::span<u8> out) const {
-  if (std::exchange(kept_frame_, &frame) != &frame && !inflate(frame.compressed, kept_.emplace(frame.size)))
+  if (std::exchange(kept_frame_, &frame) != &frame &&
+      !inflate(frame.compressed, kept_.emplace(frame.size)))
     kept_.reset();
   const u64 begin = std::max(offset, frame.start);
   const u64 end = std::min(offset + out.size(), frame.start + frame.size);
@@ -61,8 +62,9 @@ bool Frames::read(u64 offset, std::span<u8> out) const {
     std::ranges::copy(file_->bytes().subspan(offset, out.size()), out.begin());
     return true;
   }
-  std::span<const Frame> wanted(std::ranges::upper_bound(frames_, offset, {}, &Frame::start) - 1,
-                                std::ranges::lower_bound(frames_, offset + out.size(), {}, &Frame::start));
+  std::span<const Frame> wanted(
+      std::ranges::upper_bound(frames_, offset, {}, &Frame::start) - 1,
+      std::ranges::lower_bound(frames_, offset + out.size(), {}, &Frame::start));
   std::atomic<bool> is_whole = true;
   if (wanted.front().start < offset) {
     is_whole = read_part(wanted.front(), offset, out);

@@ -15,11 +15,13 @@ namespace {
 constexpr size_t kMostFold = 500;
 
 std::vector<u8> compress(Bytes bytes) {
-  const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
+  const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(),
+                                                                   ZSTD_freeCCtx);
   if (!context) throw std::bad_alloc();
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
   std::vector<u8> frames(ZSTD_compressBound(bytes.size()));
-  const size_t size = ZSTD_compress2(context.get(), frames.data(), frames.size(), bytes.data(), bytes.size());
+  const size_t size =
+      ZSTD_compress2(context.get(), frames.data(), frames.size(), bytes.data(), bytes.size());
   if (ZSTD_isError(size)) fail("compressing failed: {}", ZSTD_getErrorName(size));
   frames.resize(size);
   if (size * kMostFold >= bytes.size()) return frames;
@@ -70,7 +72,8 @@ void Writer::write_padding(u64 size) { write_frames(std::vector<u8>(tar::padded(
 
 void Writer::write_frames(Bytes bytes) {
   while (!bytes.empty()) {
-    const Bytes batch = bytes.first(std::min(bytes.size(), 2 * thread_count() * Frames::kFrameSize));
+    const Bytes batch =
+        bytes.first(std::min(bytes.size(), 2 * thread_count() * Frames::kFrameSize));
     bytes = bytes.subspan(batch.size());
     std::vector<std::vector<u8>> frames((batch.size() - 1) / Frames::kFrameSize + 1);
     parallel_ranges(batch.size(), Frames::kFrameSize, [&](size_t begin, size_t end) {

@@ -21,12 +21,14 @@ FileDescriptor store_if_piped(const std::string& path) {
   if ((path == "-" ? fstat(STDIN_FILENO, &status) : stat(path.c_str(), &status)) != 0 ||
       !(S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
     return FileDescriptor();
-  const FileDescriptor pipe(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const FileDescriptor pipe(path == "-" ? dup(STDIN_FILENO)
+                                        : open(path.c_str(), O_RDONLY | O_CLOEXEC));
   FileDescriptor copy = create_unnamed_file();
   std::vector<u8> buffer(1 << 20);
   while (const ssize_t count = read(pipe.get(), buffer.data(), buffer.size())) {
     if (count < 0 && errno != EINTR) fail_errno(path);
-    if (count > 0 && !write_all(copy.get(), Bytes(buffer).first(count))) fail_errno("a temporary file");
+    if (count > 0 && !write_all(copy.get(), Bytes(buffer).first(count)))
+      fail_errno("a temporary file");
   }
   return copy;
 }
@@ -39,7 +41,9 @@ bool is_same_file(const std::string& a, const std::string& b) {
 }
 
 bool holds_trace(const profile::Recording& recording) {
-  return recording.reader().statistics().records[static_cast<u8>(perfdata::RecordType::kAuxtrace)] ||
+  return recording.reader()
+             .statistics()
+             .records[static_cast<u8>(perfdata::RecordType::kAuxtrace)] ||
          std::ranges::any_of(recording.header().events, [](const perfdata::Event& event) {
            return event.attr.is_branch_trace();
          });
@@ -50,7 +54,8 @@ class ArchiveCommand final : public Command {
   void declare(OptionTable& options) override {
     input_.declare(options);
     source_options_.declare(options);
-    options.text('o', "output", "FILE", "The archive, or - (default: the recording's name and .tar.zst)", output_);
+    options.text('o', "output", "FILE",
+                 "The archive, or - (default: the recording's name and .tar.zst)", output_);
     options.flag(0, "sources", "Pack source files too (the default)", with_sources_);
     options.flag('v', "verbose", "List each file that is packed", verbose_);
     options.unsupported("all unpack exclude-buildids");
@@ -67,14 +72,16 @@ class ArchiveCommand final : public Command {
   void pack() const {
     std::string path = input_.chosen_path();
     while (path.size() > 1 && path.ends_with('/')) path.pop_back();
-    const std::string target = !output_.empty() ? output_ : (path == "-" ? "perf.data" : path) + ".tar.zst";
+    const std::string target =
+        !output_.empty() ? output_ : (path == "-" ? "perf.data" : path) + ".tar.zst";
     if (is_same_file(path, target)) fail("{} is the recording itself", target);
     WholeFile out(target);
     if (out.is_terminal()) fail("an archive is not for a terminal; give a file with -o");
 
     Progress progress;
     const FileDescriptor stored = store_if_piped(path);
-    profile::Recording recording(stored ? fmt::format("/proc/self/fd/{}", stored.get()) : path, input_.search);
+    profile::Recording recording(stored ? fmt::format("/proc/self/fd/{}", stored.get()) : path,
+                                 input_.search);
     if (recording.reader().files().empty()) fail("{} is not a file", path);
     profile::CollectOptions options;
     options.call_chains = options.transfers = options.prepares_debug_info = true;
@@ -98,7 +105,9 @@ class ArchiveCommand final : public Command {
         "wrote {} ({:.1f} MB): the recording, {} with code or symbols, and {}{}", target,
         static_cast<double>(writer.written()) / 1e6, counted(contents.objects.size(), "file"),
         counted(contents.sources.size(), "source file"),
-        contents.missing_sources ? fmt::format(" ({} more missing or changed)", contents.missing_sources) : ""));
+        contents.missing_sources
+            ? fmt::format(" ({} more missing or changed)", contents.missing_sources)
+            : ""));
     warn_of_losses(recording);
     warn_of_unknowns(profile);
   }

@@ -9,14 +9,19 @@ extern const CommandInfo kArchiveCommand;
 extern const CommandInfo kDoctorCommand;
 extern const CommandInfo kRecordCommand;
 extern const CommandInfo kReportCommand;
+extern const CommandInfo kScriptCommand;
+extern const CommandInfo kEvlistCommand;
+extern const CommandInfo kBuildidListCommand;
 extern const CommandInfo kBuildIdCacheCommand;
 
 std::span<const CommandInfo* const> all_commands() {
   static const std::vector<const CommandInfo*> commands = {
-      &kRecordCommand,
-      &kReportCommand,
-      &kDoctorCommand,
-      &kArchiveCommand,
+      &kRecordCommand,       &kReportCommand,
+<<<<<<< HEAD
+      &kDoctorCommand,       &kArchiveCommand,
+=======
+      &kScriptCommand,       &kEvlistCommand, &kBuildidListCommand,
+>>>>>>> main
       &kBuildIdCacheCommand,
   };
   return commands;

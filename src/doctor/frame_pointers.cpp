@@ -46,7 +46,9 @@ Use FramePointerUse::find(const profile::Location& location) {
   const RegisterRule* link = rule_of(*rule, rule->return_register);
   if (link && link->kind == RegisterRule::Kind::kUndefined) return Use::kKept;  // the outermost
   const u16 machine = object->files().binary->machine();
-  return machine == EM_X86_64 ? on_x86(*rule) : machine == EM_AARCH64 ? on_aarch64(*rule) : Use::kKept;
+  return machine == EM_X86_64    ? on_x86(*rule)
+         : machine == EM_AARCH64 ? on_aarch64(*rule)
+                                 : Use::kKept;
 }
 
 }  // namespace bt::doctor

@@ -13,7 +13,7 @@ class FramePointerUse {
  public:
   enum class Use : u8 {
     kUnasked,
-    kKept,  // or nothing is known
+    kKept,     // or nothing is known
     kNoFrame,  // the register still belongs to the caller, which the walk will miss
     kLost,     // the register holds anything
   };

@@ -17,7 +17,8 @@ void append(std::string& list, std::string_view separator, std::string_view item
 
 // "cpu_atom/cycles/P" gives "cycles"; any other event gives nothing.
 std::string_view hybrid_event_name(std::string_view name) {
-  for (const std::string_view prefix : {"cpu_core/", "cpu_atom/", "cpu_lowpower/", "armv8_", "armv9_", "apple_"}) {
+  for (const std::string_view prefix :
+       {"cpu_core/", "cpu_atom/", "cpu_lowpower/", "armv8_", "armv9_", "apple_"}) {
     if (!name.starts_with(prefix) || name.find('/') == name.npos) continue;
     name.remove_prefix(name.find('/') + 1);
     return name.substr(0, name.find('/'));
@@ -46,7 +47,8 @@ std::vector<Finding> check_losses(const profile::Recording& recording) {
   if (const u64 strays = statistics.samples_of_unknown_events)
     append(damage, "; ", "skipped " + counted(strays, "sample") + " of no known event");
   if (!damage.empty()) {
-    const u64 skipped = std::min(read, totals.damaged_records + statistics.samples_of_unknown_events);
+    const u64 skipped =
+        std::min(read, totals.damaged_records + statistics.samples_of_unknown_events);
     const u64 missing = skipped + reader.estimate_unread_samples();
     add(Kind::kDamaged, missing, read - skipped,
         (missing ? "could not be read from the file: " : "the file is incomplete: ") + damage,

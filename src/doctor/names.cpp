@@ -88,7 +88,8 @@ void check_object(const Object& object, const Tally& tally, bool has_lines,
                   std::vector<Finding>& findings) {
   const std::string& path = object.identity().path;
   const auto add = [&](Kind kind, u64 samples, std::string problem, std::string cure) -> Finding& {
-    return findings.emplace_back(Finding{kind, samples, 0, path, std::move(problem), std::move(cure)});
+    return findings.emplace_back(
+        Finding{kind, samples, 0, path, std::move(problem), std::move(cure)});
   };
   std::string cause = object.why_unnamed();
   const bool lacks_files = !cause.empty();
@@ -106,7 +107,8 @@ void check_object(const Object& object, const Tally& tally, bool has_lines,
   if (tally.at_reused_addresses)
     add(Kind::kReusedAddresses, tally.at_reused_addresses,
         fmt::format("may have the wrong name: {} gives their addresses to several functions, "
-                    "without usable times, and the last one was taken", path),
+                    "without usable times, and the last one was taken",
+                    path),
         "have the runtime write a jitdump (node --perf-prof), and record with -k mono");
 
   if (const std::string problem = object.debug_info_problem(); !problem.empty()) {
@@ -119,12 +121,12 @@ void check_object(const Object& object, const Tally& tally, bool has_lines,
              (object.identity().kind == ObjectKind::kFile ||
               object.identity().kind == ObjectKind::kKernel ||
               object.identity().kind == ObjectKind::kModule)) {
-    Finding& finding = add(
-        Kind::kNoLines, tally.without_line,
-        fmt::format("have no source line in {}: no debug information was found", path),
-        object.identity().in_kernel()
-            ? "install the kernel's debug package, or give its vmlinux with -k"
-            : debug_file_cure());
+    Finding& finding =
+        add(Kind::kNoLines, tally.without_line,
+            fmt::format("have no source line in {}: no debug information was found", path),
+            object.identity().in_kernel()
+                ? "install the kernel's debug package, or give its vmlinux with -k"
+                : debug_file_cure());
     finding.searched = object.searched();
   }
 }

@@ -47,7 +47,8 @@ class StackChecker {
     const perfdata::Attr& attr =
         profile_.recording->header().events[profile_.contexts[stack.context()].event].attr;
     const profile::Location& last = profile_.locations[chain.back()];
-    const auto end = last.role == Role::kCut ? static_cast<ChainEnd>(last.offset) : ChainEnd::kWhole;
+    const auto end =
+        last.role == Role::kCut ? static_cast<ChainEnd>(last.offset) : ChainEnd::kWhole;
     if (end == ChainEnd::kCopyRanOut) {
       cut_by_copy_ += samples;
       copied_ = std::max<u64>(copied_, attr.sample_stack_user);
@@ -55,18 +56,22 @@ class StackChecker {
     if (end == ChainEnd::kTooDeep) too_deep_ += samples;
     if (end == ChainEnd::kNoRule && chain.size() >= 2)
       without_rule_[profile_.locations[chain[chain.size() - 2]].object] += samples;
-    if (!attr.has_copied_stack() && !attr.has_branch_call_stack()) check_frame_pointers(chain, samples);
+    if (!attr.has_copied_stack() && !attr.has_branch_call_stack())
+      check_frame_pointers(chain, samples);
   }
 
   void report(std::vector<Finding>& findings) const {
     const auto add = [&](Kind kind, u64 samples, const std::string& object, std::string problem,
                          std::string cure) {
-      if (samples) findings.push_back({kind, samples, 0, object, std::move(problem), std::move(cure)});
+      if (samples)
+        findings.push_back({kind, samples, 0, object, std::move(problem), std::move(cure)});
     };
     add(Kind::kCutByCopy, cut_by_copy_, "",
-        fmt::format("have a truncated stack: it is deeper than the {} bytes that were copied", copied_),
+        fmt::format("have a truncated stack: it is deeper than the {} bytes that were copied",
+                    copied_),
         copy_size_cure(profile_, copied_));
-    add(Kind::kCutByDepth, too_deep_, "", "have a truncated stack: it has more frames than are kept",
+    add(Kind::kCutByDepth, too_deep_, "",
+        "have a truncated stack: it has more frames than are kept",
         "raise kernel.perf_event_max_stack, and record again");
     for (const auto& [object, samples] : by_path(without_rule_))
       add(Kind::kNoUnwindRule, samples.first, object,

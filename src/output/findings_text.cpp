@@ -47,14 +47,16 @@ void print_text(const Diagnosis& diagnosis, bool all, TextBuffer& out) {
     if (!is_shown(finding)) continue;
     out << '\n';
     print_wrapped(fmt::format("{}.", ++number),
-                  (finding.is_minor ? "(minor) " : "") + finding.sentence(), number < 10 ? 3 : 4, out);
+                  (finding.is_minor ? "(minor) " : "") + finding.sentence(), number < 10 ? 3 : 4,
+                  out);
     print_wrapped("   Cure:", finding.cure, kIndent, out);
     for (const std::string& place : finding.searched)
       out.padded(&place == finding.searched.data() ? "   Tried:" : "", -static_cast<int>(kIndent))
           << printable(place) << '\n';
   }
   if (number < count)
-    out.print("\n--all also shows {} under 0.1% of the samples.\n", counted(count - number, "finding"));
+    out.print("\n--all also shows {} under 0.1% of the samples.\n",
+              counted(count - number, "finding"));
 }
 
 void print_json(const Diagnosis& diagnosis, TextBuffer& out) {

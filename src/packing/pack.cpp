@@ -65,7 +65,8 @@ Contents gather(const profile::Profile& profile, bool is_trace, source::Finder* 
   for (const Object& object : recording.machine().objects().all()) {
     // Without its jitdump, the code that it describes would not even be mapped.
     const bool is_needed = object.identity().kind == symbols::ObjectIdentity::Kind::kJitDump;
-    const bool is_traced = is_trace && object.identity().executable && !object.identity().in_kernel();
+    const bool is_traced =
+        is_trace && object.identity().executable && !object.identity().in_kernel();
     if (!is_needed && !is_traced && !hit.contains(&object)) continue;
     if (is_traced) add_all_files(object, files);
     for (Object::UsedFile& used : object.used_files())
@@ -76,7 +77,8 @@ Contents gather(const profile::Profile& profile, bool is_trace, source::Finder* 
     const source::File& file = sources->find(*place.first, *place.second);
     const bool is_newer = file.state == source::File::State::kNewer;
     if (file.state <= source::File::State::kNewer)
-      contents.sources.push_back({source::packed_name(path, is_newer), file.path, as_bytes(file.text.bytes())});
+      contents.sources.push_back(
+          {source::packed_name(path, is_newer), file.path, as_bytes(file.text.bytes())});
     else
       ++contents.missing_sources;
   }

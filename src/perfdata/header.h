@@ -50,7 +50,7 @@ class Header {
   u32 version = 2;
   u64 data_offset = 0;
   u64 data_size = 0;
-  i64 modified = 0;  // the file's time, in seconds since 1970
+  i64 modified = 0;                                 // the file's time, in seconds since 1970
   std::shared_ptr<const archive::Archive> archive;  // that it came in, or null
   std::deque<Event> events;
   std::vector<BuildIdEntry> build_ids;

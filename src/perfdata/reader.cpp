@@ -62,7 +62,8 @@ void Reader::open(const std::string& path) {
   if (S_ISDIR(status.st_mode)) return open_directory(path);
   if (isatty(fd.get())) fail("it is a terminal, not a recording");
   if (!S_ISREG(status.st_mode)) return open_stream(std::move(fd));
-  open_file(std::make_shared<MappedMemory>(MappedMemory::of_file(fd.get(), status.st_size, "mmap")));
+  open_file(
+      std::make_shared<MappedMemory>(MappedMemory::of_file(fd.get(), status.st_size, "mmap")));
 }
 
 void Reader::open_file(std::shared_ptr<const MappedMemory> file) {
@@ -77,7 +78,8 @@ void Reader::open_archive(std::shared_ptr<const MappedMemory> file) {
   if (!packed.is_whole()) problems_.emplace_back("the archive is cut short or damaged");
   const std::string name(archive::kRecordingName);
   if (std::optional<MappedMemory> single = packed.salvage(name))
-    return open_mapped(files_.emplace_back(name, std::make_shared<MappedMemory>(std::move(*single))).second);
+    return open_mapped(
+        files_.emplace_back(name, std::make_shared<MappedMemory>(std::move(*single))).second);
   if (!packed.salvage(name + "/data")) fail("it is an archive without a recording named {}", name);
   open_parts([&](const std::string& part) { return packed.salvage(name + "/" + part); });
 }
@@ -189,9 +191,10 @@ void Reader::finish_part() {
 u64 Reader::estimate_unread_samples() const {
   if (finished_bytes_ <= skipped_bytes_) return 0;
   const double unread = static_cast<double>(skipped_bytes_) + static_cast<double>(cut_off_bytes_);
-  const auto samples = static_cast<double>(statistics_.records[static_cast<u8>(RecordType::kSample)]);
-  return static_cast<u64>(
-      std::min(1e18, std::ceil(unread * samples / static_cast<double>(finished_bytes_ - skipped_bytes_))));
+  const auto samples =
+      static_cast<double>(statistics_.records[static_cast<u8>(RecordType::kSample)]);
+  return static_cast<u64>(std::min(
+      1e18, std::ceil(unread * samples / static_cast<double>(finished_bytes_ - skipped_bytes_))));
 }
 
 bool Reader::next_uncounted(Record& record) {

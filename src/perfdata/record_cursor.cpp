@@ -13,7 +13,8 @@ constexpr std::string_view kZstdMagic = "\x28\xb5\x2f\xfd";
 u64 payload_size(const Record& record) {
   if (record.size < kRecordHeaderSize + 4) return 0;
   if (record.type() == RecordType::kTracingData) return record.body().read<u32>();
-  const bool has_trace = record.type() == RecordType::kAuxtrace && record.size >= kRecordHeaderSize + 8;
+  const bool has_trace =
+      record.type() == RecordType::kAuxtrace && record.size >= kRecordHeaderSize + 8;
   return has_trace ? record.body().read<u64>() : 0;
 }
 
@@ -22,7 +23,8 @@ bool is_closing_text(Bytes rest) { return as_text(rest).starts_with("[ perf reco
 
 // Unknown types are allowed: the recording may be newer than this program.
 bool is_possible_header(const u8* start, bool swapped) {
-  return load<u32>(start, swapped) <= UINT16_MAX && load<u16>(start + 6, swapped) >= kRecordHeaderSize;
+  return load<u32>(start, swapped) <= UINT16_MAX &&
+         load<u16>(start + 6, swapped) >= kRecordHeaderSize;
 }
 
 bool is_compressed(const Record& record) {
@@ -32,7 +34,8 @@ bool is_compressed(const Record& record) {
 }  // namespace
 
 // Sets `cause` if this is where damage begins.
-RecordCursor::Cut RecordCursor::try_cut(ByteStream& stream, Record& record, std::string& cause) const {
+RecordCursor::Cut RecordCursor::try_cut(ByteStream& stream, Record& record,
+                                        std::string& cause) const {
   const bool swapped = header_->swapped;
   const bool searching = searching_in_ == &stream;
   Bytes window = stream.peek(kRecordHeaderSize);
@@ -45,8 +48,9 @@ RecordCursor::Cut RecordCursor::try_cut(ByteStream& stream, Record& record, std:
   record.swapped = swapped;
   if (!is_possible_header(window.data(), swapped)) [[unlikely]] {
     if (is_closing_text(stream.peek(16))) return Cut::kNeedsMore;
-    cause = record.size < kRecordHeaderSize ? fmt::format("a record has the impossible size {}", record.size)
-                                            : fmt::format("a record has the impossible type {}", type);
+    cause = record.size < kRecordHeaderSize
+                ? fmt::format("a record has the impossible size {}", record.size)
+                : fmt::format("a record has the impossible type {}", type);
     return Cut::kDamaged;
   }
 
@@ -57,7 +61,8 @@ RecordCursor::Cut RecordCursor::try_cut(ByteStream& stream, Record& record, std:
   record.data = window.data();
   if (const u64 payload = payload_size(record)) [[unlikely]] {
     if (payload > kMaxPayload) {
-      if (!searching) cause = fmt::format("a record claims {} bytes, over the limit of 2 GiB", payload);
+      if (!searching)
+        cause = fmt::format("a record claims {} bytes, over the limit of 2 GiB", payload);
       return Cut::kDamaged;
     }
     record.size += payload;
@@ -69,7 +74,8 @@ RecordCursor::Cut RecordCursor::try_cut(ByteStream& stream, Record& record, std:
   const Bytes after = window.subspan(record.size);
   const bool is_last = after.size() < kRecordHeaderSize;
   if (searching)
-    return (is_last || is_credible_header(after.data(), swapped)) && is_credible(record, *header_, known_time_)
+    return (is_last || is_credible_header(after.data(), swapped)) &&
+                   is_credible(record, *header_, known_time_)
                ? Cut::kRecord
                : Cut::kDamaged;
   if (is_last || is_possible_header(after.data(), swapped)) [[likely]]

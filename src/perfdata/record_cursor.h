@@ -18,7 +18,10 @@ class RecordCursor {
   };
 
   RecordCursor(std::unique_ptr<ByteStream> stream, const Header& header, u64 start_offset)
-      : stream_(std::move(stream)), header_(&header), start_offset_(start_offset), may_wait_(stream_->may_wait()) {}
+      : stream_(std::move(stream)),
+        header_(&header),
+        start_offset_(start_offset),
+        may_wait_(stream_->may_wait()) {}
 
   // Fills all but the record's event and time. False at the end. Throws Error if reading fails.
   bool next(Record& record);

@@ -102,7 +102,12 @@ struct Sample : SampleIdentity {
   u64 addr = 0;
   u64 period = 0;
   u64 weight = 0;
+  u16 instruction_latency = 0;
+  u16 retire_latency = 0;
   u64 data_source = 0;
+  u64 physical_address = 0;
+  u64 data_page_size = 0;
+  u64 code_page_size = 0;
   CounterValues counters;
   Words call_chain;
   Bytes raw;
@@ -111,7 +116,7 @@ struct Sample : SampleIdentity {
   Registers interrupt_registers;
   Bytes user_stack;
   bool user_stack_filled = false;  // the copy took all the room it had, so the stack may go on
-  u32 unread_bytes = 0;  // of later fields, which nothing here uses
+  u32 unread_bytes = 0;            // of later fields, which nothing here uses
 
   CpuMode cpu_mode() const { return static_cast<CpuMode>(misc & misc::kCpuModeMask); }
 

@@ -9,7 +9,8 @@ constexpr u64 kShortestInterval = 1000;
 
 // In nanoseconds; 0 if it depends on how fast the event counts.
 u64 sampling_interval(const Attr& attr) {
-  if (attr.is(AttrFlag::kFrequency)) return attr.sample_period ? 1'000'000'000 / attr.sample_period : 0;
+  if (attr.is(AttrFlag::kFrequency))
+    return attr.sample_period ? 1'000'000'000 / attr.sample_period : 0;
   const bool is_clock = attr.type == EventType::kSoftware && attr.config <= 1;
   return is_clock ? attr.sample_period : 0;
 }

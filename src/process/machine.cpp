@@ -26,7 +26,8 @@ symbols::Search with_host(symbols::Search search, const perfdata::Header& header
   }
   const perfdata::Attr& attr = header.events.front().attr;
   search.has_monotonic_times = attr.is(perfdata::AttrFlag::kUseClockId) &&
-                               attr.clock_id == CLOCK_MONOTONIC && attr.samples(perfdata::field::kTime);
+                               attr.clock_id == CLOCK_MONOTONIC &&
+                               attr.samples(perfdata::field::kTime);
   search.archive = header.archive;
   return search;
 }
@@ -52,12 +53,21 @@ void Machine::apply(const perfdata::Record& record) {
       Thread& renamed = thread(comm.pid, comm.tid);
       renamed.name = intern(comm.name);
       renamed.named = true;
+<<<<<<< HEAD
       if ((record.misc & perfdata::misc::kCommExec) && renamed.space->has_overlay())
         *renamed.space = renamed.space->with_overlay({0, UINT64_MAX}, arena_);
+=======
+      renamed.exits = 0;
+>>>>>>> main
       return;
     }
     case RecordType::kFork:
       return apply_fork(record);
+    case RecordType::kExit: {
+      const auto exit = perfdata::TaskRecord::parse(record);
+      ++thread(exit.pid, exit.tid).exits;
+      return;
+    }
     case RecordType::kKsymbol:
       return apply_kernel_symbol(perfdata::KsymbolRecord::parse(record));
     case RecordType::kBuildId: {
@@ -71,7 +81,7 @@ void Machine::apply(const perfdata::Record& record) {
 
 ThreadView Machine::view(i32 pid, i32 tid) {
   const Thread& found = thread(pid, tid);
-  return {found.name, *found.space, kernel_};
+  return {found.name, *found.space, kernel_, found.exits};
 }
 
 Machine::Thread& Machine::thread(i32 pid, i32 tid) {
@@ -107,12 +117,14 @@ void Machine::apply_mmap(const perfdata::Record& record) {
   const std::shared_ptr<AddressSpace>& space = thread(mmap.pid, mmap.tid).space;
   const u64 end = end_of(mmap.start, mmap.length);
   if (kind == Kind::kJitDump) return follow_jit_dump(object, space);
-  if (kind == Kind::kFile && space->has_overlay()) *space = space->with_overlay({mmap.start, end}, arena_);
+  if (kind == Kind::kFile && space->has_overlay())
+    *space = space->with_overlay({mmap.start, end}, arena_);
   *space = space->with({mmap.start, end, offset, &object, mmap.executable}, arena_);
 }
 
 // A JIT compiler maps its jitdump only to get the file's path into the recording.
-void Machine::follow_jit_dump(const symbols::Object& object, const std::shared_ptr<AddressSpace>& space) {
+void Machine::follow_jit_dump(const symbols::Object& object,
+                              const std::shared_ptr<AddressSpace>& space) {
   const symbols::JitDump* dump = object.jit_dump();
   if (!dump || dump->loads().empty() || !followed_.insert(&object).second) return;
   jit_feeds_.emplace(0, JitFeed{&object, space});

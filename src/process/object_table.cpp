@@ -11,8 +11,8 @@ constexpr std::string_view kKernelName = "[kernel.kallsyms]";
 constexpr size_t kMostBuildsOfPath = 100;
 
 bool is_anonymous(std::string_view path) {
-  for (const std::string_view prefix :
-       {"//anon", "/dev/zero", "/anon_hugepage", "[anon:", "[stack", "/SYSV", "[heap]", "/memfd:doublemapper", "/memfd:jit-"})
+  for (const std::string_view prefix : {"//anon", "/dev/zero", "/anon_hugepage", "[anon:", "[stack",
+                                        "/SYSV", "[heap]", "/memfd:doublemapper", "/memfd:jit-"})
     if (path.starts_with(prefix)) return true;
   return path.empty();
 }
@@ -33,7 +33,8 @@ void ObjectTable::learn_build_id(const perfdata::BuildIdEntry& entry) {
   const std::string path = is_vmlinux ? std::string(kKernelName) : entry.path;
   std::vector<BuildId>& listed = build_ids_[path];
   const auto is_same = [&](const BuildId& other) { return other.matches(entry.id); };
-  if (!entry.id.empty() && listed.size() < kMostBuildsOfPath && std::ranges::none_of(listed, is_same))
+  if (!entry.id.empty() && listed.size() < kMostBuildsOfPath &&
+      std::ranges::none_of(listed, is_same))
     listed.push_back(entry.id);
   const auto [first, last] = without_build_id_.equal_range(path);
   for (auto waiting = first; waiting != last; ++waiting) waiting->second->learn_build_id(entry.id);
@@ -85,8 +86,9 @@ const symbols::Object& ObjectTable::intern(symbols::ObjectIdentity identity,
   // Code in the kernel is named by where it was loaded. A file's data gets an object of its own,
   // so that the object of its code describes an executable mapping.
   const std::string key =
-      fmt::format("{} {} {} {} {} {} {}", static_cast<int>(identity.kind), identity.build_id.hex(), identity.inode, identity.inode_generation,
-                  identity.in_kernel() ? mmap.start : 0, mmap.executable, identity.path);
+      fmt::format("{} {} {} {} {} {} {}", static_cast<int>(identity.kind), identity.build_id.hex(),
+                  identity.inode, identity.inode_generation, identity.in_kernel() ? mmap.start : 0,
+                  mmap.executable, identity.path);
   symbols::Object*& object = by_key_[key];
   if (object) return *object;
   const symbols::Object* kernel = identity.kind == Kind::kModule ? kernel_ : nullptr;

@@ -59,7 +59,8 @@ void CallChainReader::read(const Item& item, const perfdata::Sample& sample,
   chain.scratch.clear();
   add_recorded(sample, chain.frames);
   const perfdata::Attr& attr = item.record.event->attr;
-  const size_t most_recorded = attr.sample_max_stack ? attr.sample_max_stack : kDefaultRecordedFrames;
+  const size_t most_recorded =
+      attr.sample_max_stack ? attr.sample_max_stack : kDefaultRecordedFrames;
   chain.end = chain.frames.size() == most_recorded ? ChainEnd::kTooDeep : ChainEnd::kWhole;
   if (attr.has_branch_call_stack() && !sample.branches.empty())
     add_hardware_calls(item, sample, chain);

@@ -4,8 +4,8 @@
 
 #include "base/progress.h"
 #include "perfdata/sample.h"
-#include "perfdata/time_order.h"
 #include "perfdata/throttling.h"
+#include "perfdata/time_order.h"
 #include "process/machine.h"
 #include "profile/call_stack_stitcher.h"
 
@@ -59,6 +59,7 @@ class Recording {
   // For `transform`. False, and counted, if the sample is damaged.
   bool parse(const Item& item, perfdata::Sample& sample) const;
 
+  void count_damaged_record() const { ++damaged_records_; }
   RecordingTotals totals() const;
   const perfdata::Throttling& throttling() const { return throttling_; }
 

@@ -53,7 +53,8 @@ ReturnAddress judge_return_address(const process::Mapping* mapping, u64 address)
       (machine == EM_X86_64 ? follows_x86_call(code) : follows_aarch64_call(code)))
     return ReturnAddress::kPlausible;
   const symbols::Symbol* symbol = object.symbol_at(after);
-  return symbol && symbol->start == after ? ReturnAddress::kImpossible : ReturnAddress::kWithoutCall;
+  return symbol && symbol->start == after ? ReturnAddress::kImpossible
+                                          : ReturnAddress::kWithoutCall;
 }
 
 }  // namespace bt::profile

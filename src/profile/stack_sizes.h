@@ -19,7 +19,7 @@ class StackSizes {
  private:
   using StackId = std::pair<i32, u64>;  // the thread, and where the stack's mapping ends
 
-  absl::flat_hash_map<StackId, u64> tops_;  // known from samples that were not cut
+  absl::flat_hash_map<StackId, u64> tops_;                 // known from samples that were not cut
   absl::flat_hash_map<std::pair<StackId, u64>, u64> cut_;  // by stack pointer, rounded down
 };
 

@@ -132,9 +132,11 @@ const File& Finder::find(const symbols::Object* object, const std::string& path,
     if (best.state <= State::kUnchecked) break;
   }
   if (object && object->files().debug && best.state > State::kUnchecked) {
-    const auto download = symbols::debuginfod::fetch_source(object->files().debug->build_id(), path);
+    const auto download =
+        symbols::debuginfod::fetch_source(object->files().debug->build_id(), path);
     if (!download.failure.empty()) tried.push_back(download.failure);
-    if (File file = read_candidate(download.path, md5, {}); file.state < best.state) best = std::move(file);
+    if (File file = read_candidate(download.path, md5, {}); file.state < best.state)
+      best = std::move(file);
   }
   best.recorded_path = path;
   best.tried = std::move(tried);

@@ -24,9 +24,9 @@ constexpr u64 kDefaultPatienceSeconds = 20;
 // Loaded on first use: with libcurl and its dependencies it would double every start-up.
 struct Library {
   void* handle = dlopen(DEBUGINFOD_SONAME, RTLD_NOW | RTLD_LOCAL);
-#define BT_FUNCTION(name)                                                 \
-  decltype(&debuginfod_##name) name = reinterpret_cast<decltype(name)>( \
-      handle ? dlsym(handle, "debuginfod_" #name) : nullptr)
+#define BT_FUNCTION(name)             \
+  decltype(&debuginfod_##name) name = \
+      reinterpret_cast<decltype(name)>(handle ? dlsym(handle, "debuginfod_" #name) : nullptr)
   BT_FUNCTION(begin);
   BT_FUNCTION(end);
   BT_FUNCTION(find_debuginfo);
@@ -93,7 +93,8 @@ Download fetch(const BuildId& id, std::string_view name, const Query& query) {
   Download download;
   int result = -ETIME;
   for (const BuildId& spelling : id.spellings())
-    if (!timed_out && (result = ask(query, spelling.bytes(), name, download.path)) != -ENOENT) break;
+    if (!timed_out && (result = ask(query, spelling.bytes(), name, download.path)) != -ENOENT)
+      break;
   if (result == -ETIME) timed_out = true;
   if (result == -ETIME)
     download.failure = fmt::format("debuginfod did not answer within {} s", patience().count());

@@ -14,7 +14,9 @@ namespace {
 
 constexpr u64 kMaxDeflateRatio = 1032;  // the format cannot do better
 constexpr u64 kMaxFileSize = u64{1} << 30;
-constexpr std::string_view kXzMagic = "\xfd" "7zXZ";
+constexpr std::string_view kXzMagic =
+    "\xfd"
+    "7zXZ";
 constexpr std::string_view kZstdMagic = "\x28\xb5\x2f\xfd";
 constexpr std::string_view kGzipMagic = "\x1f\x8b";
 
@@ -48,8 +50,9 @@ std::optional<size_t> try_inflate(Bytes file, std::span<u8> out) {
   } else {
     u64 dictionary_limit = kMaxFileSize / 4;
     size_t read = 0;
-    const lzma_ret result = lzma_stream_buffer_decode(&dictionary_limit, 0, nullptr, file.data(), &read,
-                                                      file.size(), out.data(), &size, out.size());
+    const lzma_ret result =
+        lzma_stream_buffer_decode(&dictionary_limit, 0, nullptr, file.data(), &read, file.size(),
+                                  out.data(), &size, out.size());
     if (result == LZMA_OK) return size;
     if (result != LZMA_BUF_ERROR) fail_damaged();
   }
@@ -76,7 +79,8 @@ MappedMemory inflate_zstd(Bytes compressed, u64 size) {
 
 bool is_compressed_file(Bytes file) {
   const std::string_view start = as_text(file);
-  return start.starts_with(kXzMagic) || start.starts_with(kZstdMagic) || start.starts_with(kGzipMagic);
+  return start.starts_with(kXzMagic) || start.starts_with(kZstdMagic) ||
+         start.starts_with(kGzipMagic);
 }
 
 MappedMemory inflate_file(Bytes file) {

@@ -101,7 +101,8 @@ bool ElfFile::read_headers() {
     const Bytes stored =
         entry.sh_type == SHT_NOBITS ? Bytes() : part_of(bytes(), entry.sh_offset, entry.sh_size);
     sections_.push_back({string_at(names, entry.sh_name), index, entry.sh_type, entry.sh_link,
-                         entry.sh_flags, entry.sh_addr, entry.sh_size, entry.sh_entsize, stored, entry.sh_addralign, entry.sh_info});
+                         entry.sh_flags, entry.sh_addr, entry.sh_size, entry.sh_entsize, stored,
+                         entry.sh_addralign, entry.sh_info});
     if (entry.sh_type == SHT_NOTE) read_notes(stored);
   }
   decompressed_ = std::make_unique<Lazy<MappedMemory>[]>(sections_.size());

@@ -22,7 +22,8 @@ std::vector<std::string> candidates(const ObjectIdentity& identity, const Search
     paths.push_back(fmt::format("{}/{}", search.symfs, base_name(identity.path)));
     paths.push_back(identity.path);
   }
-  if (const std::string inner = search.may_be_here() ? innermost_pid(identity.pid) : ""; !inner.empty())
+  if (const std::string inner = search.may_be_here() ? innermost_pid(identity.pid) : "";
+      !inner.empty())
     paths.push_back(fmt::format("/proc/{}/root{}", identity.pid,
                                 is_dump ? identity.path : fmt::format("/tmp/perf-{}.map", inner)));
   if (is_dump) paths.emplace_back(base_name(identity.path));

@@ -141,7 +141,8 @@ bool JitDump::is_reused(u64 offset) const {
                         static_cast<u32>(last - i)});
     return RangeMap(std::move(ranges));
   });
-  const u32 from_end = first.find(addresses_[function - functions_.data()] + offset - function->start);
+  const u32 from_end =
+      first.find(addresses_[function - functions_.data()] + offset - function->start);
   return from_end != RangeMap::kNone && functions_[last - from_end].name != function->name;
 }
 

@@ -37,11 +37,14 @@ bool ends_like(const Kallsyms& list, const ObjectIdentity& kernel) {
   return end == list.address_of("_etext") || end == list.address_of("_edata");
 }
 
-KernelSymbols read_running_kernel(const ObjectIdentity& kernel, const BuildId& id, const Search& search) {
+KernelSymbols read_running_kernel(const ObjectIdentity& kernel, const BuildId& id,
+                                  const Search& search) {
   const char* other = "it is not the running kernel, and no vmlinux or kallsyms of it was found";
   if (!search.symfs.empty()) return {nullptr, "no vmlinux or kallsyms of it is under --symfs"};
-  if (id.empty() ? !search.may_be_here() : !id.matches(running_kernel_build_id())) return {nullptr, other};
-  if (kernel.is_at_unknown_address() && !was_recorded_since_boot(search)) return {nullptr, kUnknownAddress};
+  if (id.empty() ? !search.may_be_here() : !id.matches(running_kernel_build_id()))
+    return {nullptr, other};
+  if (kernel.is_at_unknown_address() && !was_recorded_since_boot(search))
+    return {nullptr, kUnknownAddress};
   KernelSymbols symbols = read_list("/proc/kallsyms", kernel);
   // Without a build id, only the same load address shows that this is still the same boot.
   if (symbols.list && id.empty() &&
@@ -57,13 +60,15 @@ BuildId running_kernel_build_id() {
   return find_build_id(ByteReader(as_bytes(notes)));
 }
 
-KernelSymbols find_kernel_symbols(const ObjectIdentity& kernel, const BuildId& id, const Search& search) {
+KernelSymbols find_kernel_symbols(const ObjectIdentity& kernel, const BuildId& id,
+                                  const Search& search) {
   if (!search.kallsyms.empty()) return read_list(search.kallsyms, kernel);
   if (const auto packed = search.read_packed(kernel.packed_name("kallsyms")))
     return parse_list(std::string(as_text(packed->bytes())), "the archive's kallsyms", kernel);
   KernelSymbols cached;
   for (const std::string& folder : cache_folders(id, search))
-    if (!cached.list && !kernel.is_at_unknown_address()) cached = read_list(folder + "/kallsyms", kernel);
+    if (!cached.list && !kernel.is_at_unknown_address())
+      cached = read_list(folder + "/kallsyms", kernel);
   if (cached.list && cached.slide == 0) return cached;
   // The cache keeps one boot's list, whose modules may have been elsewhere in this one.
   KernelSymbols running = read_running_kernel(kernel, id, search);

@@ -16,7 +16,8 @@ struct KernelSymbols {
   std::string path;
 };
 
-KernelSymbols find_kernel_symbols(const ObjectIdentity& kernel, const BuildId& id, const Search& search);
+KernelSymbols find_kernel_symbols(const ObjectIdentity& kernel, const BuildId& id,
+                                  const Search& search);
 
 // Empty if the system does not tell.
 BuildId running_kernel_build_id();

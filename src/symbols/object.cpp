@@ -67,7 +67,8 @@ const ObjectFiles& Object::files() const {
 }
 
 const GeneratedCode& Object::generated() const {
-  return *generated_.get([this] { return std::make_unique<GeneratedCode>(find_generated_code(identity_, search_)); });
+  return *generated_.get(
+      [this] { return std::make_unique<GeneratedCode>(find_generated_code(identity_, search_)); });
 }
 
 const JitDump* Object::jit_dump() const {
@@ -85,7 +86,8 @@ bool Object::uses_kernel_list() const {
 }
 
 bool Object::uses_vmlinux() const {
-  return identity_.kind == Kind::kKernel && search_.kallsyms.empty() && files().symbols && can_place_addresses();
+  return identity_.kind == Kind::kKernel && search_.kallsyms.empty() && files().symbols &&
+         can_place_addresses();
 }
 
 std::optional<u64> Object::find_shift() const {
@@ -135,8 +137,8 @@ SymbolTable Object::read_symbols() const {
     if (kernel.list && identity_.kind == Kind::kKernel)
       kernel.list->add_symbols("", address_of(kernel.slide), table);
     if (kernel.list && identity_.kind == Kind::kModule && kernel.slide == 0)
-      kernel.list->add_symbols(short_name(), address_of(identity_.mapped_offset) - identity_.mapped_address,
-                               table);
+      kernel.list->add_symbols(
+          short_name(), address_of(identity_.mapped_offset) - identity_.mapped_address, table);
   } else if (can_place_addresses()) {
     const ObjectFiles& found = files();
     if (found.symbols) add_elf_symbols(*found.symbols, table);
@@ -156,7 +158,9 @@ Object::Debug Object::read_debug_info() const {
   const ElfFile* file = files().debug;
   if (!file || !can_place_addresses()) return debug;
   dwarf::SplitSearch split{.root = search_.symfs};
-  split.open_packed = [this](const std::string& role) { return open_packed(identity_.packed_name(role), search_); };
+  split.open_packed = [this](const std::string& role) {
+    return open_packed(identity_.packed_name(role), search_);
+  };
   for (const std::string& path : {search_.symfs + identity_.path, file->path()}) {
     split.packages.push_back(path + ".dwp");
     split.directories.emplace_back(directory_name(path));
@@ -228,10 +232,12 @@ std::vector<std::string> Object::searched() const {
 
 bool Object::is_reused(u64 address) const {
   if (const JitDump* dump = jit_dump())
-    return !(search_.has_monotonic_times && dump->has_monotonic_times()) && dump->is_reused(address);
+    return !(search_.has_monotonic_times && dump->has_monotonic_times()) &&
+           dump->is_reused(address);
   const Symbol* last = identity_.kind == Kind::kGenerated ? symbol_at(address) : nullptr;
   if (!last) return false;
-  const u32 from_end = first_symbols_.get([this] { return symbols().index_by_first(); }).find(address);
+  const u32 from_end =
+      first_symbols_.get([this] { return symbols().index_by_first(); }).find(address);
   return symbols().all().rbegin()[from_end].name != last->name;
 }
 

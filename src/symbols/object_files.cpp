@@ -126,7 +126,8 @@ class Finder {
 
   void try_recorded_path() {
     const bool is_unchecked = expected_.empty() && search_.symfs.empty();
-    if (is_unchecked && (search_.archive || (identity_.kind == Kind::kModule && !search_.may_be_here())))
+    if (is_unchecked &&
+        (search_.archive || (identity_.kind == Kind::kModule && !search_.may_be_here())))
       return;
     if (is_unchecked && !is_unchanged()) return;
     try_path(search_.symfs + path_);
@@ -138,10 +139,13 @@ class Finder {
   bool is_unchanged() {
     const std::unique_ptr<ElfFile> file = ElfFile::open(path_);
     if (!file) return true;  // so that it is listed as tried
-    const bool differs = search_.may_be_here() ? changed_since_recording(path_, identity_, search_)
-                                               : identity_.inode != 0 && !fits_mapping(*file, identity_);
+    const bool differs = search_.may_be_here()
+                             ? changed_since_recording(path_, identity_, search_)
+                             : identity_.inode != 0 && !fits_mapping(*file, identity_);
     if (was_deleted_ || differs)
-      refuse(fmt::format("{} is not the file that ran, or changed after it ran, and no build id was recorded", path_));
+      refuse(fmt::format(
+          "{} is not the file that ran, or changed after it ran, and no build id was recorded",
+          path_));
     return !was_deleted_ && !differs;
   }
 
@@ -155,8 +159,9 @@ class Finder {
           fmt::format("{}/map_files/{:x}-{:x}", process, identity_.mapped_address,
                       identity_.mapped_address + identity_.mapped_length)}) {
       std::unique_ptr<ElfFile> file = ElfFile::open(path);
-      if (!file || (expected_.empty() ? identity_.inode == 0 || changed_since_recording(path, identity_, search_)
-                                      : !file->build_id().matches(expected_)))
+      if (!file || (expected_.empty()
+                        ? identity_.inode == 0 || changed_since_recording(path, identity_, search_)
+                        : !file->build_id().matches(expected_)))
         continue;
       if (path == inside) root_ = process + "/root";
       return adopt(std::move(file));
@@ -224,7 +229,8 @@ class Finder {
   void try_mini_debug_info(const ElfFile& binary) {
     if (!binary.has(".gnu_debugdata")) return;
     try {
-      auto file = ElfFile::from_memory(inflate_file(binary.contents(".gnu_debugdata")), binary.path());
+      auto file =
+          ElfFile::from_memory(inflate_file(binary.contents(".gnu_debugdata")), binary.path());
       if (file) adopt(std::move(file));
     } catch (const Error& error) {
       refuse(fmt::format("{}: {}", binary.path(), error.what()));
@@ -248,7 +254,8 @@ ObjectFiles choose_among_builds(const ObjectIdentity& identity, const Search& se
     if (ObjectFiles files = Finder(identity, search, {}).find(); files.binary) return files;
   ObjectFiles chosen;
   size_t possible = ids.size();
-  for (const BuildId& id : ids.size() <= kMostBuilds ? std::span(ids) : std::span<const BuildId>()) {
+  for (const BuildId& id :
+       ids.size() <= kMostBuilds ? std::span(ids) : std::span<const BuildId>()) {
     ObjectFiles files = Finder(identity, search, id).find();
     if (!files.binary) continue;
     const bool is_known_other = search.may_be_here() && files.binary->path() == identity.path &&
@@ -259,7 +266,9 @@ ObjectFiles choose_among_builds(const ObjectIdentity& identity, const Search& se
       chosen = std::move(files);
   }
   if (possible == 1 && chosen.binary) return chosen;
-  return {.refusal = fmt::format("{} builds ran under this path, and only `record --buildid-mmap` tells them apart", ids.size())};
+  return {.refusal = fmt::format(
+              "{} builds ran under this path, and only `record --buildid-mmap` tells them apart",
+              ids.size())};
 }
 
 }  // namespace
@@ -273,16 +282,20 @@ std::unique_ptr<ElfFile> open_packed(const std::string& name, const Search& sear
   return member ? ElfFile::from_memory(std::move(*member), "archive:" + name) : nullptr;
 }
 
-ObjectFiles find_object_files(const ObjectIdentity& identity, const BuildId& id, const Search& search) {
-  if (identity.is_generated() || identity.kind == Kind::kKernelGenerated || identity.kind == Kind::kMemory)
+ObjectFiles find_object_files(const ObjectIdentity& identity, const BuildId& id,
+                              const Search& search) {
+  if (identity.is_generated() || identity.kind == Kind::kKernelGenerated ||
+      identity.kind == Kind::kMemory)
     return {};
   if (identity.possible_build_ids.size() > 1) return choose_among_builds(identity, search);
   ObjectFiles files = Finder(identity, search, id).find();
   if (!identity.possible_build_ids.empty() && search.recorded_here() && files.binary &&
-      files.binary->path() == identity.path && replaced_while_recording(identity.path, identity, search)) {
+      files.binary->path() == identity.path &&
+      replaced_while_recording(identity.path, identity, search)) {
     // A process that still runs it has the right one.
     files = Finder(identity, search, {}).find();
-    files.refusal = identity.path + " was replaced during the recording, which has only the new build id";
+    files.refusal =
+        identity.path + " was replaced during the recording, which has only the new build id";
   }
   return files;
 }
@@ -297,7 +310,8 @@ std::unique_ptr<ElfFile> find_supplement(const ElfFile& debug, const ObjectIdent
   const BuildId id(is_standard ? in.bytes(in.uleb()) : in.rest());
   const auto is_it = [&](const std::unique_ptr<ElfFile>& file) {
     if (!file || !is_standard) return file && file->build_id().matches(id);
-    return as_text(file->contents(".debug_sup")).ends_with(as_text(id.bytes())) && file->has(".debug_sup");
+    return as_text(file->contents(".debug_sup")).ends_with(as_text(id.bytes())) &&
+           file->has(".debug_sup");
   };
   if (auto file = open_packed(identity.packed_name("supplement"), search); is_it(file)) return file;
 

@@ -20,10 +20,12 @@ struct ObjectFiles {
 };
 
 // Never returns a file whose build id differs from `id`, the recorded one.
-ObjectFiles find_object_files(const ObjectIdentity& identity, const BuildId& id, const Search& search);
+ObjectFiles find_object_files(const ObjectIdentity& identity, const BuildId& id,
+                              const Search& search);
 
 // The file that dwz moved shared entries to; null if `debug` names none or it is missing.
-std::unique_ptr<ElfFile> find_supplement(const ElfFile& debug, const ObjectIdentity& identity, const Search& search);
+std::unique_ptr<ElfFile> find_supplement(const ElfFile& debug, const ObjectIdentity& identity,
+                                         const Search& search);
 
 // Null unless the recording came in an archive that has this member.
 std::unique_ptr<ElfFile> open_packed(const std::string& name, const Search& search);

@@ -16,7 +16,8 @@ std::string ObjectIdentity::packed_name(std::string_view role) const {
   for (const u8 byte : fmt::format("{} {} {} {}", build_id.hex(), inode, inode_generation, path))
     hash = (hash ^ byte) * 0x100000001b3;
   std::string name(base_name(path).substr(0, 40));
-  std::ranges::replace_if(name, [](u8 c) { return !std::isalnum(c) && c != '.' && c != '-'; }, '_');
+  std::ranges::replace_if(
+      name, [](u8 c) { return !std::isalnum(c) && c != '.' && c != '-'; }, '_');
   return fmt::format("objects/{}-{:016x}/{}", name, hash, role);
 }
 

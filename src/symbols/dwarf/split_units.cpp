@@ -52,7 +52,9 @@ SplitUnit matching_unit(const Sections& sections, const Unit& skeleton) {
 
 }  // namespace
 
-std::string SplitUnits::role_of(const Unit& skeleton) { return fmt::format("{:016x}.dwo", skeleton.split_id); }
+std::string SplitUnits::role_of(const Unit& skeleton) {
+  return fmt::format("{:016x}.dwo", skeleton.split_id);
+}
 
 std::unique_ptr<ElfFile> SplitUnits::open(const std::string& path, const std::string& role) const {
   if (!path.empty()) return ElfFile::open(path);

@@ -28,7 +28,9 @@ class SplitUnits {
 
   SplitUnit find(const Unit& skeleton) const;
   // Null unless one has been opened.
-  const ElfFile* package() const { return package_.if_made() ? package_.if_made()->file.get() : nullptr; }
+  const ElfFile* package() const {
+    return package_.if_made() ? package_.if_made()->file.get() : nullptr;
+  }
 
   // What an archive calls these files.
   static constexpr const char* kPackageRole = "dwp";
