@@ -33,16 +33,11 @@ layer(machine base ${ZYDIS_LIBRARY})
 layer(record perfdata machine symbols)
 layer(profile unwind)
 layer(analysis profile machine source)
-<<<<<<< HEAD
 layer(doctor profile)
 layer(packing profile source)
-layer(output doctor analysis PkgConfig::libtraceevent)
-layer(cli packing output record)
-=======
-layer(output analysis)
+layer(output analysis doctor)
 layer(script profile PkgConfig::libtraceevent)
-layer(cli output script record)
->>>>>>> main
+layer(cli output script record packing)
 target_compile_definitions(base PUBLIC BACKTRAIL_VERSION="${PROJECT_VERSION}")
 
 add_executable(backtrail src/cli/main.cpp)

@@ -17,11 +17,8 @@ extern const CommandInfo kBuildIdCacheCommand;
 std::span<const CommandInfo* const> all_commands() {
   static const std::vector<const CommandInfo*> commands = {
       &kRecordCommand,       &kReportCommand,
-<<<<<<< HEAD
       &kDoctorCommand,       &kArchiveCommand,
-=======
       &kScriptCommand,       &kEvlistCommand, &kBuildidListCommand,
->>>>>>> main
       &kBuildIdCacheCommand,
   };
   return commands;

@@ -9,7 +9,6 @@ namespace {
 constexpr u64 kLongestRecording = u64{30} * 24 * 3600 * 1'000'000'000;
 constexpr u64 kLargestPeriod = u64{1} << 44;
 constexpr i32 kLargestPid = 1 << 22;                                // PID_MAX_LIMIT
-constexpr u64 kUnreadWordFields = field::kPhysAddr | u64{7} << 21;  // and cgroup and page sizes
 constexpr u64 kKnownFields = (field::kWeightStruct << 1) - 1 - (u64{1} << 20);  // not AUX
 
 bool is_pid(i32 pid) { return pid >= -1 && pid <= kLargestPid; }
@@ -22,9 +21,7 @@ bool is_near(u64 time, u64 known_time) {
 bool is_credible_sample(const Record& record, u64 known_time) {
   const Attr& attr = record.event->attr;
   const Sample sample = Sample::parse(record);
-  const u32 expected_rest = 8 * std::popcount(attr.sample_type & kUnreadWordFields);
-  if (!(attr.sample_type & ~kKnownFields) && sample.unread_bytes / 8 != expected_rest / 8)
-    return false;
+  if (!(attr.sample_type & ~kKnownFields) && sample.unread_bytes >= 8) return false;
   if (attr.samples(field::kTime) && (sample.time == 0 || !is_near(sample.time, known_time)))
     return false;
   if (attr.samples(field::kPeriod) && (sample.period == 0 || sample.period > kLargestPeriod))

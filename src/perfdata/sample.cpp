@@ -132,14 +132,11 @@ Sample Sample::parse(const Record& record) {
   if (attr.samples(kTransaction)) in.skip(8);
   if (attr.samples(kRegsIntr))
     sample.interrupt_registers = read_registers(in, attr.sample_regs_intr);
-<<<<<<< HEAD
-  sample.unread_bytes = in.remaining();
-=======
   if (attr.samples(kPhysAddr)) sample.physical_address = in.read<u64>();
   if (attr.samples(kCgroup)) in.skip(8);
   if (attr.samples(kDataPageSize)) sample.data_page_size = in.read<u64>();
   if (attr.samples(kCodePageSize)) sample.code_page_size = in.read<u64>();
->>>>>>> main
+  sample.unread_bytes = in.remaining();
   return sample;
 }
 

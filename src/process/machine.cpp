@@ -53,12 +53,9 @@ void Machine::apply(const perfdata::Record& record) {
       Thread& renamed = thread(comm.pid, comm.tid);
       renamed.name = intern(comm.name);
       renamed.named = true;
-<<<<<<< HEAD
       if ((record.misc & perfdata::misc::kCommExec) && renamed.space->has_overlay())
         *renamed.space = renamed.space->with_overlay({0, UINT64_MAX}, arena_);
-=======
       renamed.exits = 0;
->>>>>>> main
       return;
     }
     case RecordType::kFork:

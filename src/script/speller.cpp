@@ -17,7 +17,7 @@ constexpr std::string_view kUnknown = "[unknown]";
 
 std::vector<SourceFrame> source_at(const symbols::Object& object, u64 address) {
   std::vector<SourceFrame> frames;
-  if (const auto* info = object.debug_info()) info->frames_at(address, frames);
+  object.frames_at(address, frames);
   return frames;
 }
 
