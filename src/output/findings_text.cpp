@@ -46,7 +46,8 @@ void print_text(const Diagnosis& diagnosis, bool all, TextBuffer& out) {
   for (const Finding& finding : diagnosis.findings) {
     if (!is_shown(finding)) continue;
     out << '\n';
-    print_wrapped(fmt::format("{}.", ++number),
+    ++number;
+    print_wrapped(fmt::format("{}.", number),
                   (finding.is_minor ? "(minor) " : "") + finding.sentence(), number < 10 ? 3 : 4,
                   out);
     print_wrapped("   Cure:", finding.cure, kIndent, out);
