@@ -181,7 +181,8 @@ def doubling_name(steps):
     (doubling_name(3), "f(A<int, int>, A<A<int, int>, A<int, int> >, A<A<A<int, int>, A<int, int> >"
                        ", A<A<int, int>, A<int, int> > >)"), (doubling_name(60), None),
     ("_R" + "I" * 16000, None), ("_RINvC1a1b" + "S" * 16000 + "hE", None),
-    ("_RNvC1a1bINvC1a1bFGzzzzzzzzzz_EuE", None), ("_RNvB_1a", None)], ids=range(10))
+    ("_RNvC1a1bINvC1a1bFGzzzzzzzzzz_EuE", None), ("_RNvB_1a", None),
+    ("_RNvC1a8DGEMM_NN", "a::DGEMM_NN")], ids=range(11))
 def test_nesting_in_mangled_names(build, tmp_path, name, spelled):
     run("objcopy", f"--redefine-sym=work={name}", build("names_plain.c"), "program")
     sampled_at(Binary(tmp_path / "program"), [name])

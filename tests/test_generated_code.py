@@ -110,7 +110,7 @@ def test_a_cut_jitdump_and_an_exec(tmp_path):
 
 
 def test_node(perf):
-    run(perf, "record", "-k", "mono", "-g", "-e", "cpu-clock:u", "-N", "-B", need("node"),
+    run(perf, "record", "-k", "mono", "-g", "-e", "cpu-clock:u", "-NB", "-o", "perf.data", need("node"),
         "--perf-prof", "--no-turbo-inlining", FIXTURES / "generated_spin.js")
     chains = [chain for name, chains in chains_by("sym").items() if "*hotLoop" in name
               for chain in chains]
@@ -122,7 +122,7 @@ def test_node(perf):
 
 def test_java(perf):
     run(need("javac"), "-d", ".", FIXTURES / "GeneratedSpin.java")
-    output = run(perf, "record", "-g", "-e", "cpu-clock:u", "-N", "-B", need("java"),
+    output = run(perf, "record", "-g", "-e", "cpu-clock:u", "-NB", "-o", "perf.data", need("java"),
                  "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
                  "-XX:+PreserveFramePointer", "-XX:-Inline", "GeneratedSpin").stdout
     try:

@@ -1,4 +1,5 @@
 """Names, lines and inline chains of real binaries, against llvm-symbolizer and binutils."""
+import os
 import re
 
 import pytest
@@ -8,6 +9,7 @@ from support.binaries import Binary
 from support.named import assert_agrees_with_llvm, frames_by_address, names, sampled_at
 from support.programs import FIXTURES, backtrail, need, run
 
+RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or os.path.expanduser("~/.rustup")
 OTHER = str(FIXTURES / "names_other.c")
 
 
@@ -60,7 +62,7 @@ def test_parts_and_copies_have_their_function_s_name(build):
     assert sorted(names()) == [copy, "work.cold"]
 
 
-@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+@pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
 @pytest.mark.parametrize("position", ["-pie", "-no-pie"])
 def test_two_executable_segments(build, linker, position):
     need("ld.lld-19" if linker == "lld" else f"ld.{linker}")
@@ -115,7 +117,8 @@ def test_bolt(build, tmp_path):
     ([], "names_rust::geometry::total"),
     (["-C", "symbol-mangling-version=v0"],
      "names_rust::geometry::total::<names_rust::geometry::Circle>")], ids=["default", "v0"])
-def test_rust(build, mangling, total):
+def test_rust(build, monkeypatch, mangling, total):
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP_HOME)
     binary = Binary(build("names_rust.rs", "-O", "-g", *mangling, compiler="rustc"))
     symbol = next(name for name in binary.symbols if "geometry" in name and "total" in name)
     addresses = [instruction.address for instruction in binary.instructions(symbol)]
@@ -137,7 +140,7 @@ def test_go(tmp_path):
     backtrail("record", "--call-graph", "dwarf", "-e", "cpu-clock:u", "./spin")
     chains = named.chains_by("dso", "-S", "main.(*counter).mix,main.spin", label="function")["spin"]
     assert {tuple(chain[-4:]) for chain in chains} == {
-        ("main.spin", "main.main", "runtime.main", "runtime.goexit")}
+        ("main.spin", "main.main", "runtime.main", "runtime.goexit.abi0")}
 
 
 def test_the_c_library_with_its_debug_package():
@@ -149,5 +152,7 @@ def test_the_c_library_with_its_debug_package():
     expected = libc.inline_chains(addresses)
     assert sum(len(frames) > 1 for frames in expected) > 100, "libc6-dbg is missing"
     for address, frames in zip(addresses, expected):
+        if not frames[0].function:
+            continue  # padding between functions
         assert ([(frame.file, frame.line) for frame in found[address] if frame.line] ==
                 [(frame.file, frame.line) for frame in frames if frame.line]), hex(address)

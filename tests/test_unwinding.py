@@ -123,17 +123,19 @@ def test_unwinding_stops_at_a_missing_file(build):
 
 @pytest.mark.parametrize("flags", ["-fomit-frame-pointer", "-mbranch-protection=standard",
                                    "-fno-asynchronous-unwind-tables -fno-unwind-tables -g"])
-def test_aarch64(build, flags):
+@pytest.mark.parametrize("signal", [False, True])
+def test_aarch64(build, flags, signal):
     path = build("stacks_aarch64.c", "--target=aarch64-linux-gnu", "-O2", "-nostdlib", "-static",
-                 "-fuse-ld=lld", *flags.split(), compiler="clang-19")
+                 "-fuse-ld=lld", f"-DSIGNAL={signal:d}", *flags.split(), compiler="clang-19")
     state = run(need("qemu-aarch64"), "-cpu", "max", path, binary=True).stdout
     registers = dict(enumerate(struct.unpack_from("33Q", state)))
-    recording = with_copies(1024, 2**33 - 1, arch="aarch64")
+    recording = with_copies(16384, 2**33 - 1, arch="aarch64")
     recording.load(Binary(path))
     recording.sample(registers[32], registers=registers, stack=state[33 * 8:])
     recording.write()
     assert chains_by("dso", label="function") == {
-        "stacks_aarch64": [["leaf", "middle", "outer", "begin", "_start"]]}
+        "stacks_aarch64": [["leaf", "middle", "outer", *["handler", "restorer", "faults"] * signal,
+                            "begin", "_start"]]}
 
 
 @pytest.fixture
@@ -182,7 +184,7 @@ def test_doctor_tells_skipped_callers_from_missing_frame_pointers(build, program
     other = recording.load(without, path=without.path)
     from_main = program.call("main", "realigns").end
     framed = program.call("saves_registers", "leaf").address
-    for chain, count in [([framed, from_main, 5], 5), ([program["leaf"], from_main], 3),
+    for chain, count in [([framed, from_main], 5), ([program["leaf"], from_main], 3),
                          ([framed, other[without.call("saves_registers", "leaf").end], 5], 2)]:
         for _ in range(count):
             recording.sample(chain[0], chain)

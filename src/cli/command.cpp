@@ -10,16 +10,16 @@ extern const CommandInfo kDoctorCommand;
 extern const CommandInfo kRecordCommand;
 extern const CommandInfo kReportCommand;
 extern const CommandInfo kScriptCommand;
+extern const CommandInfo kBranchesCommand;
 extern const CommandInfo kEvlistCommand;
 extern const CommandInfo kBuildidListCommand;
 extern const CommandInfo kBuildIdCacheCommand;
 
 std::span<const CommandInfo* const> all_commands() {
   static const std::vector<const CommandInfo*> commands = {
-      &kRecordCommand,       &kReportCommand,
-      &kDoctorCommand,       &kArchiveCommand,
-      &kScriptCommand,       &kEvlistCommand, &kBuildidListCommand,
-      &kBuildIdCacheCommand,
+      &kRecordCommand,   &kReportCommand,      &kScriptCommand,
+      &kBranchesCommand, &kDoctorCommand,      &kArchiveCommand,
+      &kEvlistCommand,   &kBuildidListCommand, &kBuildIdCacheCommand,
   };
   return commands;
 }

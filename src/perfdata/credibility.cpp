@@ -8,7 +8,7 @@ namespace {
 
 constexpr u64 kLongestRecording = u64{30} * 24 * 3600 * 1'000'000'000;
 constexpr u64 kLargestPeriod = u64{1} << 44;
-constexpr i32 kLargestPid = 1 << 22;                                // PID_MAX_LIMIT
+constexpr i32 kLargestPid = 1 << 22;                                            // PID_MAX_LIMIT
 constexpr u64 kKnownFields = (field::kWeightStruct << 1) - 1 - (u64{1} << 20);  // not AUX
 
 bool is_pid(i32 pid) { return pid >= -1 && pid <= kLargestPid; }
@@ -59,8 +59,17 @@ bool is_credible_header(const u8* start, bool swapped) {
   return size >= kRecordHeaderSize && size % 8 == 0;
 }
 
+bool has_fitting_size(Record record, const Header& header) try {
+  record.event =
+      record.type() == RecordType::kSample ? header.event_of(record.bytes(), true) : nullptr;
+  return !record.event || (record.event->attr.sample_type & ~kKnownFields) ||
+         Sample::parse(record).unread_bytes < 8;
+} catch (const Error&) {
+  return false;
+}
+
 bool is_credible(Record record, const Header& header, u64 known_time) try {
-  if (record.type() >= RecordType::kAttr) return true;
+  if (record.type_number == 0 || record.type() >= RecordType::kAttr) return true;
   const bool is_sample = record.type() == RecordType::kSample;
   record.event = header.event_of(record.bytes(), is_sample);
   if (!record.event) return header.events.empty();

@@ -9,6 +9,9 @@ namespace bt::perfdata {
 // Whether the 8 bytes at `start` have a known type and a size that suits it.
 bool is_credible_header(const u8* start, bool swapped);
 
+// False for a sample that is longer or shorter than its fields.
+bool has_fitting_size(Record record, const Header& header);
+
 // Judges a whole record by its fields. `known_time` is any good sample's time, or 0.
 bool is_credible(Record record, const Header& header, u64 known_time);
 

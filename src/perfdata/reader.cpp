@@ -175,6 +175,7 @@ void Reader::finish_part() {
   const Part& part = parts_[current_];
   const RecordCursor::Damage& damage = part.cursor.damage();
   const std::string of_part = part.name.empty() ? "" : " of " + part.name;
+  if (!damage.inflating_error.empty()) problems_.push_back(damage.inflating_error);
   if (damage.places)
     problems_.push_back(fmt::format(
         "skipped {} in {}, from byte {}{} on, where {}", counted(damage.bytes, "byte"),

@@ -27,6 +27,11 @@ bool is_possible_header(const u8* start, bool swapped) {
          load<u16>(start + 6, swapped) >= kRecordHeaderSize;
 }
 
+bool is_sample_header(const u8* start, bool swapped) {
+  return RecordType{load<u32>(start, swapped)} == RecordType::kSample &&
+         load<u16>(start + 6, swapped) % 8 == 0 && load<u16>(start + 6) != 0;
+}
+
 bool is_compressed(const Record& record) {
   return record.type() == RecordType::kCompressed || record.type() == RecordType::kCompressed2;
 }
@@ -78,10 +83,13 @@ RecordCursor::Cut RecordCursor::try_cut(ByteStream& stream, Record& record,
                    is_credible(record, *header_, known_time_)
                ? Cut::kRecord
                : Cut::kDamaged;
-  if (is_last || is_possible_header(after.data(), swapped)) [[likely]]
+  if (is_last || is_sample_header(after.data(), swapped) ||
+      is_credible_header(after.data(), swapped) || is_closing_text(after)) [[likely]]
     return Cut::kRecord;
   // Damage that shows in the next header has probably begun inside this record.
-  if (is_closing_text(after) || is_credible(record, *header_, known_time_)) return Cut::kRecord;
+  if (is_possible_header(after.data(), swapped) ? has_fitting_size(record, *header_)
+                                                : is_credible(record, *header_, known_time_))
+    return Cut::kRecord;
   cause = "a record holds impossible values";
   return Cut::kDamaged;
 }
@@ -138,7 +146,8 @@ bool RecordCursor::next_inflated(Record& record) {
   try {
     if (cut(*inflated_, record)) return true;
   } catch (const Error& error) {
-    note_damage(error.what());
+    if (damage_.inflating_error.empty()) damage_.inflating_error = error.what();
+    note_damage("compressed data ends");
     damage_.bytes += inflated_->unread_input();
     inflated_.reset();
     if (searching_in_ != stream_.get()) searching_in_ = nullptr;

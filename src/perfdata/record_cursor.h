@@ -14,6 +14,7 @@ class RecordCursor {
     u64 bytes = 0;  // that were skipped
     u64 first_offset = 0;
     std::string first_cause;
+    std::string inflating_error;
     u64 cut_bytes = 0;  // of a last record that is not whole
   };
 

@@ -136,8 +136,9 @@ class Collector {
       };
       const ReturnAddress verdict = judge_return_address(mapping, frame.address);
       if (verdict == ReturnAddress::kImpossible) return {garbage(), garbage(), true};
-      const u32 location = intern(mapping, frame);
-      return {location, verdict == ReturnAddress::kPlausible ? location : garbage()};
+      const u32 location =
+          intern(mapping, {frame.address, frame.mode, verdict != ReturnAddress::kSignalReturn});
+      return {location, verdict == ReturnAddress::kWithoutCall ? garbage() : location};
     });
   }
 
@@ -215,20 +216,8 @@ class Collector {
   CallChain chain_;
 };
 
-}  // namespace
-
-Profile collect(Recording& recording, const CollectOptions& options, Progress& progress) {
-  Shared shared(recording, options);
-  PerThread<Collector> collectors;
-  const auto add_batch = [&](const Batch& batch, size_t) {
-    Collector& collector = collectors.local(shared);
-    Sample sample;
-    for (const Item& item : batch.items)
-      if (recording.parse(item, sample)) collector.add(item, sample);
-  };
-  recording.stream(options.stream, progress, add_batch, [](size_t) {});
-  progress.begin("Reading symbols");
-
+Profile gather(Shared& shared, PerThread<Collector>& collectors) {
+  const Recording& recording = shared.recording;
   Profile profile;
   profile.totals.resize(recording.header().events.size());
   profile.branch_totals.resize(profile.totals.size());
@@ -243,5 +232,49 @@ Profile collect(Recording& recording, const CollectOptions& options, Progress& p
   profile.stack_storage = std::move(shared.stacks);
   return profile;
 }
+
+}  // namespace
+
+Profile collect(Recording& recording, const CollectOptions& options, Progress& progress) {
+  Shared shared(recording, options);
+  PerThread<Collector> collectors;
+  const auto add_batch = [&](const Batch& batch, size_t) {
+    Collector& collector = collectors.local(shared);
+    Sample sample;
+    for (const Item& item : batch.items)
+      if (recording.parse(item, sample)) collector.add(item, sample);
+  };
+  recording.stream(options.stream, progress, add_batch, [](size_t) {});
+  progress.begin("Reading symbols");
+
+  return gather(shared, collectors);
+}
+
+struct Survey::State {
+  State(const Recording& recording, CollectOptions chosen)
+      : options(std::move(chosen)), shared(recording, options) {}
+
+  CollectOptions options;
+  Shared shared;
+  PerThread<Collector> collectors;
+};
+
+Survey::Survey(const Recording& recording, CollectOptions options)
+    : state_(std::make_unique<State>(recording, std::move(options))) {
+  constexpr size_t kSmall = size_t{8} << 20;
+  size_t size = 0;
+  for (const auto& [name, file] : recording.reader().files()) size += file->bytes().size();
+  takes_all_ = size > 0 && size < kSmall;
+}
+
+Survey::~Survey() = default;
+
+void Survey::add(const Item& item, const Sample& sample) {
+  constexpr u64 kMix = 0x9e3779b97f4a7c15;
+  if (takes_all_ || (sample.time + sample.ip) * kMix >> 59 == 0)
+    state_->collectors.local(state_->shared).add(item, sample);
+}
+
+Profile Survey::finish() { return gather(state_->shared, state_->collectors); }
 
 }  // namespace bt::profile

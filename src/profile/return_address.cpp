@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include "symbols/object.h"
+#include "unwind/object_rules.h"
 
 namespace bt::profile {
 namespace {
@@ -27,16 +28,12 @@ bool follows_x86_call(Bytes code) {
     if (code[at] == 0xff && indirect_call_size(code[at + 1], size > 2 ? code[at + 2] : 0) == size)
       return true;
   }
-  // A signal handler returns to code that asks for rt_sigreturn.
-  const std::string_view next = as_text(code.subspan(kLongestCall));
-  return next.starts_with("\x48\xc7\xc0\x0f") || next.starts_with("\xb8\x0f");
+  return false;
 }
 
 bool follows_aarch64_call(Bytes code) {
   const u32 before = load<u32>(&code[kLongestCall - 4]);
-  constexpr u32 kAsksForSigreturn = 0xd2801168;
-  return before >> 26 == 0x25 || (before & 0xfefff000) == 0xd63f0000 ||
-         (code.size() >= kLongestCall + 4 && load<u32>(&code[kLongestCall]) == kAsksForSigreturn);
+  return before >> 26 == 0x25 || (before & 0xfefff000) == 0xd63f0000;
 }
 
 }  // namespace
@@ -52,6 +49,8 @@ ReturnAddress judge_return_address(const process::Mapping* mapping, u64 address)
   if (code.size() < kLongestCall || (machine != EM_X86_64 && machine != EM_AARCH64) ||
       (machine == EM_X86_64 ? follows_x86_call(code) : follows_aarch64_call(code)))
     return ReturnAddress::kPlausible;
+  if (unwind::is_signal_return(machine, code.subspan(kLongestCall)))
+    return ReturnAddress::kSignalReturn;
   const symbols::Symbol* symbol = object.symbol_at(after);
   return symbol && symbol->start == after ? ReturnAddress::kImpossible
                                           : ReturnAddress::kWithoutCall;

@@ -8,8 +8,9 @@ namespace bt::profile {
 // finds in memory. Such a value must not be named after the function that it happens to lie in.
 enum class ReturnAddress : u8 {
   kPlausible,
-  kWithoutCall,  // in code, but no call comes before it
-  kImpossible,   // not in code, or a pointer to a function
+  kSignalReturn,  // to the first instruction of the code that ends a signal handler
+  kWithoutCall,   // in code, but no call comes before it
+  kImpossible,    // not in code, or a pointer to a function
 };
 
 // `mapping` holds the byte before `address`, or is null.

@@ -71,6 +71,7 @@ std::string demangle(std::string_view name) {
   const int cxx_options =
       DMGL_PARAMS | (stem.size() > kDefaultSizeLimit ? DMGL_NO_RECURSE_LIMIT : 0);
   Sink sink;
+  if (has_large_binder(stem, sink)) return std::string(name);
   // Rust's older names are valid C++ names too, so Rust goes first.
   if (try_demangler(rust_demangle_callback, stem.c_str(), 0, sink) ||
       try_demangler(cplus_demangle_v3_callback, stem.c_str(), cxx_options, sink))

@@ -221,8 +221,8 @@ std::string Object::debug_info_problem() const {
   const Debug* debug = debug_.if_made();
   if (!debug) return "";
   if (!debug->info || !debug->problem.empty()) return debug->problem;
-  if (debug->info->met_damage())
-    return fmt::format("the DWARF of {} is damaged", files().debug->path());
+  if (const std::string damage = debug->info->damage(); !damage.empty())
+    return fmt::format("the DWARF of {} is damaged: {}", files().debug->path(), damage);
   return debug->info->missed_split_units() ? "its .dwo or .dwp files were not found" : "";
 }
 

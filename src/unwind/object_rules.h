@@ -10,6 +10,9 @@ class Object;
 
 namespace bt::unwind {
 
+// Whether `code` starts with the request for rt_sigreturn that signal handlers return to.
+bool is_signal_return(u16 machine, Bytes code);
+
 // The call frame information in all the files of one object.
 class ObjectRules {
  public:
@@ -20,6 +23,7 @@ class ObjectRules {
   bool is_entry_code(u64 address) const;
 
  private:
+  const symbols::ElfFile* binary_ = nullptr;
   std::deque<FrameTable> tables_;
   u64 entry_point_ = 0;
 };

@@ -63,7 +63,10 @@ Step step_by_rule(const FrameRule& rule, const Architecture& architecture, const
     if (value &&
         (changed.kind == Kind::kSavedAtOffset || changed.kind == Kind::kSavedAtExpression)) {
       // An epilogue's rules still name the slots that it has popped: those are in their registers.
-      const bool popped = *value < stack.address && changed.number != rule.return_register;
+      // If it has popped the register that GCC names a slot by, the slot seems to be the caller's.
+      const bool is_outside = *value < stack.address || (*value >= *base && !rule.is_signal_frame &&
+                                                         changed.kind == Kind::kSavedAtExpression);
+      const bool popped = is_outside && changed.number != rule.return_register;
       value = popped ? callee.get(changed.number) : stack.word_at(*value);
     }
     if (changed.number == rule.return_register)
@@ -176,6 +179,8 @@ StackEnd Unwinder::unwind(const perfdata::Sample& sample, process::AddressSpace 
     if (frame.mapping)
       rule = rules_->find(*frame.mapping->object,
                           frame.mapping->offset_of(frame.address) - frame.is_return_address);
+    // A handler returns to the first instruction of the code that ends it, which made no call.
+    if (rule && rule->is_signal_frame) frames.back().is_return_address = false;
     if (!is_arm) registers.set(kX86Pc, frame.address);
     const Step step = rule ? step_by_rule(*rule, architecture, stack, registers)
                            : step_by_frame_pointer(architecture, stack, space, registers);

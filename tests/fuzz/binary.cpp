@@ -27,7 +27,8 @@ std::vector<u64> addresses_in(const ElfFile& file) {
 
 void read_frame_rules(const ElfFile& file, std::span<const u64> addresses) {
   unwind::RegisterFile registers;
-  for (unsigned number = 0; number < unwind::kRegisterCount; ++number) registers.set(number, 8 * number);
+  for (unsigned number = 0; number < unwind::kRegisterCount; ++number)
+    registers.set(number, 8 * number);
   const unwind::StackCopy stack{0, file.bytes()};
   for (const char* section : {".eh_frame", ".debug_frame"}) {
     const unwind::FrameTable table(file, section);
@@ -44,7 +45,9 @@ void read_frame_rules(const ElfFile& file, std::span<const u64> addresses) {
 // The file is also its own supplement, and its own .dwo and .dwp.
 void read_dwarf(const ElfFile& file, std::span<const u64> addresses) {
   symbols::dwarf::SplitSearch split{.root = "/nonexistent"};
-  split.open_packed = [&](const std::string&) { return ElfFile::from_memory(MappedMemory::copy_of(file.bytes()), "split"); };
+  split.open_packed = [&](const std::string&) {
+    return ElfFile::from_memory(MappedMemory::copy_of(file.bytes()), "split");
+  };
   const symbols::dwarf::DebugInfo info(file, &file, split);
   std::vector<symbols::dwarf::SourceFrame> frames;
   for (const u64 address : addresses) {

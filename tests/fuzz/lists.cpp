@@ -51,11 +51,13 @@ void read_source(Bytes input) {
 void read_tar(Bytes input) {
   constexpr size_t kChecksumAt = 148;
   std::vector<u8> bytes(input.begin(), input.end());
-  for (size_t at = 0; at + archive::tar::kBlockSize <= bytes.size(); at += archive::tar::kBlockSize) {
+  for (size_t at = 0; at + archive::tar::kBlockSize <= bytes.size();
+       at += archive::tar::kBlockSize) {
     const std::span block(&bytes[at], archive::tar::kBlockSize);
     if (!archive::tar::has_magic(block)) continue;
     std::ranges::fill(block.subspan(kChecksumAt, 8), ' ');
-    std::ranges::copy(fmt::format("{:06o}", std::accumulate(block.begin(), block.end(), 0)), &block[kChecksumAt]);
+    std::ranges::copy(fmt::format("{:06o}", std::accumulate(block.begin(), block.end(), 0)),
+                      &block[kChecksumAt]);
   }
   const GuardedCopy copy(bytes);
   with_threads(1, [&] {
@@ -71,7 +73,8 @@ void read_tar(Bytes input) {
 }  // namespace
 
 void lists(Bytes input) {
-  constexpr std::array kReaders = {read_perf_map, read_kallsyms, read_jit_dump, read_name, read_source, read_tar};
+  constexpr std::array kReaders = {read_perf_map, read_kallsyms, read_jit_dump,
+                                   read_name,     read_source,   read_tar};
   if (!input.empty()) kReaders[input[0] % kReaders.size()](input.subspan(1));
 }
 

@@ -18,7 +18,8 @@ void recording(Bytes input) {
   with_threads(1, [&] {
     try {
       Progress progress(false);
-      profile::Recording read(fmt::format("/proc/self/fd/{}", file.get()), {.symfs = "/nonexistent"});
+      profile::Recording read(fmt::format("/proc/self/fd/{}", file.get()),
+                              {.symfs = "/nonexistent"});
       TextBuffer header;
       output::print_header(read.header(), header);
       profile::CollectOptions options;

@@ -31,12 +31,23 @@ DebugInfo::DebugInfo(const ElfFile& file, const ElfFile* supplement, SplitSearch
         if (!start) start = row.address;
         if (row.ends_sequence) add(*std::exchange(start, std::nullopt), row.address);
       });
-    } catch (const Error&) {
-      met_damage_ = true;
+    } catch (const Error& error) {
+      note_damage(error);
     }
     if (ranges.size() > most_ranges) fail("units have more ranges than the file can hold");
   }
   by_address_ = RangeMap(std::move(ranges));
+}
+
+void DebugInfo::note_damage(const std::exception& error) const {
+  const std::scoped_lock lock(damage_mutex_);
+  if (damage_.empty() || error.what() < damage_)
+    damage_ = error.what();  // whichever thread is first
+}
+
+std::string DebugInfo::damage() const {
+  const std::scoped_lock lock(damage_mutex_);
+  return damage_;
 }
 
 const Unit& DebugInfo::entries_of(size_t index) const {
@@ -63,8 +74,8 @@ void DebugInfo::frames_at(u64 address, std::vector<SourceFrame>& frames) const {
   const size_t index = units_.units().size() - 1 - from_end;
   try {
     read_frames(index, address, frames);
-  } catch (const Error&) {
-    met_damage_ = true;
+  } catch (const Error& error) {
+    note_damage(error);
     frames.clear();  // half a chain would name the wrong outer function
   }
 }
