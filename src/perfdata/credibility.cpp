@@ -11,6 +11,13 @@ constexpr u64 kLargestPeriod = u64{1} << 44;
 constexpr i32 kLargestPid = 1 << 22;                                            // PID_MAX_LIMIT
 constexpr u64 kKnownFields = (field::kWeightStruct << 1) - 1 - (u64{1} << 20);  // not AUX
 
+// Tight where nothing else can be checked: a false record would swallow the true ones after it.
+size_t largest_size(RecordType type) {
+  using enum RecordType;
+  if (type == kSample || type == kCompressed || type == kCompressed2) return UINT16_MAX;
+  return type == kMmap || type == kMmap2 ? 4400 : 112;
+}
+
 bool is_pid(i32 pid) { return pid >= -1 && pid <= kLargestPid; }
 
 bool is_near(u64 time, u64 known_time) {
@@ -54,9 +61,8 @@ bool is_credible_header(const u8* start, bool swapped) {
   if (type > RecordType::kBpfMetadata || record_type_name(type).empty()) return false;
   if (type == RecordType::kFinishedRound || type == RecordType::kFinishedInit)
     return size == kRecordHeaderSize;
-  if (type >= RecordType::kAttr)
-    return size > kRecordHeaderSize && (load<u16>(start + 4) == 0 || type == RecordType::kBuildId);
-  return size >= kRecordHeaderSize && size % 8 == 0;
+  if (type >= RecordType::kAttr ? load<u16>(start + 4) != 0 : size % 8 != 0) return false;
+  return size >= kRecordHeaderSize && size <= largest_size(type);
 }
 
 bool has_fitting_size(Record record, const Header& header) try {

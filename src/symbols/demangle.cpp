@@ -52,6 +52,21 @@ bool try_demangler(Demangler demangler, const char* name, int options, Sink& sin
   return demangler(name, options, collect, &sink);
 }
 
+// The Rust demangler counts through a binder's lifetimes, even where it prints nothing and so
+// cannot be stopped. A copy with each large binder spoilt parses only if those were in identifiers.
+bool has_large_binder(const std::string& name, Sink& sink) {
+  constexpr std::string_view kDigits =
+      "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+  if (!name.starts_with("_R")) return false;
+  std::string spoilt = name;
+  for (size_t at = 1, end = 0; at + 1 < name.size(); ++at) {
+    if (name[at] != 'G' || (name[at - 1] != 'F' && name[at - 1] != 'D')) continue;
+    if (end <= at) end = name.find_first_not_of(kDigits, at);
+    if (end - at > 2) spoilt[at] = 'Z';
+  }
+  return spoilt != name && !try_demangler(rust_demangle_callback, spoilt.c_str(), 0, sink);
+}
+
 }  // namespace
 
 size_t operator_sign_length(std::string_view name, size_t at) {
