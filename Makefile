@@ -7,7 +7,7 @@ PYTHON ?= /usr/bin/python3
 export DEBUGINFOD_URLS :=
 export BACKTRAIL := $(abspath $(BUILD))/backtrail
 
-.PHONY: all configure demo test test-all lint format fuzz test-threads bench clean
+.PHONY: all configure demo test test-all lint format fuzz test-threads bench bench-pgo clean
 
 all: configure
 	cmake --build $(BUILD) -j $(JOBS)
@@ -33,6 +33,7 @@ test:
 test-all:
 	@tools/install-packages build test test-all
 	@tools/newest-perf >/dev/null
+	@tools/duckdb >/dev/null
 	@BACKTRAIL_TEST_ALL=1 $(MAKE) --no-print-directory test
 
 # FUZZ_SECONDS for each of FUZZ_TARGETS, under ASan and UBSan.
@@ -53,10 +54,15 @@ lint:
 format:
 	git ls-files -co --exclude-standard 'src/*.cpp' 'src/*.h' 'tests/unit/*' 'tests/fuzz/*.cpp' 'tests/fuzz/*.h' \
 	  | xargs clang-format-14 -i
+	tools/scripts-lint/run --format
 
 bench: all
 	@tools/install-packages bench
 	$(PYTHON) bench/run.py $(BUILD) $(ONLY)
+
+bench-pgo: all
+	@tools/install-packages bench-pgo
+	$(PYTHON) bench/pgo/speedup.py $(BUILD)
 
 clean:
 	rm -rf $(BUILD)
