@@ -64,7 +64,7 @@ class AnnotationBuilder {
     const profile::Place& place = named_.places[location];
     const u64 address = place.address - named_.locations[location].is_return_address;
     source_.clear();
-    if (const auto* info = object_.debug_info()) info->frames_at(address, source_);
+    object_.frames_at(address, source_);
     source_.resize(place.frame_count);
     const size_t top = outermost - place.first_frame;
     if (source_[top].entry) {

@@ -88,7 +88,7 @@ class Merger {
       into.totals[events[event]] += from.totals[event];
       into.branch_totals[events[event]] += from.branch_totals[event];
     }
-    into.cut_stacks += from.cut_stacks;
+    for (const auto& [size, samples] : from.cut_stack_sizes) into.cut_stack_sizes[size] += samples;
 
     Renumbering numbers{.locations = add_locations(part)};
     for (const profile::Context& context : from.contexts)

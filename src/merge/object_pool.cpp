@@ -11,7 +11,7 @@ using Kind = symbols::ObjectIdentity::Kind;
 // Empty for an object that is like no other.
 std::string key_of(const symbols::Object& object, const symbols::Search& search) {
   const symbols::ObjectIdentity& identity = object.identity();
-  if (identity.kind == Kind::kGenerated) return "";
+  if (identity.is_generated()) return "";
   if (identity.kind == Kind::kMemory) return "memory " + identity.path;
   std::string id = build_id_of(object).hex();
   const bool is_placed = identity.kind != Kind::kKernel || identity.mapped_offset != 0;

@@ -100,7 +100,7 @@ const File& Finder::find(const symbols::Object& object, const symbols::dwarf::So
 
 const File& Finder::find(const symbols::Object* object, u64 address, std::string_view shown_path) {
   std::vector<symbols::dwarf::SourceFrame> frames;
-  if (object && object->debug_info()) object->debug_info()->frames_at(address, frames);
+  if (object) object->frames_at(address, frames);
   for (const symbols::dwarf::SourceFrame& frame : frames)
     if (frame.file && printable(frame.file->path()) == shown_path)
       return find(*object, *frame.file);
