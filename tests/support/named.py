@@ -85,7 +85,8 @@ def assert_same_frames(found, addresses, oracle, least_depth=3):
         for ours, theirs in zip(found[address], expected):
             # Without a linkage name, LLVM gives just the last part of a name.
             stem = re.split(r"[<.]| \(\.", theirs.function)[0]
-            assert stem in ours.function, (hex(address), ours, theirs)
+            is_alias = oracle.symbols.get(ours.function) == oracle.symbols.get(theirs.function, ())
+            assert stem in ours.function or is_alias, (hex(address), ours, theirs)
         depth = max(depth, len(expected))
     assert depth >= least_depth
 
