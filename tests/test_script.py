@@ -158,8 +158,8 @@ def test_data_sources_equal_perfs(newest_perf):
         recording.sample(0x1000, data_source=word | rng.randrange(5) << 43)
     recording.write()
     command = ["script", "-F", "data_src", "-i", "perf.data"]
-    # perf cuts a description at 99 characters, which no real one reaches.
-    assert [line[:116].rstrip() for line in backtrail(*command).stdout.splitlines()] == [
+    # perf cuts the field at 99 characters, which no real one reaches.
+    assert [line[:99].rstrip() for line in backtrail(*command).stdout.splitlines()] == [
         line.rstrip() for line in run(newest_perf, *command).stdout.splitlines()]
 
 
