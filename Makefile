@@ -33,6 +33,7 @@ test:
 test-all:
 	@tools/install-packages build test test-all
 	@tools/newest-perf >/dev/null
+	@tools/stackvis >/dev/null
 	@BACKTRAIL_TEST_ALL=1 $(MAKE) --no-print-directory test
 
 lint:

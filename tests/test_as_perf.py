@@ -110,4 +110,4 @@ def test_stackvis(build, both):
     ours, theirs = [run("sh", "-c", 'perf script -i perf.data -F comm,tid,time,event,ip,sym,dso | '
                         '"$0" perf collapsed', stackvis, env=environment).stdout
                     for environment in both]
-    assert ours == theirs and ours.split() == ["left,leaf", "2", "right,leaf", "1"]
+    assert ours == theirs and ours.replace("program`", "") == "left,leaf 2\nright,leaf 1\n"
