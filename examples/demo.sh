@@ -20,8 +20,7 @@ history=("$backtrail" report --branch-history --percent-limit 10 --stdio)
 show "${CC:-gcc}" -O1 -g -fno-omit-frame-pointer "$examples/fridays.c" -o fridays
 
 if show "$backtrail" record -g -b ./fridays; then
-  # As in perf, a report of a recording with branch stacks would count branches, not samples.
-  show "${report[@]}" -g address --no-branch-stack
+  show "${report[@]}" -g address
   show "${history[@]}"
 elif show "$backtrail" record -g ./fridays; then
   show "${report[@]}" -g address

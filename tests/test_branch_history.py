@@ -145,6 +145,7 @@ def test_branch_keys(program, keys, expected):
 def test_branches_are_the_default_view_of_branch_stacks(program):
     write(program, [[program.back]])
     assert "Target Symbol" in report()[0] and "Symbol" in report("--no-branch-stack")[0]
+    assert "Symbol" in report("-g", "address")[0]
     assert list(report("-s", "addr_from,ip_to")[0].values())[1:] == [
         hex(program.back.source), hex(program.back.target)]
 

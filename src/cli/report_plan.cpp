@@ -73,12 +73,17 @@ ReportKind ReportChoices::choose_kind(const profile::Recording& recording) const
                        !fields_.fields.empty()))
     fail("--total-cycles has its own columns and order, and takes no -s, -F or other view");
   const bool wants_history = branch_history_ || (chains_with_branches_ && has_branches);
+  // Branches have no callers, so whoever asks for those means samples.
+  const bool asks_for_callers = parent_ || has(sort_.fields, kParent) || children_.value_or(false);
+  const bool asks_for_chains = chains_asked_for_ && plan_.analysis.chains.style != Style::kNone;
+  const bool is_branches_by_default =
+      has_branches && (names_branch_keys || total_cycles || !(asks_for_callers || asks_for_chains));
   const ReportKind kind = wants_history                          ? ReportKind::kBranchHistory
-                          : branch_stack_.value_or(has_branches) ? ReportKind::kBranches
+                          : branch_stack_.value_or(is_branches_by_default) ? ReportKind::kBranches
                                                                  : ReportKind::kSamples;
   if (names_branch_keys && kind != ReportKind::kBranches) fail("the keys of branches need -b");
   if (kind == ReportKind::kBranches &&
-      (parent_ || has(sort_.fields, kParent) || children_.value_or(false)))
+      asks_for_callers)
     fail("branches have no callers: use --no-branch-stack with --children or --parent");
   return kind;
 }
