@@ -40,6 +40,8 @@ target_compile_definitions(base PUBLIC BACKTRAIL_VERSION="${PROJECT_VERSION}")
 add_executable(backtrail src/cli/main.cpp)
 target_link_libraries(backtrail PRIVATE cli)
 
+include(cmake/install.cmake)
+
 find_package(GTest QUIET)
 if(GTest_FOUND)
   file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/*.cpp)

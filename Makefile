@@ -3,11 +3,12 @@ BUILD ?= build
 WERROR ?= OFF
 SANITIZE ?=
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 export DEBUGINFOD_URLS :=
 export BACKTRAIL := $(abspath $(BUILD))/backtrail
 
-.PHONY: all configure demo test test-all lint format bench clean
+.PHONY: all configure demo test test-all lint format bench install deb clean
 
 all: configure
 	cmake --build $(BUILD) -j $(JOBS)
@@ -47,6 +48,15 @@ format:
 bench: all
 	@tools/install-packages bench
 	$(PYTHON) bench/run.py $(BUILD) $(ONLY)
+
+install: all
+	cmake --build $(BUILD) --target generated
+	DESTDIR=$(DESTDIR) cmake --install $(BUILD) --prefix $(PREFIX)
+
+deb: all
+	@tools/install-packages deb
+	cmake --build $(BUILD) --target generated
+	cd $(BUILD) && cpack
 
 clean:
 	rm -rf $(BUILD)

@@ -199,6 +199,9 @@ def test_unprivileged_user_samples_user_code_and_is_told_the_cure(build, perf):
     with unprivileged(calls(build)) as command:
         run(*command, "-e", "cpu-clock", "./record_calls")
         assert {row[0] for row in script(perf, "event", "-f")} == {"cpu-clock:u:"}
+        for options in ["-g", "--call-graph dwarf", "-g -e cpu-clock:u", "-g -b"]:
+            run(*command, *options.split(), "./record_calls")
+            assert " main\n" in run(perf, "script", "-f", "-F", "ip,sym", "-i", "perf.data").stdout
         refusal = run(*command, "-e", "cpu-clock:k", "true", check=False)
         assert "perf_event_paranoid=1" in refusal.stderr
         refusal = run("prlimit", "--memlock=0", *command, "-m", "256M", "true", check=False)

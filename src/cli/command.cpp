@@ -1,6 +1,9 @@
 #include "cli/command.h"
 
+#include <algorithm>
 #include <vector>
+
+#include "base/error.h"
 
 namespace bt::cli {
 
@@ -12,13 +15,27 @@ extern const CommandInfo kBranchesCommand;
 extern const CommandInfo kEvlistCommand;
 extern const CommandInfo kBuildidListCommand;
 extern const CommandInfo kBuildIdCacheCommand;
+extern const CommandInfo kGenerateCommand;
 
 std::span<const CommandInfo* const> all_commands() {
   static const std::vector<const CommandInfo*> commands = {
       &kRecordCommand, &kReportCommand,      &kScriptCommand,       &kBranchesCommand,
-      &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand,
+      &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand, &kGenerateCommand,
   };
   return commands;
+}
+
+const CommandInfo& command_named(std::string_view name) {
+  const auto commands = all_commands();
+  const auto found = std::ranges::find(commands, name, &CommandInfo::name);
+  if (found == commands.end())
+    throw Unsupported(fmt::format("there is no command '{}'; see `backtrail --help`", name));
+  return **found;
+}
+
+DeclaredCommand::DeclaredCommand(const CommandInfo& info) : command(info.make()) {
+  command->declare(options);
+  options.toggle('h', "help", "Print this text", [](bool) { throw HelpWanted(); });
 }
 
 }  // namespace bt::cli

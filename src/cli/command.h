@@ -29,6 +29,19 @@ std::unique_ptr<Command> make_command() {
   return std::make_unique<T>();
 }
 
+// Thrown by the option --help.
+struct HelpWanted {};
+
+// A command, with the table of its options.
+struct DeclaredCommand {
+  explicit DeclaredCommand(const CommandInfo& info);
+
+  std::unique_ptr<Command> command;
+  OptionTable options;
+};
+
+// Throws Unsupported if there is none.
+const CommandInfo& command_named(std::string_view name);
 // Every command, in the order of the help text.
 std::span<const CommandInfo* const> all_commands();
 

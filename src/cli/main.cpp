@@ -14,19 +14,9 @@ namespace {
 
 constexpr int kFailure = 1;
 
-struct HelpWanted {};
-
 int run_command(std::string_view name, Arguments arguments) {
-  const auto commands = all_commands();
-  const auto found = std::ranges::find(commands, name, &CommandInfo::name);
-  if (found == commands.end())
-    throw Unsupported(fmt::format("there is no command '{}'; see `backtrail --help`", name));
-  const CommandInfo& info = **found;
-
-  const std::unique_ptr<Command> command = info.make();
-  OptionTable options;
-  command->declare(options);
-  options.toggle('h', "help", "Print this text", [](bool) { throw HelpWanted(); });
+  const CommandInfo& info = command_named(name);
+  const auto [command, options] = DeclaredCommand(info);
   std::vector<std::string> operands;
   try {
     operands = options.parse(arguments);

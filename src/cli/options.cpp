@@ -14,10 +14,6 @@ std::string spelling(const Option& option) {
   return option.name.empty() ? std::string{'-', option.letter} : "--" + option.name;
 }
 
-std::string opposite(const std::string& name) {
-  return name.starts_with("no-") ? name.substr(3) : "no-" + name;
-}
-
 void refuse_if_unsupported(const Option& option) {
   if (option.kind == Kind::kUnsupported)
     throw Unsupported(fmt::format("perf's option {} is not supported", spelling(option)));
@@ -47,6 +43,10 @@ void apply(const Option& option, std::optional<std::string_view> value, Argument
 }
 
 }  // namespace
+
+std::string opposite(const std::string& name) {
+  return name.starts_with("no-") ? name.substr(3) : "no-" + name;
+}
 
 void OptionTable::toggle(char letter, std::string name, std::string help,
                          std::function<void(bool)> set) {

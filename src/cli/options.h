@@ -62,6 +62,9 @@ class OptionTable {
   bool stop_at_first_operand_ = false;
 };
 
+// The name that turns a switch the other way: with "no-", or without.
+std::string opposite(const std::string& name);
+
 // For Apply functions. The parser adds the option's name to their errors.
 u64 to_count(std::string_view text, u64 least = 0, u64 most = ~u64{0});
 double to_percent(std::string_view text);

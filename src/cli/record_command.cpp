@@ -48,7 +48,7 @@ class RecordCommand : public Command {
         "S:snapshot s:stat u:uid W:weight affinity aio all-cgroups all-kernel all-user aux-sample "
         "buildid-mmap code-page-size control data-mmap data-page-size debuginfod dry-run "
         "exclude-perf filter kcore kernel-callchains latency max-size mmap-flush namespaces "
-        "no-bpf-event no-buffering num-thread-synthesize off-cpu overwrite per-thread phys-data "
+        "no-bpf-event no-buffering num-thread-synthesize off-cpu off-cpu-thresh sample-mem-info setup-filter switch-output-event overwrite per-thread phys-data "
         "proc-map-timeout running-time sample-identifier strict-freq switch-events "
         "switch-max-files "
         "switch-output synth tail-synthesize threads T:timestamp timestamp-boundary "

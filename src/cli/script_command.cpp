@@ -34,7 +34,7 @@ class ScriptCommand final : public Command {
     declare_extras(options);
     options.unsupported(
         "a:all-cpus d:debug-mode D:dump-raw-trace g:gen-script I:show-info L:Latency l:list "
-        "s:script v:verbose addr-range call-ret-trace call-trace demangle-kernel dlarg dlfilter "
+        "s:script v:verbose addr-range addr2line call-ret-trace call-trace demangle-kernel dlarg dlfilter "
         "dump-unsorted-raw-trace graph-function guest-code guestkallsyms guestmodules guestmount "
         "guestvmlinux insn-trace list-dlfilters max-blocks merge-callchains per-event-dump "
         "show-bpf-events show-cgroup-events show-namespace-events show-on-off-events "

@@ -20,6 +20,7 @@ enum class AttrFlag : u8 {
   kSampleIdAll = 18,
   kExcludeHost = 19,
   kExcludeGuest = 20,
+  kExcludeCallchainKernel = 21,
   kExcludeCallchainUser = 22,
 };
 

@@ -39,6 +39,12 @@ void restrict_to_user(Event& event) {
   event.name += event.name.find_first_of(":/") == std::string::npos ? ":u" : "u";
 }
 
+// Newer kernels count that as sampling the kernel, even if no sample can fall there.
+bool asks_for_kernel_frames_in_vain(const Attr& attr) {
+  return attr.samples(perfdata::field::kCallchain) && attr.is(AttrFlag::kExcludeKernel) &&
+         !attr.is(AttrFlag::kExcludeCallchainKernel);
+}
+
 std::string explain_denial(const Event& event, pid_t thread) {
   const bool in_kernel = !event.attr.is(AttrFlag::kExcludeKernel) ||
                          event.attr.branch_sample_type & perfdata::branch_filter::kKernel;
@@ -91,6 +97,8 @@ FileDescriptor negotiate_event(Event& event, pid_t thread, int cpu, bool verbose
 
     if (is_denial(code) && !event.levels_given) {
       restrict_to_user(event);
+    } else if (is_denial(code) && asks_for_kernel_frames_in_vain(attr)) {
+      set_flag(attr, AttrFlag::kExcludeCallchainKernel);
     } else if (event.most_precise && attr.precise_ip()) {
       set_precise_ip(attr, attr.precise_ip() - 1);
     } else if (code == EINVAL && drop_newest_feature(attr)) {
