@@ -11,6 +11,7 @@ set(BACKTRAIL_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize= takes them")
 
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/embed.cmake)
 
 # One library per folder of src/. A folder may include only from the folders that it names here.
 function(layer name)
@@ -21,7 +22,8 @@ function(layer name)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-layer(base PkgConfig::fmt PkgConfig::tbb absl::flat_hash_map absl::flat_hash_set absl::hash)
+layer(base PkgConfig::fmt PkgConfig::tbb PkgConfig::libdeflate
+      absl::flat_hash_map absl::flat_hash_set absl::hash)
 layer(perfdata base PkgConfig::libzstd)
 layer(symbols base PkgConfig::libelf PkgConfig::libdeflate PkgConfig::libzstd PkgConfig::liblzma
       ${IBERTY_LIBRARY})
@@ -34,7 +36,18 @@ layer(profile unwind)
 layer(analysis profile machine source)
 layer(output analysis)
 layer(script profile PkgConfig::libtraceevent)
-layer(cli output script record)
+layer(merge analysis)
+layer(flame merge)
+embed(flame bt::flame kSvgScript src/flame/flame_svg.js)
+layer(diff flame output)
+layer(export flame output)
+layer(web flame output absl::strings)
+embed(web bt::web kStyle src/web/page/style.css)
+set(scripts dom state words table arrows flame_view functions_view source_view branches_view
+    walk_view recording_view main)
+list(TRANSFORM scripts REPLACE ".+" "src/web/page/\\0.js")
+embed(web bt::web kScript ${scripts})
+layer(cli web output script record diff export)
 target_compile_definitions(base PUBLIC BACKTRAIL_VERSION="${PROJECT_VERSION}")
 
 add_executable(backtrail src/cli/main.cpp)

@@ -8,7 +8,7 @@ PYTHON ?= /usr/bin/python3
 export DEBUGINFOD_URLS :=
 export BACKTRAIL := $(abspath $(BUILD))/backtrail
 
-.PHONY: all configure demo test test-all lint format bench install deb clean
+.PHONY: all configure demo test test-all lint format bench bench-pgo install deb clean
 
 all: configure
 	cmake --build $(BUILD) -j $(JOBS)
@@ -35,6 +35,7 @@ test-all:
 	@tools/install-packages build test test-all
 	@tools/newest-perf >/dev/null
 	@tools/stackvis >/dev/null
+	@tools/duckdb >/dev/null
 	@BACKTRAIL_TEST_ALL=1 $(MAKE) --no-print-directory test
 
 lint:
@@ -44,6 +45,7 @@ lint:
 
 format:
 	git ls-files -co --exclude-standard 'src/*.cpp' 'src/*.h' 'tests/unit/*' | xargs clang-format-14 -i
+	tools/scripts-lint/run --format
 
 bench: all
 	@tools/install-packages bench
@@ -57,6 +59,10 @@ deb: all
 	@tools/install-packages deb
 	cmake --build $(BUILD) --target generated
 	cd $(BUILD) && cpack
+
+bench-pgo: all
+	@tools/install-packages bench-pgo
+	$(PYTHON) bench/pgo/speedup.py $(BUILD)
 
 clean:
 	rm -rf $(BUILD)

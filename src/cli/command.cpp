@@ -14,14 +14,13 @@ extern const CommandInfo kScriptCommand;
 extern const CommandInfo kBranchesCommand;
 extern const CommandInfo kEvlistCommand;
 extern const CommandInfo kBuildidListCommand;
+extern const CommandInfo kDiffCommand;
+extern const CommandInfo kExportCommand;
 extern const CommandInfo kBuildIdCacheCommand;
 extern const CommandInfo kGenerateCommand;
 
 std::span<const CommandInfo* const> all_commands() {
-  static const std::vector<const CommandInfo*> commands = {
-      &kRecordCommand, &kReportCommand,      &kScriptCommand,       &kBranchesCommand,
-      &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand, &kGenerateCommand,
-  };
+  static const std::vector<const CommandInfo*> commands = {&kRecordCommand, &kReportCommand, &kScriptCommand, &kBranchesCommand, &kDiffCommand, &kExportCommand, &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand, &kGenerateCommand,};
   return commands;
 }
 

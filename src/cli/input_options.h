@@ -16,6 +16,8 @@ struct InputOptions {
 
   // Just -i and -f.
   void declare_file(OptionTable& options);
+  // All but those, for a command that names its recordings in another way.
+  void declare_reading(OptionTable& options);
   void declare(OptionTable& options);
   // As in perf: the path given, else standard input if that is a pipe, else perf.data.
   std::string chosen_path() const;
@@ -30,6 +32,7 @@ struct FilterOptions {
   profile::SampleFilter samples(const perfdata::Header& header) const;
 
   const profile::SampleFilter& without_times() const { return samples_; }
+  const std::string& times() const { return times_; }
 
  private:
   profile::SampleFilter samples_;

@@ -159,15 +159,12 @@ void ReportChoices::declare(OptionTable& options) {
   options.flag('q', "quiet", "Print only the entries", plan_.style.quiet);
   options.toggle(0, "stdio", "Print the report as text (the default)", [](bool) {});
   options.unsupported(
-      "D:dump-raw-trace I:show-info M:disassembler-style m:modules T:threads U:hide-unresolved "
-      "v:verbose "
-      "addr2line addr2line-style asm-raw demangle-kernel disable-order group-sort-idx gtk "
-      "ignore-callees "
-      "ignore-vmlinux itrace latency mem-mode mmaps ns objdump parallelism percent-type "
-      "prefix-strip "
-      "pretty raw-trace samples show-cpu-utilization show-on-off-events show-ref-call-graph "
-      "skip-empty "
-      "socket-filter switch-off switch-on symbol-filter tasks tui unwind-style");
+      "D:dump-raw-trace I:show-info M:disassembler-style m:modules T:threads "
+      "U:hide-unresolved v:verbose addr2line addr2line-style asm-raw demangle-kernel "
+      "disable-order group-sort-idx gtk ignore-callees ignore-vmlinux itrace latency mem-mode "
+      "mmaps ns objdump parallelism percent-type prefix-strip pretty raw-trace samples "
+      "show-on-off-events show-ref-call-graph showcpuutilization skip-empty socket-filter "
+      "switch-off switch-on symbol-filter tasks tui unwind-style");
 }
 
 }  // namespace bt::cli
