@@ -163,8 +163,8 @@ void ReportChoices::declare(OptionTable& options) {
       "U:hide-unresolved v:verbose addr2line addr2line-style asm-raw demangle-kernel "
       "disable-order group-sort-idx gtk ignore-callees ignore-vmlinux itrace latency mem-mode "
       "mmaps ns objdump parallelism percent-type prefix-strip pretty raw-trace samples "
-      "show-on-off-events show-ref-call-graph showcpuutilization skip-empty socket-filter "
-      "switch-off switch-on symbol-filter tasks tui unwind-style");
+      "show-cpu-utilization show-on-off-events show-ref-call-graph showcpuutilization "
+      "skip-empty socket-filter switch-off switch-on symbol-filter tasks tui unwind-style");
 }
 
 }  // namespace bt::cli
