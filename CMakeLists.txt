@@ -57,6 +57,7 @@ add_executable(backtrail src/cli/main.cpp)
 target_link_libraries(backtrail PRIVATE cli)
 
 include(cmake/fuzz.cmake)
+include(cmake/install.cmake)
 
 find_package(GTest QUIET)
 if(GTest_FOUND)

@@ -3,11 +3,12 @@ BUILD ?= build
 WERROR ?= OFF
 SANITIZE ?=
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 export DEBUGINFOD_URLS :=
 export BACKTRAIL := $(abspath $(BUILD))/backtrail
 
-.PHONY: all configure demo test test-all lint format fuzz test-threads bench bench-pgo clean
+.PHONY: all configure demo test test-all lint format fuzz test-threads bench bench-pgo install deb clean
 
 all: configure
 	cmake --build $(BUILD) -j $(JOBS)
@@ -33,6 +34,7 @@ test:
 test-all:
 	@tools/install-packages build test test-all
 	@tools/newest-perf >/dev/null
+	@tools/stackvis >/dev/null
 	@tools/duckdb >/dev/null
 	@BACKTRAIL_TEST_ALL=1 $(MAKE) --no-print-directory test
 
@@ -59,6 +61,15 @@ format:
 bench: all
 	@tools/install-packages bench
 	$(PYTHON) bench/run.py $(BUILD) $(ONLY)
+
+install: all
+	cmake --build $(BUILD) --target generated
+	DESTDIR=$(DESTDIR) cmake --install $(BUILD) --prefix $(PREFIX)
+
+deb: all
+	@tools/install-packages deb
+	cmake --build $(BUILD) --target generated
+	cd $(BUILD) && cpack
 
 bench-pgo: all
 	@tools/install-packages bench-pgo
