@@ -45,14 +45,14 @@ class RecordCommand : public Command {
     declare_output(table);
     table.unsupported(
         "D:delay G:cgroup I:intr-regs k:clockid n:no-samples P:period R:raw-samples r:realtime "
-        "S:snapshot s:stat u:uid W:weight affinity aio all-cgroups all-kernel all-user aux-sample "
-        "buildid-mmap code-page-size control data-mmap data-page-size debuginfod dry-run "
-        "exclude-perf filter kcore kernel-callchains latency max-size mmap-flush namespaces "
-        "no-bpf-event no-buffering num-thread-synthesize off-cpu overwrite per-thread phys-data "
-        "proc-map-timeout running-time sample-identifier strict-freq switch-events "
-        "switch-max-files "
-        "switch-output synth tail-synthesize threads T:timestamp timestamp-boundary "
-        "timestamp-filename transaction user-callchains user-regs vmlinux");
+        "S:snapshot s:stat T:timestamp u:uid W:weight affinity aio all-cgroups all-kernel "
+        "all-user aux-sample buildid-mmap code-page-size control data-mmap data-page-size "
+        "debuginfod dry-run exclude-perf filter kcore kernel-callchains latency max-size "
+        "mmap-flush namespaces no-bpf-event no-buffering num-thread-synthesize off-cpu "
+        "off-cpu-thresh overwrite per-thread phys-data proc-map-timeout running-time "
+        "sample-identifier sample-mem-info setup-filter strict-freq switch-events "
+        "switch-max-files switch-output switch-output-event synth tail-synthesize threads "
+        "timestamp-boundary timestamp-filename transaction user-callchains user-regs vmlinux");
   }
 
   int run(Arguments operands) override {

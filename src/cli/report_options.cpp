@@ -163,15 +163,12 @@ void ReportChoices::declare(OptionTable& options) {
   options.flag(0, "tui", "Browse the report in the terminal", ui_);
   declare_syntax(options, syntax_);
   options.unsupported(
-      "D:dump-raw-trace I:show-info m:modules T:threads U:hide-unresolved "
-      "v:verbose "
-      "addr2line addr2line-style asm-raw demangle-kernel disable-order group-sort-idx gtk "
-      "ignore-callees "
-      "ignore-vmlinux itrace latency mem-mode mmaps ns objdump parallelism percent-type "
-      "prefix-strip "
-      "pretty raw-trace samples show-cpu-utilization show-on-off-events show-ref-call-graph "
-      "skip-empty "
-      "socket-filter switch-off switch-on symbol-filter tasks unwind-style");
+      "D:dump-raw-trace I:show-info m:modules T:threads "
+      "U:hide-unresolved v:verbose addr2line addr2line-style asm-raw demangle-kernel "
+      "disable-order group-sort-idx gtk ignore-callees ignore-vmlinux itrace latency mem-mode "
+      "mmaps ns objdump parallelism percent-type prefix-strip pretty raw-trace samples "
+      "show-cpu-utilization show-on-off-events show-ref-call-graph showcpuutilization "
+      "skip-empty socket-filter switch-off switch-on symbol-filter tasks unwind-style");
 }
 
 }  // namespace bt::cli

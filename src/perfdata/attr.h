@@ -20,7 +20,9 @@ enum class AttrFlag : u8 {
   kSampleIdAll = 18,
   kExcludeHost = 19,
   kExcludeGuest = 20,
+  kExcludeCallchainKernel = 21,
   kExcludeCallchainUser = 22,
+  kUseClockId = 25,
 };
 
 // perf_event_attr, in this machine's byte order. Fields that a short one lacks are 0.

@@ -136,6 +136,7 @@ Sample Sample::parse(const Record& record) {
   if (attr.samples(kCgroup)) in.skip(8);
   if (attr.samples(kDataPageSize)) sample.data_page_size = in.read<u64>();
   if (attr.samples(kCodePageSize)) sample.code_page_size = in.read<u64>();
+  sample.unread_bytes = in.remaining();
   return sample;
 }
 

@@ -41,23 +41,35 @@ class AddressSpace {
   };
 
   const Mapping* find(u64 address) const {
+    if (overlay_) [[unlikely]]
+      if (const Mapping* mapping = find_in(overlay_, address)) return mapping;
+    return find_in(root_, address);
+  }
+
+  // The new mapping replaces whatever it overlaps. Without an object it only unmaps.
+  AddressSpace with(const Mapping& mapping, Arena& arena) const;
+  // A JIT compiler's functions lie over the memory that holds them, and with() leaves them there:
+  // such memory is mapped anew each time that its rights change.
+  AddressSpace with_overlay(const Mapping& mapping, Arena& arena) const;
+  bool has_overlay() const { return overlay_; }
+
+  // Within one arena, equal only for copies of each other.
+  u32 version() const { return version_; }
+
+ private:
+  static const Mapping* find_in(const Node* node, u64 address) {
     const Mapping* candidate = nullptr;
-    for (const Node* node = root_; node;) {
+    while (node) {
       const bool starts_before = node->start <= address;
       if (starts_before) candidate = node->mapping;
       node = starts_before ? node->above : node->below;
     }
     return candidate && address < candidate->end ? candidate : nullptr;
   }
+  static const Node* insert(const Node* root, const Mapping& mapping, Arena& arena);
 
-  // The new mapping replaces whatever it overlaps. Without an object it only unmaps.
-  AddressSpace with(const Mapping& mapping, Arena& arena) const;
-
-  // Within one arena, equal only for copies of each other.
-  u32 version() const { return version_; }
-
- private:
   const Node* root_ = nullptr;
+  const Node* overlay_ = nullptr;
   u32 version_ = 0;
 };
 

@@ -10,7 +10,8 @@
 
 namespace bt::script {
 
-void print_script(profile::Recording& recording, const ScriptOptions& options, Progress& progress) {
+void print_script(profile::Recording& recording, const ScriptOptions& options,
+                  profile::Survey* survey, Progress& progress) {
   // With the default of 64 KiB, a pipe's two ends mostly wait for each other. It may be no pipe.
   fcntl(STDOUT_FILENO, F_SETPIPE_SZ, 1 << 20);
 
@@ -22,7 +23,9 @@ void print_script(profile::Recording& recording, const ScriptOptions& options, P
     perfdata::Sample sample;
     for (const profile::Item& item : batch.items) {
       if (item.is_sample()) {
-        if (recording.parse(item, sample)) printer.print(item, sample, pages[slot]);
+        if (!recording.parse(item, sample)) continue;
+        printer.print(item, sample, pages[slot]);
+        if (survey) survey->add(item, sample);
         continue;
       }
       try {

@@ -6,8 +6,10 @@
 #include <cerrno>
 #include <cstring>
 
+#include "archive/writer.h"
 #include "base/error.h"
 #include "base/path.h"
+#include "symbols/debuginfod.h"
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/object.h"
 
@@ -64,7 +66,23 @@ File read_candidate(const std::string& path, Bytes md5, std::optional<Time> buil
   return file;
 }
 
+File read_packed(const symbols::Search& search, const std::string& path, Bytes md5) {
+  for (const bool is_newer : {false, true}) {
+    const std::optional<MappedMemory> member = search.read_packed(packed_name(path, is_newer));
+    if (!member || member->bytes().size() > Finder::kMostBytes) continue;
+    const std::string_view bytes = as_text(member->bytes());
+    const State state = !md5.empty() ? (has_checksum(bytes, md5) ? State::kSame : State::kDifferent)
+                                     : (is_newer ? State::kNewer : State::kUnchecked);
+    return {state, path, path, {"the archive"}, Text(std::string(bytes))};
+  }
+  return {};
+}
+
 }  // namespace
+
+std::string packed_name(std::string_view path, bool is_newer) {
+  return archive::member_name(is_newer ? "newer-sources" : "sources", path);
+}
 
 std::string File::problem() const {
   if (state == State::kNewer)
@@ -83,7 +101,7 @@ const File& Finder::find(const symbols::Object& object, const symbols::dwarf::So
 
 const File& Finder::find(const symbols::Object* object, u64 address, std::string_view shown_path) {
   std::vector<symbols::dwarf::SourceFrame> frames;
-  if (object && object->debug_info()) object->debug_info()->frames_at(address, frames);
+  if (object) object->frames_at(address, frames);
   for (const symbols::dwarf::SourceFrame& frame : frames)
     if (frame.file && printable(frame.file->path()) == shown_path)
       return find(*object, *frame.file);
@@ -96,6 +114,9 @@ const File& Finder::find(const symbols::Object* object, const std::string& path,
       files_.try_emplace({object, normal_path(path), std::string(as_text(md5))});
   File& best = entry->second;
   if (!is_new) return best;
+
+  if (object) best = read_packed(object->search(), path, md5);
+  if (best.state <= State::kNewer) return best;
 
   const std::optional<Time> built = build_time(object);
   std::vector<std::string> tried;
@@ -111,6 +132,13 @@ const File& Finder::find(const symbols::Object* object, const std::string& path,
       named_by_user = candidate.named_by_user;
     }
     if (best.state <= State::kUnchecked) break;
+  }
+  if (object && object->files().debug && best.state > State::kUnchecked) {
+    const auto download =
+        symbols::debuginfod::fetch_source(object->files().debug->build_id(), path);
+    if (!download.failure.empty()) tried.push_back(download.failure);
+    if (File file = read_candidate(download.path, md5, {}); file.state < best.state)
+      best = std::move(file);
   }
   best.recorded_path = path;
   best.tried = std::move(tried);

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "symbols/decompress.h"
+#include "symbols/module_layout.h"
 
 namespace bt::symbols {
 namespace {
@@ -83,6 +84,7 @@ bool ElfFile::read_headers() {
   if (!elf_ || !gelf_getehdr(elf_, &header)) return false;
   machine_ = header.e_machine;
   type_ = header.e_type;
+  entry_point_ = header.e_entry;
   is_64_bit_ = header.e_ident[EI_CLASS] == ELFCLASS64;
   swapped_ = (header.e_ident[EI_DATA] == ELFDATA2MSB) != (std::endian::native == std::endian::big);
   const auto read_notes = [&](Bytes notes) {
@@ -99,10 +101,13 @@ bool ElfFile::read_headers() {
     const Bytes stored =
         entry.sh_type == SHT_NOBITS ? Bytes() : part_of(bytes(), entry.sh_offset, entry.sh_size);
     sections_.push_back({string_at(names, entry.sh_name), index, entry.sh_type, entry.sh_link,
-                         entry.sh_flags, entry.sh_addr, entry.sh_size, entry.sh_entsize, stored});
+                         entry.sh_flags, entry.sh_addr, entry.sh_size, entry.sh_entsize, stored,
+                         entry.sh_addralign, entry.sh_info});
     if (entry.sh_type == SHT_NOTE) read_notes(stored);
   }
   decompressed_ = std::make_unique<Lazy<MappedMemory>[]>(sections_.size());
+  is_kernel_module_ = type_ == ET_REL && section(".modinfo");
+  if (is_kernel_module_) segments_ = lay_out_module(sections_, bytes());
 
   GElf_Phdr segment;
   for (int index = 0; gelf_getphdr(elf_, index, &segment); ++index) {
@@ -131,11 +136,14 @@ bool ElfFile::has(std::string_view name) const {
 Bytes ElfFile::contents(std::string_view name) const {
   const ElfSection* found = section(name);
   if (!found || found->stored.empty()) return {};
-  if (!(found->flags & SHF_COMPRESSED) && !found->name.starts_with(".zdebug")) return found->stored;
+  const bool is_compressed = (found->flags & SHF_COMPRESSED) || found->name.starts_with(".zdebug");
+  const bool needs_addresses = is_kernel_module_ && name.starts_with(".debug_");
+  if (!is_compressed && !needs_addresses) return found->stored;
   const auto decompress = [&] {
+    if (!is_compressed) return relocated(*this, *found, found->stored);
     MappedMemory memory = decompress_section(*this, *found);
     memory_.release(found->stored);
-    return memory;
+    return needs_addresses ? relocated(*this, *found, memory.bytes()) : std::move(memory);
   };
   return decompressed_[found->index].get(decompress).bytes();
 }
@@ -168,6 +176,9 @@ std::vector<ElfSymbol> ElfFile::symbols(const ElfSection& table) const {
                       symbol.st_shndx, static_cast<u8>(GELF_ST_TYPE(symbol.st_info)),
                       static_cast<u8>(GELF_ST_BIND(symbol.st_info)),
                       static_cast<u8>(GELF_ST_VISIBILITY(symbol.st_other))});
+  for (ElfSymbol& relative : result)
+    if (is_kernel_module_ && relative.section < sections_.size())
+      relative.value += sections_[relative.section].address;
   return result;
 }
 

@@ -48,6 +48,14 @@ void SymbolTable::finish_latest_wins() {
   index_ = RangeMap(std::move(ranges));
 }
 
+RangeMap SymbolTable::index_by_first() const {
+  std::vector<RangeMap::Range> ranges;
+  u32 from_end = symbols_.size();
+  ranges.reserve(from_end);
+  for (const Symbol& symbol : symbols_) ranges.push_back({symbol.start, symbol.end, --from_end});
+  return RangeMap(std::move(ranges));
+}
+
 const Symbol* SymbolTable::find(u64 address) const {
   const u32 index = index_.find(address);
   return index == RangeMap::kNone ? nullptr : &symbols_[index];

@@ -52,10 +52,21 @@ SplitUnit matching_unit(const Sections& sections, const Unit& skeleton) {
 
 }  // namespace
 
+std::string SplitUnits::role_of(const Unit& skeleton) {
+  return fmt::format("{:016x}.dwo", skeleton.split_id);
+}
+
+std::unique_ptr<ElfFile> SplitUnits::open(const std::string& path, const std::string& role) const {
+  if (!path.empty()) return ElfFile::open(path);
+  return search_.open_packed ? search_.open_packed(role) : nullptr;
+}
+
 SplitUnit SplitUnits::find(const Unit& skeleton) const {
   const Package& package = package_.get([this] {
-    for (const std::string& path : search_.packages) {
-      std::unique_ptr<ElfFile> file = ElfFile::open(path);
+    std::vector<std::string> paths = search_.packages;
+    paths.emplace(paths.begin());
+    for (const std::string& path : paths) {
+      std::unique_ptr<ElfFile> file = open(path, kPackageRole);
       if (!file || !file->has(".debug_cu_index")) continue;
       const Sections sections = Sections::of(*file, ".dwo");
       return Package{std::move(file), sections};
@@ -71,12 +82,12 @@ SplitUnit SplitUnits::find(const Unit& skeleton) const {
   const Die root(skeleton.root());
   const std::string_view name = root.text(Attribute::kDwoName);
   const std::string recorded = SourceFile{root.text(Attribute::kCompDir), "", name}.path();
-  std::vector<std::string> paths = {search_.root + recorded, recorded};
+  std::vector<std::string> paths = {"", search_.root + recorded, recorded};
   for (const std::string& directory : search_.directories)
     for (const std::string_view tail : {name, base_name(name)})
       paths.push_back(fmt::format("{}/{}", directory, tail));
   for (const std::string& path : paths) {
-    std::unique_ptr<ElfFile> file = ElfFile::open(path);
+    std::unique_ptr<ElfFile> file = open(path, role_of(skeleton));
     if (!file) continue;
     SplitUnit split = matching_unit(Sections::of(*file, ".dwo"), skeleton);
     split.file = std::move(file);
