@@ -191,13 +191,14 @@ def test_walking_a_branch_history(start, plain):
     terminal.press("Right", until="predicted:60.0%")
     for step in (1, 2):
         tail, head, whole = arrow(terminal)
-        assert "the test" in tail and reached in head and "(predicted:60.0%, cycles:7)" in whole
+        assert "the test" in tail and reached in head
+        assert "(conditional, predicted:60.0%, cycles:7)" in whole
         assert any((reached if step == 1 else "the test") in row for row in selected(terminal))
         terminal.press("Down", until=f" {step + 1}/")
     terminal.press(*["Down"] * 4, until=" 7/")
     tail, head, whole = arrow(terminal)
     assert "first call of work" in tail and f"{at('work begins') + 1}  {{" in head
-    assert "(cycles:3)" in whole
+    assert "(call, cycles:3)" in whole
 
 
 def test_without_source_it_walks_instructions(start):

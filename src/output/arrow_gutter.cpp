@@ -62,7 +62,7 @@ void ArrowGutter::draw(size_t row, std::optional<size_t> bright, StyledLine& lin
   const size_t head = cells.size() - 1;
   const auto mark = [&](size_t column, u8 shape, bool is_bright) {
     Cell& cell = cells[column];
-    if (is_bright || shape >= kHead)
+    if (shape >= kHead || (is_bright && cell.shape != kHead))
       cell = {shape, is_bright};
     else if (cell.shape < kHead)
       cell.shape |= shape;

@@ -232,13 +232,23 @@ class AnnotationView final : public View {
 
 }  // namespace
 
-std::unique_ptr<View> make_annotation_view(Session& session, u32 frame) {
-  if (!session.plan().inlines) {
-    const profile::Place& place =
-        session.with_inlines().places[session.profile().frames[frame].location];
-    frame = place.first_frame + place.frame_count - 1;
-  }
-  return std::make_unique<AnnotationView>(session, frame, false);
+std::unique_ptr<View> make_annotation_view(Session& session, const profile::Profile& profile,
+                                           u32 frame) {
+  const u32 location = profile.frames[frame].location;
+  const profile::Location& wanted = profile.locations[location];
+  const profile::Profile& named = session.with_inlines();
+  const auto same = std::ranges::find_if(named.locations, [&](const profile::Location& other) {
+    return other.object == wanted.object && other.offset == wanted.offset &&
+           other.is_return_address == wanted.is_return_address;
+  });
+  if (same == named.locations.end()) fail("This instruction has no samples");
+  // With inlined frames or without, they agree counted from the outermost.
+  const auto end_of = [](const profile::Place& place) {
+    return place.first_frame + place.frame_count;
+  };
+  const u32 from_end = end_of(profile.places[location]) - frame;
+  return std::make_unique<AnnotationView>(
+      session, end_of(named.places[same - named.locations.begin()]) - from_end, false);
 }
 
 }  // namespace bt::tui

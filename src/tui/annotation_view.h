@@ -5,8 +5,9 @@
 
 namespace bt::tui {
 
-// The function of a frame of the session's profile, at that frame's line. Throws Error if the
-// frame has no name.
-std::unique_ptr<View> make_annotation_view(Session& session, u32 frame);
+// The function of a frame, at that frame's line. Throws Error if the frame has no name, or the
+// session's own profile does not know it.
+std::unique_ptr<View> make_annotation_view(Session& session, const profile::Profile& profile,
+                                           u32 frame);
 
 }  // namespace bt::tui

@@ -73,8 +73,9 @@ std::optional<Hop> ChainRoute::branch_hop(size_t index) const {
   const bool is_first = witness.is_target != session_.report().options.chains.callers_first;
   const Spot here{*witness.frame};
   const Spot there{witness.other_end};
-  return Hop{witness.is_target ? there : here, witness.is_target ? here : there,
-             without_brackets(node_at(is_first ? index : index - 1).notes)};
+  return branch_between(profile(), witness.is_target ? there : here,
+                        witness.is_target ? here : there,
+                        without_brackets(node_at(is_first ? index : index - 1).notes));
 }
 
 // A node shows the call that it makes. The innermost makes none, and shows the one that it got.
@@ -100,6 +101,7 @@ Step ChainRoute::step(size_t index) const {
   const bool is_fork = position == 0 && sides_at(level).size() > 1;
   step.text.add(!is_fork ? "  " : session_.appearance().unicode ? "◆ " : "* ", Tone::kArrow);
   step.text.add(fmt::format("{:>7} ", position == 0 ? branch.value : ""), branch.tone);
+  if (label_at(index).is_branch_end) step.text.add(end_mark(witness.is_target), Tone::kDim);
   step.text.add(text_of(node_at(index))).add(node_at(index).notes, Tone::kArrow);
   if (label_at(index).form == analysis::Label::Form::kGap)
     step.remark = "Branches are missing here: the code cannot have run straight between these two";
@@ -107,8 +109,8 @@ Step ChainRoute::step(size_t index) const {
   step.spot = {*witness.frame};
   step.hop = label_at(index).is_branch_end ? branch_hop(index) : call_hop(index);
   if (witness.other_lines)
-    step.remark = fmt::format("Its heaviest line is shown; this chain also passes {} of it",
-                              counted(witness.other_lines, "other line"));
+    step.remark = fmt::format("This node merges {} lines, of which the heaviest is shown",
+                              witness.other_lines + 1);
   return step;
 }
 

@@ -19,6 +19,9 @@ class ChainRoute final : public Route {
   size_t size() const override { return nodes_.size(); }
   Step step(size_t index) const override;
   std::vector<StyledLine> sides(size_t index) const override;
+  std::string_view turning(size_t index) const override {
+    return fork_near(index) ? "other side" : "";
+  }
   size_t turn(size_t index, bool backwards) override;
 
   std::optional<u32> frame_of(const output::ChainBranch& branch, size_t node) const;

@@ -140,11 +140,16 @@ class Sheet {
   void add_title(const Place& start) {
     Place end = start;
     while (choice_.places().contains(end)) ++end.row;
-    const auto point = std::ranges::find_if(points_, [&](const Point* other) {
-      return !(Place::of(*other) < start) && Place::of(*other) < end;
-    });
-    StyledLine title(" " + start.document->name + "  ", Tone::kWarm);
-    if (point != points_.end()) title.add((*point)->function + " ", Tone::kTitle);
+    std::map<size_t, std::string_view> by_row;
+    for (const Point* point : points_)
+      if (!(Place::of(*point) < start) && Place::of(*point) < end)
+        by_row.try_emplace(point->row, point->function);
+    StyledLine title(" " + start.document->name + " ", Tone::kWarm);
+    std::set<std::string_view> named;
+    for (const auto& [row, function] : by_row)
+      if (named.insert(function).second)
+        title.add(named.size() > 1 ? ", " : " ").add(function, Tone::kTitle);
+    title.add(" ");
     rows_.push_back({.text = std::move(title), .is_title = true});
   }
 

@@ -122,7 +122,7 @@ class ReportView final : public View {
     } else if (key.code == 'w') {
       screens.open(make_walk_view(session_, route_at(row)));
     } else if (key.code == 'a') {
-      screens.open(make_annotation_view(session_, frame_at(row)));
+      screens.open(make_annotation_view(session_, session_.profile(), frame_at(row)));
     } else if (key.code == 'd') {
       zoom_to_object(row);
     } else if (key.code == 't') {

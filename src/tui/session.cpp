@@ -14,7 +14,7 @@ Session::Session(const Setup& setup, Progress& progress, const HeldDiagnostics& 
   settings_.short_names = plan_.analysis.labels.short_names;
   collected_ = everything();
   profile_ = profile::collect(*recording_, collected_, progress);
-  profile::symbolize(profile_, {.inlines = plan_.inlines, .demangle = setup.demangle}, progress);
+  symbolize(profile_);
   setup.check(*recording_, profile_, plan_);
   make_report();
   if (table().totals[0].samples == 0) turn_table(false);
@@ -53,10 +53,13 @@ void Session::apply(Settings settings) {
   settings_ = std::move(settings);
   report_.reset();
   annotator_.reset();
-  if (plan.inlines != plan_.inlines)
-    profile::symbolize(profile_, {.inlines = plan.inlines, .demangle = setup_.demangle}, progress_);
-  plan_ = std::move(plan);
+  const bool had_inlines = std::exchange(plan_, std::move(plan)).inlines;
+  if (had_inlines != plan_.inlines) symbolize(profile_);
   make_report();
+}
+
+void Session::symbolize(profile::Profile& profile) const {
+  profile::symbolize(profile, {.inlines = plan_.inlines, .demangle = setup_.demangle}, progress_);
 }
 
 void Session::make_report() {

@@ -37,6 +37,10 @@ class Session {
   output::Appearance appearance() const;
   std::string warnings() const { return diagnostics_.text(); }
 
+  Progress& progress() const { return progress_; }
+  // As the settings ask.
+  void symbolize(profile::Profile& profile) const;
+
   // The table that is shown, and its first event.
   const analysis::Table& table() const { return report_->tables[table_]; }
   u32 event() const { return table().events[0]; }

@@ -14,7 +14,8 @@ constexpr size_t kStepsRemembered = 24;
 
 constexpr View::Help kHelp[] = {
     {"Up Down", "Step along the chain"},
-    {"Left Right, h l", "Take another side of the nearest fork"},
+    {"Left Right, h l",
+     "Take another side of the nearest fork; in a trace, go to this branch again"},
     {"s", "Source or instructions"},
     {"a", "Annotate this function"},
     {"/ n", "Find a step by its text; find the next"},
@@ -29,7 +30,9 @@ class WalkView final : public View {
       : session_(session),
         route_(std::move(route)),
         style_{session.settings().numbering, session.appearance()},
-        documents_(route_->profile(), session.finder(), session.syntax(), style_.appearance) {}
+        documents_(route_->profile(), session.finder(), session.syntax(), style_.appearance) {
+    cursor_.jump_to(route_->start());
+  }
 
   std::span<const Help> help() const override { return kHelp; }
 
@@ -56,10 +59,10 @@ class WalkView final : public View {
   }
 
   StyledLine footer() const override {
-    return key_hints(
-        fmt::format("Up/Down step, {}s {}, a annotate, ? keys, q back",
-                    route_->sides(cursor_.selected()).empty() ? "" : "Left/Right other side, ",
-                    prefers_code_ ? "source" : "asm"));
+    const std::string turning(route_->turning(cursor_.selected()));
+    return key_hints(fmt::format("Up/Down step, {}, s {}, a annotate, ? keys, q back",
+                                 turning.empty() ? "" : "Left/Right " + turning,
+                                 prefers_code_ ? "source" : "asm"));
   }
 
   void handle(const Key& key, Screens& screens) override {
@@ -150,14 +153,13 @@ class WalkView final : public View {
   void annotate(Screens& screens) {
     const std::optional<Spot> spot = route_->step(cursor_.selected()).spot;
     if (!spot) fail("This step is in no function");
-    screens.open(make_annotation_view(session_, spot->frame));
+    screens.open(make_annotation_view(session_, route_->profile(), spot->frame));
   }
 
   void find_next() {
-    for (size_t index = cursor_.selected() + 1; index < route_->size(); ++index)
-      if (route_->step(index).text.text().find(sought_) != std::string::npos)
-        return cursor_.jump_to(index);
-    fail("No later step has '{}'", sought_);
+    const size_t found = route_->find(sought_, cursor_.selected() + 1);
+    if (found == route_->size()) fail("No later step has '{}'", sought_);
+    cursor_.jump_to(found);
   }
 
   Session& session_;
