@@ -35,6 +35,19 @@ bool has_extension(std::string_view name) {
          name.find('@') == name.npos;
 }
 
+// A chain's node, "function file.c", names the file. Other text comes back as it is.
+std::string_view file_of_node(std::string_view text) {
+  const size_t blank = text.rfind(' ');
+  if (blank == text.npos) return text;
+  const std::string_view before = text.substr(0, blank);
+  const std::string_view last = text.substr(blank + 1);
+  if (last.find_first_of("(<{:&") != last.npos || last == "const" || last == "volatile") return text;
+  const bool is_in_path = before.find('/') != before.npos && before.find('(') == before.npos;
+  // C++'s own headers have no extension.
+  const bool is_file = has_extension(last) || before.find_first_of("):") != before.npos;
+  return is_file && !is_in_path && !before.ends_with("operator") ? last : text;
+}
+
 }  // namespace
 
 ListingSpec ListingSpec::parse(std::string_view text) {
@@ -47,11 +60,7 @@ ListingSpec ListingSpec::parse(std::string_view text) {
     parse_range(text.substr(colon + 1), spec);
     text = text.substr(0, colon);
   }
-  // A chain's node, "function file.c:12", names a line of the file.
-  if (const size_t blank = text.rfind(' ');
-      blank != text.npos && has_extension(text.substr(blank + 1)) &&
-      text.substr(0, blank).find('/') == text.npos && spec.first)
-    text.remove_prefix(blank + 1);
+  if (spec.first) text = file_of_node(text);
   // @plt and @@GLIBC_2.35 are parts of a symbol.
   if (const size_t at = text.rfind('@'); at != text.npos) {
     const std::string_view file = text.substr(at + 1);

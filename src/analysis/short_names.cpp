@@ -50,7 +50,7 @@ std::string shortened_name(std::string_view name) {
       const size_t end = list_end(name, at);
       if (end == name.npos) return std::string(name);
       const std::string_view items = name.substr(at + 1, end - at - 1);
-      const bool follows_blank = at > 0 && name[at - 1] == ' ';
+      const bool follows_blank = at > 0 && name[at - 1] == ' ' && c == '(';
       result.append(1, c).append(items.size() > kFold.size() && !follows_blank ? kFold : items) +=
           name[end];
       may_be_return_type &= c != '(';
