@@ -1,7 +1,10 @@
 """`list` and `probe -L`, the finding of sources, and labels that lead from a report to a listing."""
+import http.server
 import os
 import re
 import shutil
+import threading
+import urllib.parse
 from pathlib import Path
 
 import pytest
@@ -194,6 +197,34 @@ def test_moved_sources():
         assert "sink = 0x111" in found.stdout and found.stderr == ""
     assert "not found" in backtrail("list", "-x", "program", "work", "--prefix",
                                     f"{folder}/ol=ne").stderr
+
+
+def test_sources_from_debuginfod(monkeypatch):
+    folder = compiled_copy()
+    shutil.rmtree("old")
+    served = f"/buildid/{Binary('program').build_id}/source{folder}/old/src/shapes.c"
+
+    class Server(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            is_served = urllib.parse.unquote(self.path) == served
+            self.send_response(200 if is_served else 404)
+            self.end_headers()
+            self.wfile.write(SHAPES.read_bytes() * is_served)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Server) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(folder / "downloads"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        found, missing = [backtrail("list", "-x", "program", name) for name in ("work", "inner")]
+        server.shutdown()
+    assert "sink = 0x111" in found.stdout and "views_shapes.h was not found" in missing.stderr
+
+
+def test_a_kernel_module():
+    Path("info.c").write_text('__attribute__((section(".modinfo"))) char info[] = "name=m";\n')
+    run("gcc", "-g", "-r", SHAPES, "info.c", "-o", "m.ko")
+    assert listing("-x", "m.ko", "work:3+1")[1] == [(3, "  sink = 0x111;")]
 
 
 @pytest.mark.parametrize("compiler, touched, edited", [

@@ -99,8 +99,7 @@ class AnnotationBuilder {
         !site.mispredicted_share())
       return;
     annotation_.branches[site.address] = &site;
-    source_.clear();
-    if (const auto* info = object_.debug_info()) info->frames_at(site.address, source_);
+    object_.frames_at(site.address, source_);
     if (source_.empty()) source_.emplace_back();
     size_t depth = annotation_.depth_in(source_);
     LineSums* line = &line_of(root_, source_[depth]);

@@ -22,6 +22,19 @@ std::string remark_on(const symbols::Object& object, const machine::Disassembled
   return address == symbol->start ? name : fmt::format("{}+{:#x}", name, address - symbol->start);
 }
 
+machine::Architecture architecture_of(const symbols::Object& object) {
+  if (const symbols::ElfFile* binary = object.files().binary)
+    return {binary->machine(), binary->is_64_bit(),
+            binary->swapped() == (std::endian::native == std::endian::little)};
+  if (object.identity().kind == symbols::ObjectIdentity::Kind::kJitDump)
+    return {object.search().machine()};
+  const std::string& refusal = object.files().refusal;
+  fail("the code of {} is not at hand: {}", object.short_name(),
+       !refusal.empty()                ? refusal
+       : object.identity().in_kernel() ? "give the kernel's image with -k"
+                                       : "its binary was not found");
+}
+
 class OriginReader {
  public:
   OriginReader(const Annotation& annotation, source::Finder& finder)
@@ -29,9 +42,7 @@ class OriginReader {
 
   std::vector<CodeOrigin> at(u64 address) {
     std::vector<CodeOrigin> origins;
-    const auto* info = annotation_.object->debug_info();
-    if (!info) return origins;
-    info->frames_at(address, frames_);
+    annotation_.object->frames_at(address, frames_);
     if (frames_.empty()) return origins;
     frames_.resize(annotation_.depth_in(frames_) + 1);
     for (auto frame = frames_.rbegin(); frame != frames_.rend(); ++frame) {
@@ -67,17 +78,7 @@ class OriginReader {
 
 std::vector<CodeLine> disassemble(const symbols::Object& object,
                                   std::span<const AddressRange> ranges, machine::Syntax syntax) {
-  const symbols::ElfFile* binary = object.files().binary;
-  if (!binary) {
-    const std::string& refusal = object.files().refusal;
-    fail("the code of {} is not at hand: {}", object.short_name(),
-         !refusal.empty()                ? refusal
-         : object.identity().in_kernel() ? "give the kernel's image with -k"
-                                         : "its binary was not found");
-  }
-  const bool is_big_endian = binary->swapped() == (std::endian::native == std::endian::little);
-  const auto disassembler =
-      machine::Disassembler::make({binary->machine(), binary->is_64_bit(), is_big_endian}, syntax);
+  const auto disassembler = machine::Disassembler::make(architecture_of(object), syntax);
   std::vector<CodeLine> lines;
   u64 bytes = 0;
   for (const AddressRange& range : ranges) {
@@ -90,7 +91,7 @@ std::vector<CodeLine> disassemble(const symbols::Object& object,
       lines.back().remark = remark_on(object, lines.back());
     }
   }
-  if (lines.empty()) fail("{} has no code at the function's addresses", binary->path());
+  if (lines.empty()) fail("{} has no code at the function's addresses", object.short_name());
   return lines;
 }
 

@@ -25,10 +25,11 @@ ObjectIdentity identity_of_file(const std::string& path) {
   if (!open_regular_file(path)) fail_errno(path);
   const auto file = symbols::ElfFile::open(path);
   if (!file) fail("{} is not an ELF file", path);
-  if (file->type() == ET_REL)
+  if (file->type() == ET_REL && !file->is_kernel_module())
     fail("{} is not linked, and its debug information lacks addresses; give a linked binary", path);
   const std::unique_ptr<char, void (*)(void*)> real(realpath(path.c_str(), nullptr), std::free);
   ObjectIdentity identity{.path = real ? real.get() : path, .build_id = file->build_id()};
+  if (file->is_kernel_module()) identity.kind = ObjectIdentity::Kind::kModule;
   // A separate debug file is placed by the mapping of its code.
   for (const symbols::ElfSegment& segment : file->segments())
     if (segment.executable)
@@ -63,7 +64,7 @@ std::vector<const Object*> objects_by_cost(const profile::Recording& recording,
 class ListCommand : public Command {
  public:
   void declare(OptionTable& options) override {
-    options.text('x', "exec", "BINARY", "The program or library to look in", binary_);
+    options.text('x', "exec", "BINARY", "The program, library or kernel module to look in", binary_);
     input_.declare(options);
     sources_.declare(options, 's');
     options.text('e', "event", "NAME", "The recording's event to show (default: the first)",
@@ -88,6 +89,8 @@ class ListCommand : public Command {
     if (!has_recording && !event_.empty()) fail("--event needs a recording; give it with -i");
     with_threads(input_.threads, [&] { has_recording ? list_recorded() : list_binary(); });
   }
+
+  std::string binary_;
 
  private:
   void list_binary() {
@@ -165,7 +168,6 @@ class ListCommand : public Command {
   InputOptions input_;
   SourceOptions sources_;
   DisplayOptions display_;
-  std::string binary_;
   std::string event_;
   analysis::ListingSpec spec_;
   output::ListingStyle style_;
@@ -176,9 +178,10 @@ class ProbeCommand final : public ListCommand {
   void declare(OptionTable& options) override {
     options.value('L', "line", "SPEC", "List FUNC[@FILE][:N[-M|+K]] or FILE[:N[-M|+K]]",
                   [this](std::string_view text) { spec_text_ = text; });
+    options.text('m', "module", "FILE", "The same as -x, for a kernel module's file", binary_);
     ListCommand::declare(options);
     options.unsupported(
-        "a:add d:del D:definition F:funcs l:list m:module n:dry-run q:quiet V:vars v:verbose "
+        "a:add d:del D:definition F:funcs l:list n:dry-run q:quiet V:vars v:verbose "
         "bootconfig cache demangle-kernel externs filter max-probes no-inlines range target-ns");
   }
 
