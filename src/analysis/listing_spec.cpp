@@ -41,7 +41,8 @@ std::string_view file_of_node(std::string_view text) {
   if (blank == text.npos) return text;
   const std::string_view before = text.substr(0, blank);
   const std::string_view last = text.substr(blank + 1);
-  if (last.find_first_of("(<{:&") != last.npos || last == "const" || last == "volatile") return text;
+  if (last.find_first_of("(<{:&") != last.npos || last == "const" || last == "volatile")
+    return text;
   const bool is_in_path = before.find('/') != before.npos && before.find('(') == before.npos;
   // C++'s own headers have no extension.
   const bool is_file = has_extension(last) || before.find_first_of("):") != before.npos;

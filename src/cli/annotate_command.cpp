@@ -41,7 +41,8 @@ class AnnotateCommand final : public Command {
     options.toggle(0, "stdio", "Print text, as is done anyway", [](bool) {});
     options.unsupported(
         "D:dump-raw-trace l:print-line m:modules P:full-paths q:quiet v:verbose addr2line asm-raw "
-        "code-with-type data-type demangle-kernel group gtk ignore-vmlinux insn-stat itrace objdump "
+        "code-with-type data-type demangle-kernel group gtk ignore-vmlinux insn-stat itrace "
+        "objdump "
         "prefix-strip skip-empty skip-missing stdio2 tui type-stat");
   }
 

@@ -64,7 +64,8 @@ std::vector<const Object*> objects_by_cost(const profile::Recording& recording,
 class ListCommand : public Command {
  public:
   void declare(OptionTable& options) override {
-    options.text('x', "exec", "BINARY", "The program, library or kernel module to look in", binary_);
+    options.text('x', "exec", "BINARY", "The program, library or kernel module to look in",
+                 binary_);
     input_.declare(options);
     sources_.declare(options, 's');
     options.text('e', "event", "NAME", "The recording's event to show (default: the first)",

@@ -109,7 +109,8 @@ class LlvmDisassembler final : public Disassembler {
 
   Disassembled read(Bytes code, u64 address) override {
     char text[256];
-    const size_t length = read_(context_, code.data(), code.size(), address, text, sizeof text);
+    // Some versions print a target as an address. At address 0, that is its distance too.
+    const size_t length = read_(context_, code.data(), code.size(), 0, text, sizeof text);
     if (length == 0) return {{.length = target_.alignment}, address, 0, "(bad)"};
     Disassembled out{{.length = static_cast<u8>(length)}, address, 0, std::string(trim(text))};
     std::ranges::replace(out.text, '\t', ' ');
@@ -139,8 +140,7 @@ class LlvmDisassembler final : public Disassembler {
     const std::optional<u64> number = parse_unsigned(last.substr(is_negative), is_hex ? 16 : 10);
     if (!number) return;
     out.transfer = transfer;
-    out.target =
-        target_.elf_machine == EM_S390 ? *number : out.address + (is_negative ? -*number : *number);
+    out.target = out.address + (is_negative ? -*number : *number);
     out.text = fmt::format("{}{:#x}", text.substr(0, start), out.target);
   }
 

@@ -31,10 +31,10 @@ std::vector<Result> read_units(const DebugInfo& info, const Read& read) {
   return results;
 }
 
-// 0 for code that the linker dropped.
-u64 first_address(const Die& die) {
+// Nothing for code that the linker dropped.
+std::optional<u64> first_address(const Die& die) {
   const u64 lowest = die.unit().skeleton->sections->lowest_code_address;
-  u64 first = 0;
+  std::optional<u64> first;
   die.for_each_range([&](u64 start, u64 end) {
     if (!first && start >= lowest && start < end) first = start;
   });
@@ -78,9 +78,9 @@ void add_file_lines(const Unit& unit, std::string_view tail,
     by_number[number]->file = file;
   }
   if (by_number.empty()) return;
-  const auto add = [&](u64 number, u64 line, u64 address) {
+  const auto add = [&](u64 number, u64 line, std::optional<u64> address) {
     if (const auto file = by_number.find(number); file != by_number.end() && line && address)
-      file->second->addresses[line] = address;
+      file->second->addresses[line] = *address;
   };
   const u64 lowest = unit.skeleton->sections->lowest_code_address;
   std::optional<bool> dropped;

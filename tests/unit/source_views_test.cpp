@@ -60,9 +60,9 @@ TEST(ShortenedName, FoldsLists) {
 }
 
 TEST(ShortenedName, LeavesOtherTextAlone) {
-  for (const char* text : {"f(std::string const&)",
-                           "/a/very/long/path/with some/blanks/to/a/library.so (deleted)",
-                           "unbalanced<aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"})
+  for (const char* text :
+       {"f(std::string const&)", "/a/very/long/path/with some/blanks/to/a/library.so (deleted)",
+        "unbalanced<aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"})
     EXPECT_EQ(analysis::shortened_name(text), text);
 }
 
