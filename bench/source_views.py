@@ -8,8 +8,9 @@ from workloads import newest_perf, recording
 def run(backtrail: Path, work: Path) -> None:
     command = ["annotate", "--stdio", "-i", str(recording(work, "python-dwarf"))]
     print_head("Functions", "Backtrail", "perf 7.3", "Ratio")
-    for name, choice in [("The interpreter's loop", ["-s", "_PyEval_EvalFrameDefault"]),
-                         ("All", [])]:
+    choices: dict[str, list[str]] = {"The interpreter's loop": ["-s", "_PyEval_EvalFrameDefault"],
+                                     "All": []}
+    for name, choice in choices.items():
         own = median([backtrail, *command, *choice, "--asm"])
         peer = median([newest_perf(), *command, *choice])
         print_row(name, own, peer, own.against(peer))

@@ -28,7 +28,8 @@ def annotate(*arguments):
 
 def costs(text):
     """By line, from the first column."""
-    return {int(line): float(cost) for cost, line in re.findall(r"^ {1,3}([\d.]+)% +(\d+)", text, re.M)}
+    return {int(line): float(cost)
+            for cost, line in re.findall(r"^ {1,3}([\d.]+)% +(\d+)", text, re.M)}
 
 
 def test_inlined_cost_lands_on_the_calling_line(shapes):
@@ -68,7 +69,8 @@ def test_all_functions_add_up_to_the_whole(shapes):
 
 def test_children_count_a_recursive_line_once(plain):
     record_shapes(plain)[0].write()
-    assert costs(annotate("recurse", "--children")) == {at("calls work"): 25, at("calls itself"): 25}
+    assert costs(annotate("recurse", "--children")) == {
+        at("calls work"): 25, at("calls itself"): 25}
 
 
 def test_an_unknown_name_gets_near_matches(plain):
@@ -97,9 +99,9 @@ def test_instructions_and_arrows_agree_with_objdump(shapes):
         address for i in jumps for address in (i.address, i.target)}
 
 
-@pytest.mark.parametrize("target, jump", [("aarch64", r"(b\.\w+|b|cbn?z|tbn?z)"),
-                                          ("riscv64", r"(j|b\w+)"), ("powerpc64le", r"(b|b[tf][+-]?)"),
-                                          ("s390x", r"(j\w*|cij\w+)")])
+@pytest.mark.parametrize("target, jump", [
+    ("aarch64", r"(b\.\w+|b|cbn?z|tbn?z)"), ("riscv64", r"(j|b\w+)"),
+    ("powerpc64le", r"(b|b[tf][+-]?)"), ("s390x", r"(j\w*|cij\w+)")])
 def test_other_processors_agree_with_llvm_objdump(build, target, jump):
     binary = Binary(build(SHAPES.name, "-g", "-O0", f"--target={target}-linux-gnu", "-nostdlib",
                           "-static", "-fuse-ld=lld", "-Wl,-emain", compiler="clang-19"))

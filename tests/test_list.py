@@ -1,4 +1,4 @@
-"""`list` and `probe -L`, the finding of sources, and labels that lead from a report to a listing."""
+"""`list` and `probe -L`, finding sources, and labels that lead from a report to a listing."""
 import http.server
 import os
 import re
@@ -113,7 +113,8 @@ def test_what_cannot_be_listed_says_why(plain, spec, message):
 
 def test_overloads_and_templates(names):
     def first_lines(spec):
-        return [rows[0][0] for _, rows in listings("-x", names.path, spec, "--line-numbers=absolute")]
+        found = listings("-x", names.path, spec, "--line-numbers=absolute")
+        return [rows[0][0] for _, rows in found]
 
     square, rectangle = line_of(NAMES, "of a square"), line_of(NAMES, "of a rectangle")
     assert first_lines("area") == first_lines("shapes::area") == [square, rectangle]
@@ -144,7 +145,8 @@ def test_relative_lines_in_report_and_script(shapes):
     rows = report("-s", "srcline", "--no-children", "--line-numbers=relative", "-g", "address")
     assert {row["Source:Line"]: row.percent() for row in rows} == {
         "inner:1": 45, "work:6": 25, "middle:1": 20, "work:3": 10}
-    assert rows[0].tree.paths()[0] == ["inner:1 (inlined)", "middle:2 (inlined)", "work:7", "main:3"]
+    assert rows[0].tree.paths()[0] == [
+        "inner:1 (inlined)", "middle:2 (inlined)", "work:7", "main:3"]
     outer = report("-s", "srcline", "--no-children", "--line-numbers=relative", "--no-inline")
     assert outer[0]["Source:Line"] == "inner:1"
     script = backtrail("script", "-F", "ip,srcline", "--line-numbers=both").stdout

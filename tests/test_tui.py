@@ -69,8 +69,9 @@ def expands_to(terminal, expected):
 
 
 @pytest.mark.parametrize("options", [
-    [], ["--no-children", "-s", "sym,srcline", "-g", "address"], ["-g", "fractal,callee", "-s", "sym"],
-    ["-g", "graph,22,count", "-n"], ["--mine", HEADER, "--line-numbers=both", "-g", "address"]])
+    [], ["--no-children", "-s", "sym,srcline", "-g", "address"],
+    ["-g", "fractal,callee", "-s", "sym"], ["-g", "graph,22,count", "-n"],
+    ["--mine", HEADER, "--line-numbers=both", "-g", "address"]])
 def test_all_expanded_is_the_text_report(start, recorded, options):
     expands_to(start("report", *options, size=(200, 200)), printed_rows(*options))
 
@@ -153,8 +154,8 @@ def test_annotation(start, recorded):
 
 def arrow(terminal):
     """The rows at the tail and at the head of the bright arrow, and all of the arrow's rows."""
-    rows = [(bright, row) for bright, row in zip(terminal.styled_rows(36), terminal.screen().split("\n"))
-            if re.search("[┌└│]", bright)]
+    all_rows = zip(terminal.styled_rows(36), terminal.screen().split("\n"))
+    rows = [(bright, row) for bright, row in all_rows if re.search("[┌└│]", bright)]
     ends = sorted((("►" in bright), row) for bright, row in rows if re.search("[┌└]", bright))
     return ends[0][1], ends[1][1], "\n".join(row for _, row in rows)
 

@@ -13,7 +13,8 @@ def at(marker):
 
 
 def store(binary, function, constant):
-    return next(i.address for i in binary.instructions(function) if f"${constant:#x}," in i.operands)
+    return next(i.address for i in binary.instructions(function)
+                if f"${constant:#x}," in i.operands)
 
 
 def record_shapes(binary, *other_events):
