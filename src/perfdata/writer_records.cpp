@@ -51,6 +51,12 @@ void RecordBuilder::itrace_start(const RecordOrigin& origin) {
   end_with_identity(origin);
 }
 
+void RecordBuilder::text_poke(const RecordOrigin& origin, u64 address, Bytes code) {
+  out_.begin_record(RecordType::kTextPoke, static_cast<u16>(CpuMode::kUser)).put<u64>(address);
+  out_.put<u16>(0).put<u16>(code.size()).append(code).zeros(-(code.size() + 4) % 8);
+  end_with_identity(origin);
+}
+
 void RecordBuilder::lost_samples(const RecordOrigin& origin, u64 count) {
   out_.begin_record(RecordType::kLostSamples).put<u64>(count);
   end_with_identity(origin);

@@ -58,6 +58,8 @@ class RecordBuilder {
   void fork(const RecordOrigin& origin, u32 parent_pid, u32 parent_tid, u16 misc = 0);
   void exit(const RecordOrigin& origin, u32 parent_pid, u32 parent_tid);
   void itrace_start(const RecordOrigin& origin);
+  // New code at `address`, where the old is not known.
+  void text_poke(const RecordOrigin& origin, u64 address, Bytes code);
   void lost_samples(const RecordOrigin& origin, u64 count);
   // Throws if the event samples a field that SampleToWrite lacks.
   void sample(const RecordOrigin& origin, const SampleToWrite& sample);

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <optional>
+
+#include "record/translate/code_cache.h"
+#include "record/translate/thread_trace.h"
+#include "record/translate/tracee.h"
+
+namespace bt::record::translate {
+
+// One traced address space: the region that it shares with the recorder, and the way between a
+// thread's registers in translated code and the registers that the program believes it has.
+class AddressSpace {
+ public:
+  // What a thread was doing when it stopped.
+  struct Recovery {
+    std::optional<u32> exit;   // that it has just taken
+    bool after_break = false;  // a breakpoint instruction brought it into the kernel
+    bool must_fault = false;   // its next instruction branches to an address that cannot exist
+  };
+
+  // `pid` has one thread, which is stopped outside a system call or at the end of one.
+  AddressSpace(u32 pid, TraceFile& file, const FunctionFinder& finder);
+  ~AddressSpace();
+
+  GuestCode& code() { return code_; }
+  CodeCache& cache() { return cache_; }
+  bool read_memory(u64 address, std::span<u8> into) const;
+
+  u32 add_thread();
+  void remove_thread(u32 slot) { free_slots_.push_back(slot); }
+  u64 gs_base(u32 slot) const { return region_.remote + state_offset(slot); }
+
+  bool is_translated(u64 address) const { return address - region_.remote < kCodeSize; }
+  bool is_trap(u64 address) const { return address == region_.remote + cache_.stubs().after_trap; }
+  bool overlaps_region(u64 start, u64 size) const {
+    return start < region_.remote + kRegionSize && start + size > region_.remote;
+  }
+  u64 body_of(const Fragment& fragment) const { return region_.remote + fragment.body; }
+  // For the address after a translated system call.
+  const Fragment& fragment_before(u64 address) const {
+    return *cache_.locate(address - 1 - region_.remote).fragment;
+  }
+
+  // Moves the thread's log into `trace`, and makes `registers` the program's.
+  Recovery recover(u32 slot, Registers& registers, ThreadTrace& trace);
+  // Only the log, of a thread that has been killed or is entering a system call.
+  Recovery drain(u32 slot, ThreadTrace& trace);
+
+ private:
+  struct Region {
+    u8* local = nullptr;
+    u64 remote = 0;
+  };
+
+  static Region share_region(u32 pid, int memory);
+  static u32 state_offset(u32 slot) { return kThreadsOffset + slot * kThreadSize + kLogSize; }
+  ThreadState& state(u32 slot) {
+    return *reinterpret_cast<ThreadState*>(region_.local + state_offset(slot));
+  }
+  bool take_indirect(const Exit& exit, u64 target, u64 stack_pointer, ThreadTrace& trace) const;
+
+  FileDescriptor memory_;
+  Region region_;
+  bool logs_stack_pointer_;
+  GuestCode code_;
+  CodeCache cache_;
+  u32 slots_ = 0;
+  std::vector<u32> free_slots_;
+};
+
+}  // namespace bt::record::translate

@@ -1,0 +1,74 @@
+#include "record/translate/syscalls.h"
+
+#include <asm/prctl.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+namespace bt::record::translate {
+
+const char* refusal_of_syscall(const Registers& entry, const AddressSpace& space) {
+  constexpr const char* kRemaps = "it remaps the memory in which the translator works";
+  if (clone_flags(entry, space) & CLONE_UNTRACED) return "it starts a thread that cannot be traced";
+  switch (entry.orig_rax) {
+    case SYS_arch_prctl:
+      return entry.rdi == ARCH_SET_GS || entry.rdi == ARCH_GET_GS
+                 ? "it uses the GS register, which the translator needs"
+                 : nullptr;
+    case SYS_ptrace:
+      return "it calls ptrace, and a thread can have only one tracer";
+    case SYS_mmap:
+      return (entry.r10 & MAP_FIXED) && space.overlaps_region(entry.rdi, entry.rsi) ? kRemaps
+                                                                                    : nullptr;
+    case SYS_munmap:
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+    case SYS_mremap:
+      return space.overlaps_region(entry.rdi, entry.rsi) ? kRemaps : nullptr;
+    default:
+      return nullptr;
+  }
+}
+
+u64 clone_flags(const Registers& entry, const AddressSpace& space) {
+  u64 flags = 0;
+  if (entry.orig_rax == SYS_clone) flags = entry.rdi;
+  if (entry.orig_rax == SYS_vfork) flags = CLONE_VM | CLONE_VFORK;
+  if (entry.orig_rax == SYS_clone3)
+    space.read_memory(entry.rdi, {reinterpret_cast<u8*>(&flags), sizeof flags});
+  return flags;
+}
+
+void forget_changed_code(const Registers& exit, AddressSpace& space) {
+  const auto forget = [&](u64 start, u64 size) {
+    const u64 end = (start + size + kPageSize - 1) & -kPageSize;
+    if (start % kPageSize == 0 && start < end) space.cache().forget(start, end);
+  };
+  switch (exit.orig_rax) {
+    case SYS_mmap:  // an error is no multiple of the page size
+      return forget(exit.rax, exit.rsi);
+    case SYS_mremap:
+      forget(exit.rax, exit.rdx);
+      return forget(exit.rdi, exit.rsi);
+    case SYS_madvise:  // dropping private pages brings back the file's, or zeros
+      if (exit.rdx != MADV_DONTNEED) return;
+      [[fallthrough]];
+    case SYS_munmap:  // these may do part of their work and then fail
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+      return forget(exit.rdi, exit.rsi);
+    case SYS_shmat:  // these name no size
+    case SYS_shmdt:
+      return forget(0, u64{1} << 62);
+    default:
+      return;
+  }
+}
+
+bool will_restart(const Registers& exit) {
+  // ERESTARTSYS, ERESTARTNOINTR, ERESTARTNOHAND and ERESTART_RESTARTBLOCK, which only tracers see.
+  const u64 error = -exit.rax;
+  return static_cast<i64>(exit.orig_rax) >= 0 && ((error >= 512 && error <= 514) || error == 516);
+}
+
+}  // namespace bt::record::translate

@@ -1,0 +1,89 @@
+#include "record/translate/thread_trace.h"
+
+namespace bt::record::translate {
+namespace {
+
+// Readers decode the stretches between synchronization points in parallel.
+constexpr u64 kStepsBetweenSyncs = 30'000;
+
+bool is_timed(StepKind kind) { return kind == StepKind::kStart || kind == StepKind::kSync; }
+
+}  // namespace
+
+ThreadTrace::ThreadTrace(TraceFile& file, TaskId task, u64 last, bool only_inside_calls)
+    : file_(file),
+      stream_(file.start_stream(task)),
+      encoder_([this](Bytes piece) { file_.add_packets(stream_, piece); }),
+      last_(last),
+      only_inside_calls_(only_inside_calls) {}
+
+// Once there are too many, the oldest step is a branch: the first of those to keep.
+void ThreadTrace::keep_recent(const Step& step) {
+  recent_.push_back(step);
+  if (branches_ <= last_) return;
+  for (;; recent_.pop_front()) {
+    const Step& oldest = recent_.front();
+    if (is_timed(oldest.kind)) time_of_dropped_ = oldest.time;
+    if (!is_taken_branch(oldest.kind)) continue;
+    if (branches_ == last_) break;
+    --branches_;
+  }
+}
+
+void ThreadTrace::keep_timed(StepKind kind) {
+  Step step{.to = position_, .kind = kind};
+  step.time = time_;
+  keep(step);
+}
+
+void ThreadTrace::synchronize(u64 time) {
+  time_ = time;
+  steps_since_sync_ = 0;
+  keep_timed(StepKind::kSync);
+}
+
+void ThreadTrace::add_indirect(Step step, u64 stack_pointer) {
+  const bool leaves = window_.open && stack_pointer > window_.entry_stack_pointer &&
+                      stack_pointer - window_.signal_stack_start > window_.signal_stack_size;
+  if (leaves) step.kind = StepKind::kLeave;
+  add(step);
+  if (leaves) window_ = {};
+}
+
+void ThreadTrace::enter_function(u64 stack_pointer) {
+  if (window_.open) return;
+  window_ = {true, stack_pointer};
+  keep_timed(StepKind::kStart);
+}
+
+void ThreadTrace::resume(u64 address, u64 code_time) {
+  position_ = address;
+  if (!running_) {
+    running_ = true;
+    time_ = file_.tick();
+    keep_timed(StepKind::kStart);
+  } else if (code_time > time_ || steps_since_sync_ >= kStepsBetweenSyncs) {
+    synchronize(file_.tick());
+  }
+}
+
+void ThreadTrace::stop(StepKind kind, u64 address) {
+  if (std::exchange(running_, false)) keep({.from = address, .kind = kind});
+}
+
+void ThreadTrace::enter_kernel(u64 address) { stop(StepKind::kEnterKernel, address); }
+void ThreadTrace::interrupt(u64 address) { stop(StepKind::kInterrupt, address); }
+
+void ThreadTrace::finish() {
+  interrupt(position_);
+  if (time_of_dropped_) {
+    Step start{.to = recent_.front().from, .kind = StepKind::kStart};
+    start.time = time_of_dropped_;
+    recent_.front().not_taken = 0;
+    encoder_.add(start);
+  }
+  for (const Step& step : recent_) encoder_.add(step);
+  encoder_.finish();
+}
+
+}  // namespace bt::record::translate

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <memory>
+
+#include "record/translate/address_space.h"
+
+namespace bt::record::translate {
+
+// Thrown for what a program cannot do under the translator. The thread's registers are the
+// program's own, so that it can be let go.
+struct Refusal {
+  std::string reason;
+};
+
+// One thread of the program. It stops at every system call and signal; whenever the kernel is to
+// see its registers, they are first made the program's own.
+class TracedThread {
+ public:
+  TracedThread(TaskId id, TaskId parent, const TraceOptions& options, TraceFile& file)
+      : id_(id), parent_(parent), options_(options), file_(file) {}
+
+  TaskId id() const { return id_; }
+  u64 branches() const { return branches_ + (trace_ ? trace_->branches() : 0); }
+  // From now on, the thread's next stop detaches it.
+  void release() { releasing_ = true; }
+  bool detached() const { return detached_; }
+
+  // Each of these takes a stopped thread, and resumes it unless it throws.
+  void on_syscall_stop();
+  void on_signal(int signal);
+  void on_event_stop(bool group_stop);
+  void on_exec();
+  // For a thread or process that `creator` is making.
+  void on_first_stop(const TracedThread& creator, bool group_stop);
+  // After a Refusal.
+  void detach();
+  void resume() const { tracee().resume(space_ || in_ == Syscall::kExec ? PTRACE_SYSCALL : PTRACE_CONT); }
+
+  bool is_making_thread() const;
+  // Ends the trace. `stopped` says whether the thread's registers can still be read.
+  void on_end(bool stopped);
+
+ private:
+  enum class Syscall { kNone, kTrap, kProgram, kExec };
+
+  Tracee tracee() const { return Tracee(id_.tid); }
+  void on_syscall_entry();
+  void on_syscall_exit();
+  void on_new_program();
+  void join(std::shared_ptr<AddressSpace> space);
+  void leave_space();
+  void end_trace();
+  AddressSpace::Recovery make_native();
+  void note_signal_stack();
+  void run_translated(const AddressSpace::Recovery& recovery = {});
+  void run_at(u64 translated_address);
+
+  TaskId id_;
+  TaskId parent_;
+  const TraceOptions& options_;
+  TraceFile& file_;
+  std::shared_ptr<AddressSpace> space_;  // null before the first exec
+  u32 slot_ = 0;
+  bool borrows_space_ = false;  // from another process, as after vfork
+  std::unique_ptr<ThreadTrace> trace_;
+  u64 branches_ = 0;  // of a trace that has ended
+
+  Registers registers_{};
+  bool native_ = true;    // the registers are the program's own
+  bool probing_ = false;  // it runs one untranslated instruction, which should fault
+  bool releasing_ = false;
+  bool detached_ = false;
+
+  // The last system call:
+  Syscall in_ = Syscall::kNone;
+  u64 syscall_number_ = 0;
+  u64 clone_flags_ = 0;
+  u64 after_syscall_ = 0;
+  u64 after_translated_syscall_ = 0;
+};
+
+}  // namespace bt::record::translate
