@@ -7,7 +7,6 @@
 
 #include <cerrno>
 
-#include "base/byte_reader.h"
 #include "base/error.h"
 
 namespace bt::record::translate {
@@ -77,7 +76,7 @@ AddressSpace::Region AddressSpace::share_region(u32 pid, int memory) {
   Region region{.remote = checked(mapped)};
   checked(run(SYS_madvise, {region.remote, kRegionSize, MADV_DONTFORK}));
   checked(run(SYS_madvise, {region.remote, kRegionSize, MADV_DONTDUMP}));
-  checked(run(SYS_mprotect, {region.remote, kThreadsOffset, PROT_READ | PROT_EXEC}));
+  checked(run(SYS_mprotect, {region.remote, kSlotsOffset, PROT_READ | PROT_EXEC}));
   void* local = mmap(nullptr, kRegionSize, PROT_READ | PROT_WRITE, MAP_SHARED, fd.get(), 0);
   if (local == MAP_FAILED) fail_errno("mapping the translator's memory");
   region.local = static_cast<u8*>(local);
@@ -98,19 +97,22 @@ bool AddressSpace::read_memory(u64 address, std::span<u8> into) const {
          std::ssize(into);
 }
 
-u32 AddressSpace::add_thread() {
-  if (free_slots_.empty()) {
-    if (slots_ == kMostThreads) fail("it has more than {} threads", kMostThreads);
-    free_slots_.push_back(slots_++);
-  }
+u32 AddressSpace::take_slot() {
+  if (free_slots_.empty()) free_slots_.push_back(slots_++);
   const u32 slot = free_slots_.back();
   free_slots_.pop_back();
-  state(slot).cursor = -i64{kLogSize};
+  state(slot).cursor = -i64{Log::kRecords};
   return slot;
 }
 
+u32 AddressSpace::add_thread() {
+  if (threads_ == kMostThreads) fail("it has more than {} threads", kMostThreads);
+  ++threads_;
+  return take_slot();
+}
+
 // False if the processor would have refused the branch.
-inline bool AddressSpace::take_indirect(const Exit& exit, u64 target, u64 stack_pointer,
+bool AddressSpace::take_indirect(const Exit& exit, u64 target, u64 stack_pointer,
                                         ThreadTrace& trace) const {
   Step step = exit.step;
   step.to = target;
@@ -123,36 +125,57 @@ inline bool AddressSpace::take_indirect(const Exit& exit, u64 target, u64 stack_
 }
 
 AddressSpace::Recovery AddressSpace::drain(u32 slot, ThreadTrace& trace) {
-  constexpr const char* kDamaged = "it has overwritten the translator's memory";
-  constexpr i64 kLongestRecord = 20;
-  ThreadState& thread = state(slot);
-  const i64 cursor = std::exchange(thread.cursor, -i64{kLogSize});
-  if (cursor < -i64{kLogSize} || cursor > kLongestRecord) fail(kDamaged);
-  const u8* next = reinterpret_cast<const u8*>(&thread) - kLogSize;
-  const u8* const end = reinterpret_cast<const u8*>(&thread) + cursor;
-  if (next == end) return {};
+  constexpr const char* kDamaged = "the program has overwritten the translator's memory";
+  const u64 records = std::exchange(state(slot).cursor, -i64{Log::kRecords}) + Log::kRecords;
+  if (records > Log::kRecords) fail(kDamaged);
+  if (records == 0) return {};
 
+  const Log& taken = log(slot);
   const std::span<const Exit> exits = cache_.exits();
-  const size_t indirect_size = logs_stack_pointer_ ? kLongestRecord : 12;
-  u32 index = 0;
-  bool possible = true;
-  while (next < end) {
-    index = load<u32>(next);
-    if (index >= exits.size()) fail(kDamaged);
-    const Exit& exit = exits[index];
+  Recovery recovery;
+  for (size_t i = trace.add_many(cache_, taken, records, code_.time()); i < records; ++i) {
+    recovery.exit = taken.exits[i];
+    if (*recovery.exit >= exits.size()) fail(kDamaged);
+    const Exit& exit = exits[*recovery.exit];
     trace.need_code(exit.code_time);
     if (is_indirect(exit.step.kind)) {
-      possible = take_indirect(exit, load<u64>(next + 4), load<u64>(next + 12), trace);
-      next += indirect_size;
-    } else if (exit.purpose == Exit::Purpose::kEnterFunction) [[unlikely]] {
-      trace.enter_function(load<u64>(next + 12));
-      next += kLongestRecord;
+      const u64 stack_pointer = logs_stack_pointer_ ? taken.stack_pointers[i] : 0;
+      recovery.must_fault = !take_indirect(exit, taken.targets[i], stack_pointer, trace);
+    } else if (exit.purpose == Exit::Purpose::kEnterFunction) {
+      trace.enter_function(taken.stack_pointers[i]);
     } else {
       trace.add(exit.step);
-      next += 4;
     }
   }
-  return {.exit = index, .must_fault = !possible};
+  return recovery;
+}
+
+void AddressSpace::restore_spilled(u32 slot, u16 spilled, Registers& registers) {
+  for (u8 reg = 0; reg < kRegisterCount; ++reg)
+    if (spilled >> reg & 1) register_of(registers, reg) = state(slot).spilled[reg];
+}
+
+bool AddressSpace::swap_full_log(u32& slot, Registers registers, const Tracee& tracee,
+                                 ThreadTrace& trace) {
+  const u32 newest = log(slot).exits[Log::kRecords - 1];
+  if (state(slot).cursor != 0 || newest >= cache_.exits().size()) return false;
+  const Exit& exit = cache_.exits()[newest];
+  const u64 address =
+      is_indirect(exit.step.kind) ? log(slot).targets[Log::kRecords - 1] : exit.step.to;
+  const Fragment* fragment = cache_.find(address);
+  if (!fragment || exit.purpose != Exit::Purpose::kBranch) return false;
+
+  restore_spilled(slot, cache_.locate(cache_.stubs().after_trap).point.spilled, registers);
+  const u32 spare = take_slot();
+  registers.rip = body_of(*fragment);
+  registers.gs_base = gs_base(spare);
+  tracee.set_registers(registers);
+  const u32 full = std::exchange(slot, spare);
+  tracee.try_resume();
+  drain(full, trace);
+  trace.resume(address, code_.time());
+  free_slots_.push_back(full);
+  return true;
 }
 
 AddressSpace::Recovery AddressSpace::recover(u32 slot, Registers& registers, ThreadTrace& trace) {
@@ -175,8 +198,7 @@ AddressSpace::Recovery AddressSpace::recover(u32 slot, Registers& registers, Thr
     }
   }
   registers.rip = point.phase == kTaking || point.phase == kTaken ? trace.position() : address;
-  for (u8 reg = 0; reg < kRegisterCount; ++reg)
-    if (point.spilled >> reg & 1) register_of(registers, reg) = state(slot).spilled[reg];
+  restore_spilled(slot, point.spilled, registers);
 
   if (recovery.exit) {
     const Exit& exit = cache_.exits()[*recovery.exit];

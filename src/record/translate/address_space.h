@@ -28,7 +28,10 @@ class AddressSpace {
   bool read_memory(u64 address, std::span<u8> into) const;
 
   u32 add_thread();
-  void remove_thread(u32 slot) { free_slots_.push_back(slot); }
+  void remove_thread(u32 slot) {
+    free_slots_.push_back(slot);
+    --threads_;
+  }
   u64 gs_base(u32 slot) const { return region_.remote + state_offset(slot); }
 
   bool is_translated(u64 address) const { return address - region_.remote < kCodeSize; }
@@ -44,6 +47,9 @@ class AddressSpace {
 
   // Moves the thread's log into `trace`, and makes `registers` the program's.
   Recovery recover(u32 slot, Registers& registers, ThreadTrace& trace);
+  // For a thread that has trapped only because its log is full: lets it go on in a spare slot while
+  // the log is encoded. Otherwise false, with nothing done.
+  bool swap_full_log(u32& slot, Registers registers, const Tracee& tracee, ThreadTrace& trace);
   // Only the log, of a thread that has been killed or is entering a system call.
   Recovery drain(u32 slot, ThreadTrace& trace);
 
@@ -54,10 +60,15 @@ class AddressSpace {
   };
 
   static Region share_region(u32 pid, int memory);
-  static u32 state_offset(u32 slot) { return kThreadsOffset + slot * kThreadSize + kLogSize; }
+  static u32 state_offset(u32 slot) { return kSlotsOffset + slot * kSlotSize + sizeof(Log); }
+  const Log& log(u32 slot) const {
+    return *reinterpret_cast<const Log*>(region_.local + state_offset(slot) - sizeof(Log));
+  }
   ThreadState& state(u32 slot) {
     return *reinterpret_cast<ThreadState*>(region_.local + state_offset(slot));
   }
+  u32 take_slot();
+  void restore_spilled(u32 slot, u16 spilled, Registers& registers);
   bool take_indirect(const Exit& exit, u64 target, u64 stack_pointer, ThreadTrace& trace) const;
 
   FileDescriptor memory_;
@@ -65,6 +76,7 @@ class AddressSpace {
   bool logs_stack_pointer_;
   GuestCode code_;
   CodeCache cache_;
+  u32 threads_ = 0;
   u32 slots_ = 0;
   std::vector<u32> free_slots_;
 };

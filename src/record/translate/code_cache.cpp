@@ -19,9 +19,13 @@ CodeCache::CodeCache(u8* region, GuestCode& code, bool log_stack_pointer)
       out_(region, points_),
       stubs_(Stubs::write(out_)) {}
 
+const Fragment* CodeCache::find(u64 address) const {
+  const auto found = alive_.find(address);
+  return found == alive_.end() ? nullptr : &fragments_[found->second];
+}
+
 const Fragment* CodeCache::fragment_at(u64 address, u32 tid) {
-  if (const auto found = alive_.find(address); found != alive_.end())
-    return &fragments_[found->second];
+  if (const Fragment* fragment = find(address)) return fragment;
   for (const bool refreshed : {false, true}) {
     if (refreshed) code_.refresh(tid);
     code_.expect_changes();
@@ -55,6 +59,7 @@ u32 CodeCache::translate(u64 address) {
 
   for (u32 i = first_exit; i < exits_.size(); ++i) {
     const Exit& exit = exits_[i];
+    packed_steps_.emplace_back(exit.step);
     if (!exit.link || exit.purpose != Exit::Purpose::kBranch) continue;
     if (const auto target = alive_.find(exit.step.to); target != alive_.end())
       out_.aim(exit.link, fragments_[target->second].entry);

@@ -25,6 +25,8 @@ class CodeCache {
   // Null if the instruction at `address` should fault. Throws if it cannot be translated.
   // `tid` is any live thread. The result is valid until the next call.
   const Fragment* fragment_at(u64 address, u32 tid);
+  // Null unless it is translated already.
+  const Fragment* find(u64 address) const;
   // Makes an exit that led to the recorder lead to `target`, if it still needs to.
   void connect(u32 exit, const Fragment& target);
   void kill_fragment_of(u32 exit) { kill(exits_[exit].fragment); }
@@ -32,6 +34,7 @@ class CodeCache {
 
   Place locate(u32 offset) const;
   std::span<const Exit> exits() const { return exits_; }
+  std::span<const PackedStep> packed_steps() const { return packed_steps_; }
   const Stubs& stubs() const { return stubs_; }
 
  private:
@@ -53,6 +56,7 @@ class CodeCache {
   SourceBlock block_;
   std::vector<Fragment> fragments_;
   std::vector<Exit> exits_;
+  std::vector<PackedStep> packed_steps_;  // of the exits
   absl::flat_hash_map<u64, u32> alive_;                   // by address
   absl::flat_hash_map<u16, u32> table_heads_;             // by slot
   absl::flat_hash_map<u64, std::vector<u32>> unlinked_;   // exits, by target

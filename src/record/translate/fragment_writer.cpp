@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 namespace bt::record::translate {
 namespace {
@@ -90,21 +91,25 @@ class FragmentWriter {
     mark_before(0);
   }
 
+  // Ends a store to gs:[rcx * scale + ...], the cursor's element of the array that ends at `end`.
+  void write_log_operand(u8 reg, u8 scale_bits, size_t end) {
+    out_.bytes({static_cast<u8>(reg << 3 | 4), static_cast<u8>(scale_bits << 6 | kRcx << 3 | 5)});
+    out_.value<u32>(end - sizeof(Log));
+  }
+
   // Takes rcx spilled, and leaves the new cursor in it. The last store commits the record.
-  void write_record(u32 exit, std::initializer_list<u8> registers) {
+  void write_record(u32 exit, std::initializer_list<Register> registers) {
     out_.load_state(kRcx, kCursor);
-    out_.bytes({0x65, 0xc7, 0x01});  // mov dword gs:[rcx], exit
+    out_.bytes({0x65, 0xc7});
+    write_log_operand(0, 2, sizeof(Log));
     out_.value<u32>(exit);
-    u8 size = 4;
-    for (const u8 reg : registers) {
-      out_.bytes({0x65, 0x48, 0x89, static_cast<u8>(0x41 | reg << 3), size});  // gs:[rcx+size]
-      size += 8;
+    for (const Register reg : registers) {
+      out_.bytes({0x65, 0x48, 0x89});
+      write_log_operand(reg, 3, reg == kRsp ? offsetof(Log, targets) : offsetof(Log, exits));
     }
-    out_.bytes({0x48, 0x8d, 0x49, size});  // lea rcx, [rcx+size]
+    out_.bytes({0x48, 0x8d, 0x49, 1});  // lea rcx, [rcx+1]
     out_.store_state(kCursor, kRcx);
     out_.mark(Phase::kTaken);
-    // A long record can step over zero: bswap rcx; movzx ecx, cl leave the cursor's sign.
-    if (size > 4) out_.bytes({0x48, 0x0f, 0xc9, 0x0f, 0xb6, 0xc9});
   }
 
   // Goes on if rcx is not zero.
@@ -117,7 +122,7 @@ class FragmentWriter {
     const u32 exit =
         add_exit(StepKind::kFallThrough, block_.address, Exit::Purpose::kEnterFunction);
     out_.spill(kRcx);
-    write_record(exit, {kRax, kRsp});
+    write_record(exit, {kRsp});
     write_trap_if_full(stubs_.trap);
     out_.restore(kRcx);
   }

@@ -43,4 +43,28 @@ struct Step {
   u8 not_taken = 0;  // conditional branches that fell through since the step before
 };
 
+// A branch or fall-through in the form that is encoded without a decision. Flags are 0 or 1.
+struct PackedStep {
+  explicit PackedStep(const Step& step)
+      : return_address(step.from + step.length),
+        outcomes(step.not_taken + (step.kind == StepKind::kConditional)),
+        taken(step.kind == StepKind::kConditional),
+        // Decoders take a call of the next instruction for a way to read its address.
+        pushes(step.kind == StepKind::kIndirectCall ||
+               (step.kind == StepKind::kCall && step.to != return_address)),
+        returns(step.kind == StepKind::kReturn),
+        indirect(is_indirect(step.kind)),
+        branches(is_taken_branch(step.kind)) {}
+
+  bool has_packet() const { return outcomes || indirect; }
+
+  u64 return_address;
+  u8 outcomes;  // of conditional branches
+  u8 taken;     // the last of them
+  u8 pushes;
+  u8 returns;
+  u8 indirect;
+  u8 branches;
+};
+
 }  // namespace bt::record::translate

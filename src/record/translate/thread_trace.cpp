@@ -30,6 +30,28 @@ void ThreadTrace::keep_recent(const Step& step) {
   }
 }
 
+size_t ThreadTrace::add_many(const CodeCache& cache, const Log& log, size_t records,
+                             u64 code_time) {
+  if (only_inside_calls_ || code_time > time_) return 0;
+  const std::span<const PackedStep> steps = cache.packed_steps();
+  const auto exit_of = [&](size_t record) {
+    return std::min<size_t>(log.exits[record], steps.size() - 1);
+  };
+  // What is left over must hold a packet, or under --last, more branches than are kept. The newest
+  // record does not count, as it may be taken back.
+  size_t count = records - 1;
+  for (u64 wanted = last_ + 1; wanted; ) {
+    if (count <= 1) return 0;
+    const PackedStep& step = steps[exit_of(--count)];
+    wanted -= last_ ? step.branches : step.has_packet();
+  }
+  const Step& newest = cache.exits()[exit_of(count - 1)].step;
+  position_ = is_indirect(newest.kind) ? log.targets[count - 1] : newest.to;
+  steps_since_sync_ += count;
+  if (!last_) branches_ += encoder_.add_all(steps, {log.exits, count}, log.targets, position_);
+  return count;
+}
+
 void ThreadTrace::keep_timed(StepKind kind) {
   Step step{.to = position_, .kind = kind};
   step.time = time_;

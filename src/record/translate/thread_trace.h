@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "record/translate/code_cache.h"
 #include "record/translate/pt_encoder.h"
 #include "record/translate/trace_file.h"
 
@@ -34,7 +35,10 @@ class ThreadTrace {
     ++steps_since_sync_;
     keep(step);
   }
-  // The same for an indirect branch, under --from.
+  // Takes some of the first records at once, if it can, and returns their number. `code_time` is
+  // that of the newest code.
+  size_t add_many(const CodeCache& cache, const Log& log, size_t records, u64 code_time);
+  // Under --from.
   void add_indirect(Step step, u64 stack_pointer);
   void enter_function(u64 stack_pointer);
   // The next step runs code that the recording holds from `code_time` on.

@@ -144,6 +144,7 @@ void TracedThread::on_syscall_exit() {
   if (was == Syscall::kExec) return on_new_program();
   if (was == Syscall::kTrap) {
     registers_.orig_rax = kNoSyscall;
+    if (!releasing_ && space_->swap_full_log(slot_, registers_, tracee(), *trace_)) return;
     return run_translated(make_native());
   }
   native_ = true;

@@ -30,6 +30,8 @@ class Tracee {
   void resume(__ptrace_request how = PTRACE_SYSCALL, int signal = 0) const {
     request(how, 0, reinterpret_cast<void*>(static_cast<intptr_t>(signal)));
   }
+  // For when the recorder has work to finish even if the thread has been killed.
+  void try_resume() const { ptrace(PTRACE_SYSCALL, tid_, 0, 0); }
 
   // Makes the thread run a system call through the instruction at `instruction`, and returns the
   // result. Its signals are held back, and its registers are as before.
