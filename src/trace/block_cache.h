@@ -1,0 +1,70 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <deque>
+
+#include "trace/path.h"
+
+namespace bt::trace {
+
+// The code that a traced process had. Any thread may ask.
+class CodeSource {
+ public:
+  virtual ~CodeSource() = default;
+  // Fills as much of `into` as is known, and returns how much.
+  virtual size_t read(const Context& context, u64 address, std::span<u8> into) const = 0;
+  // Equal for two times of one process if its code did not change between them.
+  virtual u64 version(const Context& context) const = 0;
+};
+
+// Straight code, up to and with its first instruction that can branch.
+struct Block {
+  u64 start = 0;
+  u64 last = 0;          // the address of the last instruction
+  u64 target = 0;        // of that, if it is a direct branch
+  u64 view = 0;          // in which the bytes were last seen
+  u32 instructions = 0;  // 0 if there is no code
+  u8 last_length = 0;
+  machine::Transfer transfer = machine::Transfer::kNone;
+  machine::Mode mode = machine::Mode::kX86_64;
+  Block* taken = nullptr;      // guesses: where its branch led last time,
+  Block* following = nullptr;  // and what starts at its end
+  std::string bytes;
+
+  u64 end() const { return last + last_length; }
+};
+
+// Decodes each block once. For one thread.
+class BlockCache {
+ public:
+  explicit BlockCache(const CodeSource& source) : source_(source) {}
+
+  void look_at(const Context& context, machine::Mode mode);
+
+  // `guess` saves the look-up if it is right, and is made right.
+  Block& at(u64 address, Block*& guess) {
+    if (!guess || guess->start != address || guess->view != view_) [[unlikely]]
+      guess = &at(address);
+    return *guess;
+  }
+  Block& at(u64 address);
+
+  // How many of the block's instructions come before `address`; empty if none starts there.
+  static std::optional<u32> instructions_before(const Block& block, u64 address);
+  // The address that is `count` instructions on, with no branch taken.
+  u64 skip(u64 address, u64 count);
+
+ private:
+  void decode(Block& block, Bytes code) const;
+
+  const CodeSource& source_;
+  Context context_;
+  machine::Mode mode_ = machine::Mode::kX86_64;
+  u64 view_ = 0;  // stands for a process, a version of its code and a mode
+  absl::flat_hash_map<std::tuple<i32, u64, machine::Mode>, u64> views_;
+  absl::flat_hash_map<u64, Block*> by_address_;
+  std::deque<Block> blocks_;
+};
+
+}  // namespace bt::trace

@@ -1,0 +1,207 @@
+#include "trace/pt_recording.h"
+
+#include <intel-pt.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "perfdata/intel_pt.h"
+#include "perfdata/sample.h"
+
+namespace bt::trace {
+namespace {
+
+using namespace perfdata;
+using namespace perfdata::intel_pt;
+
+constexpr size_t kAuxtraceRecordSize = 48;
+constexpr u64 kPadding = 7;  // at most this many zeros end a piece, and take no offsets
+
+struct SyncPoint {
+  size_t offset;
+  u64 counter;
+};
+
+std::vector<SyncPoint> find_sync_points(Bytes bytes) {
+  pt_config config;
+  pt_config_init(&config);
+  config.begin = const_cast<u8*>(bytes.data());
+  config.end = config.begin + bytes.size();
+  const std::unique_ptr<pt_packet_decoder, void (*)(pt_packet_decoder*)> decoder(
+      pt_pkt_alloc_decoder(&config), pt_pkt_free_decoder);
+  std::vector<SyncPoint> points;
+  while (decoder && pt_pkt_sync_forward(decoder.get()) >= 0) {
+    u64 offset = 0;
+    pt_pkt_get_sync_offset(decoder.get(), &offset);
+    if (!points.empty() && offset <= points.back().offset) break;
+    SyncPoint& point = points.emplace_back(SyncPoint{offset, 0});
+    for (pt_packet packet; pt_pkt_next(decoder.get(), &packet, sizeof packet) >= 0;) {
+      if (packet.type == ppt_tsc) point.counter = packet.payload.tsc.tsc;
+      if (packet.type == ppt_tsc || packet.type == ppt_psbend) break;
+    }
+  }
+  return points;
+}
+
+template <class Entry>
+const Entry* latest_at(const std::map<i32, std::vector<Entry>>& lists, i32 key, u64 time) {
+  const auto list = lists.find(key);
+  if (list == lists.end()) return nullptr;
+  const auto after = std::ranges::upper_bound(list->second, time, {}, &Entry::time);
+  return after == list->second.begin() ? nullptr : &*std::prev(after);
+}
+
+}  // namespace
+
+const Event* PtRecording::event_of(const Header& header, const Record& info) {
+  ByteReader body = info.body();
+  if (body.read<u32>() != kAuxtraceType) return nullptr;
+  const u64 pmu = body.skip(4).read<u64>();
+  for (const Event& event : header.events)
+    if (static_cast<u64>(event.attr.type) == pmu) return &event;
+  return nullptr;
+}
+
+PtRecording::PtRecording(const Header& header, const Record& info)
+    : event_(event_of(header, info)), made_in_software_(event_->name == kSoftwareEventName) {
+  for (ByteReader body = info.body().skip(8); body.remaining() >= 8;)
+    settings_.push_back(body.read<u64>());
+  if (setting(kTimeShift) > 63) fail("the Intel PT settings are damaged");
+  if (made_in_software_) return;
+
+  const std::string id = header.text_feature(Feature::kCpuId);
+  if (const auto words = bt::split(id, ",-"); words.size() >= 4 && words[0] == "GenuineIntel") {
+    processor_.family = parse_unsigned(words[1]).value_or(0);
+    processor_.model = parse_unsigned(words[2]).value_or(0);
+    processor_.stepping = parse_unsigned(words[3]).value_or(0);
+  }
+  if (const u64 bits = setting(kMtcFrequencyConfigBits))
+    processor_.mtc_frequency = (event_->attr.config & bits) >> std::countr_zero(bits) & 15;
+  processor_.nominal_ratio = setting(kNominalRatio);
+  processor_.tsc_to_crystal_numerator = setting(kTscToCrystalNumerator);
+  processor_.tsc_to_crystal_denominator = setting(kTscToCrystalDenominator);
+}
+
+void PtRecording::note(const Record& record) {
+  constexpr u64 kTruncated = 1;
+  ByteReader body = record.body();
+  switch (record.type()) {
+    case RecordType::kAuxtrace: {
+      Piece piece{};
+      piece.offset = body.skip(8).read<u64>();
+      piece.reference = body.read<u64>();
+      const u32 index = body.read<u32>();
+      piece.tid = body.read<i32>();
+      piece.cpu = body.read<i32>();
+      piece.bytes = ByteReader(record.bytes()).skip(kAuxtraceRecordSize).rest();
+      if (!piece.bytes.empty()) buffers_[index].push_back(piece);
+      return;
+    }
+    case RecordType::kAux: {
+      const u64 offset = body.read<u64>();
+      const u64 end = offset + body.read<u64>();
+      const SampleIdentity who = SampleIdentity::parse(record);
+      if (body.read<u64>() & kTruncated) losses_.emplace(end, Context{who.pid, who.tid, who.cpu});
+      return;
+    }
+    case RecordType::kItraceStart:
+    case RecordType::kSwitch:
+    case RecordType::kSwitchCpuWide:
+      return note_switch(record);
+    default:
+      return;
+  }
+}
+
+void PtRecording::note_switch(const Record& record) {
+  const SampleIdentity who = SampleIdentity::parse(record);
+  Switch change{who.time, who.pid, who.tid};
+  const bool leaves = record.misc & misc::kSwitchOut;
+  if (record.type() == RecordType::kSwitch && leaves) return;
+  if (record.type() == RecordType::kItraceStart || leaves) {
+    ByteReader body = record.body();
+    change.pid = body.read<i32>();
+    change.tid = body.read<i32>();
+  }
+  if (record.type() == RecordType::kItraceStart) starts_[change.tid].push_back(change);
+  if (who.cpu >= 0) switches_[who.cpu].push_back(change);
+}
+
+Context PtRecording::context_at(const PtSegment& segment, u64 counter) const {
+  constexpr u64 kCounterRange = u64{1} << 56;
+  Context context = segment.context;
+  if (counter && setting(kHasTimeZero)) {
+    counter += (segment.reference - counter + kCounterRange / 2) & -kCounterRange;
+    const u64 shift = setting(kTimeShift);
+    const u64 low = counter & ((u64{1} << shift) - 1);
+    const u64 time = setting(kTimeZero) + (counter >> shift) * setting(kTimeMultiplier) +
+                     (low * setting(kTimeMultiplier) >> shift);
+    context.time = std::max(context.time, time);
+  }
+  const u64 time = context.time ? context.time : ~u64{0};
+  const Switch* running = context.cpu >= 0 ? latest_at(switches_, context.cpu, time)
+                                           : latest_at(starts_, context.tid, time);
+  if (running) {
+    context.pid = running->pid;
+    context.tid = running->tid;
+  }
+  return context;
+}
+
+bool PtRecording::loses_data_after(const Piece& piece) const {
+  const u64 end = piece.offset + piece.bytes.size();
+  for (auto it = losses_.lower_bound(end - std::min(end, kPadding));
+       it != losses_.end() && it->first <= end; ++it)
+    if (piece.cpu >= 0 ? it->second.cpu == piece.cpu : it->second.tid == piece.tid) return true;
+  return false;
+}
+
+void PtRecording::split_buffer(std::span<const Piece> pieces,
+                               std::vector<PtSegment>& segments) const {
+  bool open = false;  // the last segment goes on in the next piece
+  u64 end = 0;
+  u64 time = 0;
+  for (const Piece& piece : pieces) {
+    Bytes bytes = piece.bytes;
+    // Snapshots of one buffer can overlap.
+    if (const u64 seen = end - piece.offset; piece.offset < end && seen > kPadding)
+      bytes = bytes.subspan(std::min<u64>(seen, bytes.size()));
+    if (open && piece.offset > end) {
+      segments.back().lossy = true;
+      open = false;
+    }
+    end = std::max(end, piece.offset + piece.bytes.size());
+
+    size_t taken = 0;
+    for (const SyncPoint& point : find_sync_points(bytes)) {
+      if (open) {
+        segments.back().parts.push_back(bytes.subspan(taken, point.offset - taken));
+        segments.back().next = bytes.subspan(point.offset);
+      }
+      PtSegment& segment = segments.emplace_back();
+      segment.reference = piece.reference;
+      segment.context = {.pid = piece.tid, .tid = piece.tid, .cpu = piece.cpu, .time = time};
+      segment.context = context_at(segment, point.counter);
+      time = segment.context.time;
+      taken = point.offset;
+      open = true;
+    }
+    if (!open) continue;
+    segments.back().parts.push_back(bytes.subspan(taken));
+    segments.back().lossy = loses_data_after(piece);
+    open = !segments.back().lossy;
+  }
+}
+
+std::vector<PtSegment> PtRecording::split() {
+  for (auto* lists : {&switches_, &starts_})
+    for (auto& [key, list] : *lists) std::ranges::stable_sort(list, {}, &Switch::time);
+  std::vector<PtSegment> segments;
+  for (const auto& [index, pieces] : buffers_) split_buffer(pieces, segments);
+  std::ranges::stable_sort(segments, {}, [](const PtSegment& s) { return s.context.time; });
+  return segments;
+}
+
+}  // namespace bt::trace

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <map>
+
+#include "perfdata/record.h"
+#include "trace/path.h"
+
+namespace bt::trace {
+
+// The packets from one synchronization point to the next, which decode on their own.
+struct PtSegment {
+  std::vector<Bytes> parts;
+  Bytes next;          // starts with the following synchronization point; empty if none follows
+  bool lossy = false;  // packets are missing after it
+  Context context;     // at its start; the thread is known only in a trace of one thread
+  u64 reference = 0;   // a counter value near its own, for the bits that packets lack
+};
+
+// What a recording says about its Intel PT data, apart from the code.
+class PtRecording {
+ public:
+  struct Processor {
+    u16 family = 0;
+    u8 model = 0;
+    u8 stepping = 0;
+    u8 mtc_frequency = 0;
+    u8 nominal_ratio = 0;
+    u32 tsc_to_crystal_numerator = 0;
+    u32 tsc_to_crystal_denominator = 0;
+  };
+
+  // The event whose data is Intel PT, or null.
+  static const perfdata::Event* event_of(const perfdata::Header& header, const perfdata::Record& info);
+
+  // `info` is the AUXTRACE_INFO record.
+  PtRecording(const perfdata::Header& header, const perfdata::Record& info);
+
+  // Takes what it needs. The bytes of AUXTRACE records must stay where they are.
+  void note(const perfdata::Record& record);
+  // Once all records are noted. In order of time, and for each buffer in its own order.
+  std::vector<PtSegment> split();
+
+  const perfdata::Event& event() const { return *event_; }
+  bool made_in_software() const { return made_in_software_; }
+  const Processor& processor() const { return processor_; }
+  // For `segment`, at a value of the time stamp counter; 0 if there is none.
+  Context context_at(const PtSegment& segment, u64 counter) const;
+
+ private:
+  struct Piece {
+    Bytes bytes;
+    u64 offset;
+    u64 reference;
+    i32 tid;
+    i32 cpu;
+  };
+  struct Switch {
+    u64 time;
+    i32 pid;
+    i32 tid;
+  };
+
+  u64 setting(size_t index) const { return index < settings_.size() ? settings_[index] : 0; }
+  void note_switch(const perfdata::Record& record);
+  void split_buffer(std::span<const Piece> pieces, std::vector<PtSegment>& segments) const;
+  bool loses_data_after(const Piece& piece) const;
+
+  const perfdata::Event* event_;
+  std::vector<u64> settings_;
+  bool made_in_software_ = false;
+  Processor processor_;
+  std::map<u32, std::vector<Piece>> buffers_;
+  std::map<i32, std::vector<Switch>> switches_;  // by CPU
+  std::map<i32, std::vector<Switch>> starts_;    // by thread
+  std::multimap<u64, Context> losses_;           // by offset in a buffer
+};
+
+}  // namespace bt::trace
