@@ -53,6 +53,18 @@ std::optional<u32> BlockCache::instructions_before(const Block& block, u64 addre
   return block.start + offset == address ? std::optional(count) : std::nullopt;
 }
 
+void BlockCache::for_each_instruction(u64 start, u64 end, const std::function<void(u64)>& visit) {
+  for (u64 address = start; address < end;) {
+    const Block& block = at(address);
+    if (!block.instructions) return;
+    while (address < std::min(end, block.end())) {
+      visit(address);
+      const Bytes code = as_bytes(block.bytes).subspan(address - block.start);
+      address += machine::decode(code, 0, block.mode)->length;
+    }
+  }
+}
+
 u64 BlockCache::skip(u64 address, u64 count) {
   const Block* block = &at(address);
   for (; block->instructions && count >= block->instructions; block = &at(block->end()))

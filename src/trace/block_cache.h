@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <deque>
+#include <functional>
 
 #include "trace/path.h"
 
@@ -52,6 +53,8 @@ class BlockCache {
 
   // How many of the block's instructions come before `address`; empty if none starts there.
   static std::optional<u32> instructions_before(const Block& block, u64 address);
+  // Calls `visit(address)` for the straight code from `start` up to `end`.
+  void for_each_instruction(u64 start, u64 end, const std::function<void(u64)>& visit);
   // The address that is `count` instructions on, with no branch taken.
   u64 skip(u64 address, u64 count);
 

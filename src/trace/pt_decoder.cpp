@@ -14,7 +14,7 @@ using QueryDecoder = std::unique_ptr<pt_query_decoder, void (*)(pt_query_decoder
 // More blocks than this without a packet must be a loop that the real code did not have.
 constexpr unsigned kMostSilentBlocks = 100'000;
 
-QueryDecoder make_decoder(const PtRecording::Processor& processor, Bytes packets) {
+QueryDecoder make_decoder(const PtSegments::Processor& processor, Bytes packets) {
   pt_config config;
   pt_config_init(&config);
   config.begin = const_cast<u8*>(packets.data());
@@ -34,11 +34,11 @@ QueryDecoder make_decoder(const PtRecording::Processor& processor, Bytes packets
 
 class SegmentDecoder {
  public:
-  SegmentDecoder(const PtRecording& recording, const PtSegment& segment, Bytes packets,
+  SegmentDecoder(const PtSegments& trace, const PtSegment& segment, Bytes packets,
                  BlockCache& blocks, Path& path)
-      : recording_(recording),
+      : trace_(trace),
         segment_(segment),
-        query_(make_decoder(recording.processor(), packets)),
+        query_(make_decoder(trace.processor(), packets)),
         blocks_(blocks),
         path_(path),
         context_(segment.context) {}
@@ -71,7 +71,7 @@ class SegmentDecoder {
   }
   void set_time(u64 counter) {
     counter_ = counter;
-    context_ = recording_.context_at(segment_, counter);
+    context_ = trace_.context_at(segment_, counter);
   }
   void lose_track(Gap::Code code) {
     path_.add_gap({code, ip_});
@@ -175,7 +175,7 @@ class SegmentDecoder {
     if (block.transfer == Transfer::kIndirectCall) returns_.push_back(&block);
     if (block.transfer == Transfer::kReturn && !returns_.empty()) returns_.pop_back();
     take(block, to);
-    if (!recording_.made_in_software()) follow_clock();
+    if (!trace_.made_in_software()) follow_clock();
   }
 
   // Hardware gives the time all along, and in the kernel, threads change without a stop.
@@ -216,7 +216,7 @@ class SegmentDecoder {
   }
 
   void walk_to_next_segment() {
-    const QueryDecoder next = make_decoder(recording_.processor(), segment_.next);
+    const QueryDecoder next = make_decoder(trace_.processor(), segment_.next);
     u64 address = 0;
     const int status = pt_qry_sync_set(next.get(), &address, 0);
     if (status >= 0 && !(status & pts_ip_suppressed) && walk_to(address))
@@ -242,7 +242,7 @@ class SegmentDecoder {
     }
     // The translator writes direct branches in this form where they could not else be counted.
     if (Block& block = blocks_.at(from);
-        recording_.made_in_software() && !ends && block.instructions == 1) {
+        trace_.made_in_software() && !ends && block.instructions == 1) {
       ++instructions_;
       return take(block, to);
     }
@@ -294,7 +294,7 @@ class SegmentDecoder {
     Block* call;
   };
 
-  const PtRecording& recording_;
+  const PtSegments& trace_;
   const PtSegment& segment_;
   QueryDecoder query_;
   BlockCache& blocks_;
@@ -314,13 +314,12 @@ class SegmentDecoder {
 
 }  // namespace
 
-void decode_segment(const PtRecording& recording, const PtSegment& segment, BlockCache& blocks,
+void decode_segment(const PtSegments& trace, const PtSegment& segment, BlockCache& blocks,
                     Path& path) {
   std::vector<u8> joined;
   if (segment.parts.size() > 1)
     for (const Bytes part : segment.parts) joined.insert(joined.end(), part.begin(), part.end());
-  path.clear();
-  SegmentDecoder(recording, segment, joined.empty() ? segment.parts[0] : joined, blocks, path).run();
+  SegmentDecoder(trace, segment, joined.empty() ? segment.parts[0] : joined, blocks, path).run();
 }
 
 }  // namespace bt::trace

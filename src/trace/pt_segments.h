@@ -2,8 +2,7 @@
 
 #include <map>
 
-#include "perfdata/record.h"
-#include "trace/path.h"
+#include "trace/segments.h"
 
 namespace bt::trace {
 
@@ -13,11 +12,12 @@ struct PtSegment {
   Bytes next;          // starts with the following synchronization point; empty if none follows
   bool lossy = false;  // packets are missing after it
   Context context;     // at its start; the thread is known only in a trace of one thread
+  u64 end_time = ~u64{0};
   u64 reference = 0;   // a counter value near its own, for the bits that packets lack
 };
 
-// What a recording says about its Intel PT data, apart from the code.
-class PtRecording {
+// A trace in Intel PT packets, with a buffer for each thread or for each CPU.
+class PtSegments : public Segments {
  public:
   struct Processor {
     u16 family = 0;
@@ -33,14 +33,12 @@ class PtRecording {
   static const perfdata::Event* event_of(const perfdata::Header& header, const perfdata::Record& info);
 
   // `info` is the AUXTRACE_INFO record.
-  PtRecording(const perfdata::Header& header, const perfdata::Record& info);
+  PtSegments(const perfdata::Header& header, const perfdata::Record& info);
 
-  // Takes what it needs. The bytes of AUXTRACE records must stay where they are.
-  void note(const perfdata::Record& record);
-  // Once all records are noted. In order of time, and for each buffer in its own order.
-  std::vector<PtSegment> split();
+  bool note(const perfdata::Record& record) override;
+  std::vector<Extent> cut() override;
+  void decode(size_t index, BlockCache& blocks, Path& path) const override;
 
-  const perfdata::Event& event() const { return *event_; }
   bool made_in_software() const { return made_in_software_; }
   const Processor& processor() const { return processor_; }
   // For `segment`, at a value of the time stamp counter; 0 if there is none.
@@ -62,13 +60,14 @@ class PtRecording {
 
   u64 setting(size_t index) const { return index < settings_.size() ? settings_[index] : 0; }
   void note_switch(const perfdata::Record& record);
-  void split_buffer(std::span<const Piece> pieces, std::vector<PtSegment>& segments) const;
+  void split_buffer(std::span<const Piece> pieces);
   bool loses_data_after(const Piece& piece) const;
 
   const perfdata::Event* event_;
   std::vector<u64> settings_;
   bool made_in_software_ = false;
   Processor processor_;
+  std::vector<PtSegment> segments_;
   std::map<u32, std::vector<Piece>> buffers_;
   std::map<i32, std::vector<Switch>> switches_;  // by CPU
   std::map<i32, std::vector<Switch>> starts_;    // by thread

@@ -1,4 +1,4 @@
-#include "trace/pt_recording.h"
+#include "trace/pt_segments.h"
 
 #include <intel-pt.h>
 
@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "perfdata/intel_pt.h"
 #include "perfdata/sample.h"
+#include "trace/pt_decoder.h"
 
 namespace bt::trace {
 namespace {
@@ -55,7 +56,7 @@ const Entry* latest_at(const std::map<i32, std::vector<Entry>>& lists, i32 key, 
 
 }  // namespace
 
-const Event* PtRecording::event_of(const Header& header, const Record& info) {
+const Event* PtSegments::event_of(const Header& header, const Record& info) {
   ByteReader body = info.body();
   if (body.read<u32>() != kAuxtraceType) return nullptr;
   const u64 pmu = body.skip(4).read<u64>();
@@ -64,7 +65,7 @@ const Event* PtRecording::event_of(const Header& header, const Record& info) {
   return nullptr;
 }
 
-PtRecording::PtRecording(const Header& header, const Record& info)
+PtSegments::PtSegments(const Header& header, const Record& info)
     : event_(event_of(header, info)), made_in_software_(event_->name == kSoftwareEventName) {
   for (ByteReader body = info.body().skip(8); body.remaining() >= 8;)
     settings_.push_back(body.read<u64>());
@@ -84,7 +85,7 @@ PtRecording::PtRecording(const Header& header, const Record& info)
   processor_.tsc_to_crystal_denominator = setting(kTscToCrystalDenominator);
 }
 
-void PtRecording::note(const Record& record) {
+bool PtSegments::note(const Record& record) {
   constexpr u64 kTruncated = 1;
   ByteReader body = record.body();
   switch (record.type()) {
@@ -97,25 +98,26 @@ void PtRecording::note(const Record& record) {
       piece.cpu = body.read<i32>();
       piece.bytes = ByteReader(record.bytes()).skip(kAuxtraceRecordSize).rest();
       if (!piece.bytes.empty()) buffers_[index].push_back(piece);
-      return;
+      return true;
     }
     case RecordType::kAux: {
       const u64 offset = body.read<u64>();
       const u64 end = offset + body.read<u64>();
       const SampleIdentity who = SampleIdentity::parse(record);
       if (body.read<u64>() & kTruncated) losses_.emplace(end, Context{who.pid, who.tid, who.cpu});
-      return;
+      return false;
     }
     case RecordType::kItraceStart:
     case RecordType::kSwitch:
     case RecordType::kSwitchCpuWide:
-      return note_switch(record);
+      note_switch(record);
+      return false;
     default:
-      return;
+      return false;
   }
 }
 
-void PtRecording::note_switch(const Record& record) {
+void PtSegments::note_switch(const Record& record) {
   const SampleIdentity who = SampleIdentity::parse(record);
   Switch change{who.time, who.pid, who.tid};
   const bool leaves = record.misc & misc::kSwitchOut;
@@ -129,7 +131,7 @@ void PtRecording::note_switch(const Record& record) {
   if (who.cpu >= 0) switches_[who.cpu].push_back(change);
 }
 
-Context PtRecording::context_at(const PtSegment& segment, u64 counter) const {
+Context PtSegments::context_at(const PtSegment& segment, u64 counter) const {
   constexpr u64 kCounterRange = u64{1} << 56;
   Context context = segment.context;
   if (counter && setting(kHasTimeZero)) {
@@ -138,7 +140,7 @@ Context PtRecording::context_at(const PtSegment& segment, u64 counter) const {
     const u64 low = counter & ((u64{1} << shift) - 1);
     const u64 time = setting(kTimeZero) + (counter >> shift) * setting(kTimeMultiplier) +
                      (low * setting(kTimeMultiplier) >> shift);
-    context.time = std::max(context.time, time);
+    context.time = std::clamp(time, context.time, segment.end_time);
   }
   const u64 time = context.time ? context.time : ~u64{0};
   const Switch* running = context.cpu >= 0 ? latest_at(switches_, context.cpu, time)
@@ -150,7 +152,7 @@ Context PtRecording::context_at(const PtSegment& segment, u64 counter) const {
   return context;
 }
 
-bool PtRecording::loses_data_after(const Piece& piece) const {
+bool PtSegments::loses_data_after(const Piece& piece) const {
   const u64 end = piece.offset + piece.bytes.size();
   for (auto it = losses_.lower_bound(end - std::min(end, kPadding));
        it != losses_.end() && it->first <= end; ++it)
@@ -158,9 +160,9 @@ bool PtRecording::loses_data_after(const Piece& piece) const {
   return false;
 }
 
-void PtRecording::split_buffer(std::span<const Piece> pieces,
-                               std::vector<PtSegment>& segments) const {
+void PtSegments::split_buffer(std::span<const Piece> pieces) {
   bool open = false;  // the last segment goes on in the next piece
+  const size_t first = segments_.size();
   u64 end = 0;
   u64 time = 0;
   for (const Piece& piece : pieces) {
@@ -169,7 +171,7 @@ void PtRecording::split_buffer(std::span<const Piece> pieces,
     if (const u64 seen = end - piece.offset; piece.offset < end && seen > kPadding)
       bytes = bytes.subspan(std::min<u64>(seen, bytes.size()));
     if (open && piece.offset > end) {
-      segments.back().lossy = true;
+      segments_.back().lossy = true;
       open = false;
     }
     end = std::max(end, piece.offset + piece.bytes.size());
@@ -177,31 +179,40 @@ void PtRecording::split_buffer(std::span<const Piece> pieces,
     size_t taken = 0;
     for (const SyncPoint& point : find_sync_points(bytes)) {
       if (open) {
-        segments.back().parts.push_back(bytes.subspan(taken, point.offset - taken));
-        segments.back().next = bytes.subspan(point.offset);
+        segments_.back().parts.push_back(bytes.subspan(taken, point.offset - taken));
+        segments_.back().next = bytes.subspan(point.offset);
       }
-      PtSegment& segment = segments.emplace_back();
+      PtSegment& segment = segments_.emplace_back();
       segment.reference = piece.reference;
       segment.context = {.pid = piece.tid, .tid = piece.tid, .cpu = piece.cpu, .time = time};
       segment.context = context_at(segment, point.counter);
       time = segment.context.time;
+      if (segments_.size() > first + 1) segments_.end()[-2].end_time = time;
       taken = point.offset;
       open = true;
     }
     if (!open) continue;
-    segments.back().parts.push_back(bytes.subspan(taken));
-    segments.back().lossy = loses_data_after(piece);
-    open = !segments.back().lossy;
+    segments_.back().parts.push_back(bytes.subspan(taken));
+    segments_.back().lossy = loses_data_after(piece);
+    open = !segments_.back().lossy;
   }
 }
 
-std::vector<PtSegment> PtRecording::split() {
+std::vector<Segments::Extent> PtSegments::cut() {
   for (auto* lists : {&switches_, &starts_})
     for (auto& [key, list] : *lists) std::ranges::stable_sort(list, {}, &Switch::time);
-  std::vector<PtSegment> segments;
-  for (const auto& [index, pieces] : buffers_) split_buffer(pieces, segments);
-  std::ranges::stable_sort(segments, {}, [](const PtSegment& s) { return s.context.time; });
-  return segments;
+  for (const auto& [index, pieces] : buffers_) split_buffer(pieces);
+  std::ranges::stable_sort(segments_, {}, [](const PtSegment& s) { return s.context.time; });
+  std::vector<Extent> extents;
+  for (const PtSegment& segment : segments_) {
+    Extent& extent = extents.emplace_back(Extent{segment.context.time});
+    for (const Bytes part : segment.parts) extent.size += part.size();
+  }
+  return extents;
+}
+
+void PtSegments::decode(size_t index, BlockCache& blocks, Path& path) const {
+  decode_segment(*this, segments_[index], blocks, path);
 }
 
 }  // namespace bt::trace

@@ -1,0 +1,29 @@
+#include "analysis/flow.h"
+
+#include <algorithm>
+
+namespace bt::analysis::flow {
+
+Flow::Flow(trace::Trace& trace, const Options& options, std::span<const i32> tids)
+    : places_(options.from) {
+  std::deque<Walker> walkers;
+  absl::flat_hash_map<i32, size_t> indices;
+  for (trace::ThreadStretch stretch; trace.next(stretch);) {
+    const trace::Context& context = stretch.context;
+    if (stretch.branches.empty() && !stretch.gap) continue;
+    if (!tids.empty() && !std::ranges::count(tids, context.tid)) continue;
+    const auto [index, added] = indices.try_emplace(context.tid, walkers.size());
+    if (added) {
+      walkers.emplace_back(trace, places_, tree_, options);
+      threads_.push_back({context.pid, context.tid});
+    }
+    threads_[index->second].name = stretch.thread.name->text;
+    Walker& walker = walkers[index->second];
+    walker.begin(stretch);
+    for (const trace::Branch& branch : stretch.branches) walker.take(branch);
+    walker.end(stretch);
+  }
+  for (size_t i = 0; i < walkers.size(); ++i) threads_[i].root = walkers[i].finish();
+}
+
+}  // namespace bt::analysis::flow

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "analysis/flow_walker.h"
+
+namespace bt::analysis::flow {
+
+// The calls of a whole trace.
+class Flow {
+ public:
+  struct Thread {
+    i32 pid;
+    i32 tid;
+    std::string name;
+    u32 root;
+  };
+
+  // For all threads, or only for those in `tids`.
+  Flow(trace::Trace& trace, const Options& options, std::span<const i32> tids);
+
+  const Tree& tree() const { return tree_; }
+  // In the order of their first branches.
+  std::span<const Thread> threads() const { return threads_; }
+
+ private:
+  Places places_;
+  Tree tree_;
+  std::vector<Thread> threads_;
+};
+
+}  // namespace bt::analysis::flow

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <deque>
+#include <set>
+
+#include "trace/trace.h"
+
+namespace bt::analysis::flow {
+
+struct Line {
+  const std::string* path = nullptr;  // null if unknown
+  u32 number = 0;
+
+  bool operator==(const Line&) const = default;
+};
+
+// With its cold part. Code without a symbol has one for each address at which it is entered.
+struct Function {
+  const std::string* name = nullptr;
+  const symbols::Object* object = nullptr;
+  bool named = false;
+  bool wanted = false;   // by --from
+  bool unwinds = false;  // it ends in a jump to one of its callers, as longjmp does
+  bool marks_landing = false;  // as setjmp does
+};
+
+// One inlined call.
+struct Scope {
+  const Scope* parent = nullptr;  // null if it is inlined into the function itself
+  const std::string* name = nullptr;
+  Line call;
+  bool wanted = false;
+
+  // Null stands for the function, which contains all.
+  static bool contains(const Scope* outer, const Scope* inner) {
+    while (inner && inner != outer) inner = inner->parent;
+    return inner == outer;
+  }
+};
+
+// What is known about one instruction.
+struct Place {
+  const symbols::Object* object = nullptr;  // null if nothing is mapped there
+  u64 address = 0;                          // within the object
+  const Function* function = nullptr;       // null without a symbol
+  const Scope* scope = nullptr;
+  Line line;
+  bool starts_function = false;
+  bool in_plt = false;
+  bool starts_plt = false;  // where stubs go to have their symbol bound
+};
+
+// Looks up each instruction once. What it returns lives as long as it does.
+class Places {
+ public:
+  // `wanted` is the name given to --from, or empty.
+  explicit Places(std::string wanted) : wanted_(std::move(wanted)) {}
+
+  const Place& at(const process::ThreadView& thread, u64 address);
+  // The function that a call of `place` enters.
+  const Function& function_entered_at(const Place& place);
+  const std::string* intern(std::string text) { return &*texts_.insert(std::move(text)).first; }
+
+ private:
+  using Key = std::pair<const symbols::Object*, u64>;
+
+  void describe(Place& place);
+  void describe_source(Place& place);
+  const Function& function_of(const symbols::Object& object, const symbols::Symbol& symbol);
+
+  std::string wanted_;
+  std::set<std::string> texts_;
+  std::deque<Place> places_;
+  absl::flat_hash_map<Key, const Place*> by_offset_;
+  std::map<std::pair<const symbols::Object*, std::string_view>, Function> functions_;
+  std::map<const Place*, Function> unnamed_;
+  std::map<const symbols::Object*, std::vector<u64>> wanted_entries_;
+  std::map<std::tuple<const Function*, const Scope*, const std::string*, const std::string*, u32, u32>,
+           Scope>
+      scopes_;
+};
+
+}  // namespace bt::analysis::flow

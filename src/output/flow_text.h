@@ -1,0 +1,13 @@
+#pragma once
+
+#include "analysis/flow.h"
+#include "analysis/flow_diff.h"
+
+namespace bt::output {
+
+// With `tail` above 0, only so many last lines of each thread, below the calls that enclose them.
+void print_flow(const analysis::flow::Flow& flow, u64 tail);
+
+void print_flow_diff(const analysis::flow::Diff& diff, const std::array<std::string, 2>& names);
+
+}  // namespace bt::output
