@@ -28,7 +28,8 @@ layer(symbols base PkgConfig::libelf PkgConfig::libdeflate PkgConfig::libzstd Pk
 layer(process perfdata symbols)
 layer(unwind process)
 layer(machine base ${ZYDIS_LIBRARY})
-layer(record perfdata machine symbols)
+layer(trace process machine ${IPT_LIBRARY})
+layer(record perfdata machine symbols trace)
 layer(cli unwind record)
 target_compile_definitions(base PUBLIC BACKTRAIL_VERSION="${PROJECT_VERSION}")
 

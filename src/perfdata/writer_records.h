@@ -27,6 +27,7 @@ struct MappingToWrite {
   u32 flags = 0;       // MAP_*
   std::string path;
   CpuMode mode = CpuMode::kUser;
+  BuildId build_id;  // if known, it is stored in place of the device and inode
 };
 
 struct BranchToWrite {
@@ -60,6 +61,7 @@ class RecordBuilder {
   void itrace_start(const RecordOrigin& origin);
   // New code at `address`, where the old is not known.
   void text_poke(const RecordOrigin& origin, u64 address, Bytes code);
+  void lost(const RecordOrigin& origin, u64 count);
   void lost_samples(const RecordOrigin& origin, u64 count);
   // Throws if the event samples a field that SampleToWrite lacks.
   void sample(const RecordOrigin& origin, const SampleToWrite& sample);

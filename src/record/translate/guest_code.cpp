@@ -15,6 +15,10 @@ using perfdata::MappingToWrite;
 
 u64 end_of(const MappingToWrite& mapping) { return mapping.start + mapping.size; }
 
+bool is_changeable(const MappingToWrite& mapping) {
+  return (mapping.protection & PROT_WRITE) || (mapping.flags & MAP_SHARED);
+}
+
 MappingToWrite part_of(MappingToWrite mapping, u64 start, u64 end) {
   mapping.file_offset += start - mapping.start;
   mapping.start = start;
@@ -60,7 +64,8 @@ void GuestCode::add_unknown_parts(const MappingToWrite& mapping) {
       continue;
     }
     const u64 end = std::min(end_of(mapping), next == mappings_.end() ? ~u64{0} : next->second.start);
-    const MappingToWrite& part = mappings_[end] = part_of(mapping, start, end);
+    MappingToWrite& part = mappings_[end] = part_of(mapping, start, end);
+    part.build_id = file_.identify(pids_[0], part);
     time_ = file_.tick();
     for (const u32 pid : pids_) file_.add_mapping(pid, time_, part);
     if (finder_)
@@ -101,7 +106,7 @@ GuestCode::View GuestCode::read(u64 address) {
     const MappingToWrite* mapping = find(at);
     const Page* page = mapping ? read_page(at & -kPageSize) : nullptr;
     if (!page) break;
-    view.changeable |= (mapping->protection & PROT_WRITE) || (mapping->flags & MAP_SHARED);
+    view.changeable |= is_changeable(*mapping);
     const size_t count = std::min(wanted - size, kPageSize - at % kPageSize);
     std::copy_n(page->begin() + at % kPageSize, count, view_.begin() + size);
     size += count;
@@ -114,10 +119,8 @@ GuestCode::PublishedPage& GuestCode::published_page(u64 address) {
   const auto [it, added] = published_.try_emplace(address);
   PublishedPage& page = it->second;
   const MappingToWrite* mapping = added ? find(address) : nullptr;
-  // Readers find a file's code through its segments, so a mapping that is not one does not count.
-  const bool as_loaded =
-      mapping && mapping->inode && !(mapping->protection & PROT_WRITE) && !(mapping->flags & MAP_SHARED);
-  if (as_loaded && file_.identify(mapping->path)) {
+  // Readers find code through a file's segments, and trust the file only by its build id.
+  if (mapping && mapping->inode && !mapping->build_id.empty() && !is_changeable(*mapping)) {
     const FileDescriptor fd = open_regular_file(mapping->path);
     const ssize_t size = pread(fd.get(), page.bytes.data(), kPageSize,
                                mapping->file_offset + (address - mapping->start));

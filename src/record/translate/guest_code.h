@@ -8,7 +8,7 @@
 #include "record/translate/layout.h"
 #include "record/translate/source_block.h"
 #include "record/translate/trace_file.h"
-#include "record/translate/trace_recorder.h"
+#include "record/translate/trace_options.h"
 
 namespace bt::record::translate {
 

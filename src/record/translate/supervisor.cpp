@@ -66,6 +66,13 @@ void Supervisor::release_all() {
   }
 }
 
+void Supervisor::kill_all() {
+  for (auto& [tid, thread] : threads_) {
+    kill(tid, SIGKILL);
+    thread.end_trace();
+  }
+}
+
 void Supervisor::handle(pid_t tid, int status) {
   const bool stopped = WIFSTOPPED(status);
   if (stopped && event_of(status) == PTRACE_EVENT_EXEC) take_over_after_exec(tid);

@@ -17,6 +17,8 @@ class Supervisor {
   void handle(pid_t tid, int status);
   // Ends the trace of each thread at its next stop, and lets it run on untraced.
   void release_all();
+  // For when their state is lost. Their traces end where they were last read.
+  void kill_all();
 
   bool has_threads() const { return !threads_.empty(); }
   // Of the threads that have ended.

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "perfdata/intel_pt.h"
+#include "record/output/build_ids.h"
 
 namespace bt::record::translate {
 namespace {
@@ -93,7 +94,22 @@ void TraceFile::add_code(u32 pid, u64 time, u64 address, Bytes code) {
   write_records();
 }
 
-bool TraceFile::identify(const std::string& path) { return true; }
+BuildId TraceFile::identify(u32 pid, const MappingToWrite& mapping) {
+  if (!options_.collect_build_ids) return {};
+  std::vector<HitObject> found{{.path = mapping.path, .pid = static_cast<i32>(pid), .start = mapping.start}};
+  identify_objects(found);
+  if (found.empty()) return {};
+  const auto is_same = [&](const HitObject& known) {
+    return known.path == mapping.path && known.build_id.matches(found[0].build_id);
+  };
+  if (std::ranges::none_of(objects_, is_same)) {
+    objects_.push_back(found[0]);
+    // At once: the file may not outlive the run, and the recorder may not reach its end.
+    if (options_.fill_build_id_cache) cache_objects(found);
+    writer_.set_feature(Feature::kBuildId, encode_build_ids(objects_));
+  }
+  return found[0].build_id;
+}
 
 AuxtraceSource TraceFile::start_stream(TaskId task) {
   builder_.itrace_start(origin(task, tick()));

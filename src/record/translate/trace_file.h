@@ -1,8 +1,7 @@
 #pragma once
 
-#include <map>
-
 #include "perfdata/writer_records.h"
+#include "record/output/hit_objects.h"
 #include "record/output/output_file.h"
 
 namespace bt::record::translate {
@@ -28,8 +27,8 @@ class TraceFile {
   void add_exit(TaskId task, TaskId parent);
   void add_mapping(u32 pid, u64 time, const perfdata::MappingToWrite& mapping);
   void add_code(u32 pid, u64 time, u64 address, Bytes code);
-  // Whether readers will be able to tell this build of a file from another.
-  bool identify(const std::string& path);
+  // The build id of a mapped file, which is then listed and cached; empty if it has none.
+  BuildId identify(u32 pid, const perfdata::MappingToWrite& mapping);
 
   perfdata::AuxtraceSource start_stream(TaskId task);
   void add_packets(perfdata::AuxtraceSource& stream, Bytes packets);
@@ -50,7 +49,7 @@ class TraceFile {
   perfdata::Writer writer_;
   perfdata::ByteWriter records_;
   perfdata::RecordBuilder builder_;
-  std::map<std::string, BuildId> build_ids_;
+  std::vector<HitObject> objects_;
   std::string failure_;
   u64 time_ = 0;
   u32 streams_ = 0;

@@ -39,6 +39,8 @@ class TracedThread {
   bool is_making_thread() const;
   // Ends the trace. `stopped` says whether the thread's registers can still be read.
   void on_end(bool stopped);
+  // Without what is still in its log.
+  void end_trace();
 
  private:
   enum class Syscall { kNone, kTrap, kProgram, kExec };
@@ -49,7 +51,6 @@ class TracedThread {
   void on_new_program();
   void join(std::shared_ptr<AddressSpace> space);
   void leave_space();
-  void end_trace();
   AddressSpace::Recovery make_native();
   void note_signal_stack();
   void run_translated(const AddressSpace::Recovery& recovery = {});
