@@ -26,4 +26,9 @@ Flow::Flow(trace::Trace& trace, const Options& options, std::span<const i32> tid
   for (size_t i = 0; i < walkers.size(); ++i) threads_[i].root = walkers[i].finish();
 }
 
+bool Flow::is_empty() const {
+  return std::ranges::all_of(
+      threads_, [&](const Thread& thread) { return tree_.children(thread.root).empty(); });
+}
+
 }  // namespace bt::analysis::flow

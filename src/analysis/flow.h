@@ -17,6 +17,7 @@ class Flow {
   // For all threads, or only for those in `tids`.
   Flow(trace::Trace& trace, const Options& options, std::span<const i32> tids);
 
+  bool is_empty() const;
   const Tree& tree() const { return tree_; }
   // In the order of their first branches.
   std::span<const Thread> threads() const { return threads_; }

@@ -72,7 +72,9 @@ const Function& Places::function_of(const symbols::Object& object, const symbols
   function = {.name = intern(trace::short_function_name(name)),
               .object = &object,
               .named = true,
-              .unwinds = name.starts_with("_Unwind_") || contains(name, "longjmp"),
+              .throws = name.starts_with("_Unwind_Raise") || name.starts_with("_Unwind_Resume") ||
+                        name.starts_with("_Unwind_ForcedUnwind"),
+              .jumps_long = contains(name, "longjmp"),
               .marks_landing = contains(name, "setjmp")};
   // The user may know it by another of its names.
   function.wanted = trace::is_function(name, wanted_);
@@ -89,6 +91,20 @@ const Function& Places::function_entered_at(const Place& place) {
   Function& function = unnamed_[&place];
   if (!function.name) function = {intern(fmt::format("{:#x}", place.address)), place.object};
   return function;
+}
+
+const Function& Places::function_behind(const Function& stub, const Place& place) {
+  constexpr std::string_view kSuffix = "@plt";
+  const Function& function = function_entered_at(place);
+  const std::string& name = *stub.name;
+  if (!name.ends_with(kSuffix) || name.starts_with('*') || name == kSuffix) return function;
+  const auto [entry, added] = aliases_.try_emplace({&stub, &function}, function);
+  if (Function& alias = entry->second; added) {
+    alias.alias_of = &function;
+    alias.name = intern(name.substr(0, name.size() - kSuffix.size()));
+    alias.wanted |= trace::is_function(*alias.name, wanted_);
+  }
+  return entry->second;
 }
 
 }  // namespace bt::analysis::flow

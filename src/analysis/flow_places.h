@@ -22,8 +22,12 @@ struct Function {
   const symbols::Object* object = nullptr;
   bool named = false;
   bool wanted = false;   // by --from
-  bool unwinds = false;  // it ends in a jump to one of its callers, as longjmp does
+  bool throws = false;  // it ends in a jump to one of its callers
+  bool jumps_long = false;  // it, or what it calls, does that
   bool marks_landing = false;  // as setjmp does
+  const Function* alias_of = nullptr;
+
+  const Function* itself() const { return alias_of ? alias_of : this; }
 };
 
 // One inlined call.
@@ -61,6 +65,8 @@ class Places {
   const Place& at(const process::ThreadView& thread, u64 address);
   // The function that a call of `place` enters.
   const Function& function_entered_at(const Place& place);
+  // The same, under the name by which it was called through a PLT stub.
+  const Function& function_behind(const Function& stub, const Place& place);
   const std::string* intern(std::string text) { return &*texts_.insert(std::move(text)).first; }
 
  private:
@@ -76,6 +82,7 @@ class Places {
   absl::flat_hash_map<Key, const Place*> by_offset_;
   std::map<std::pair<const symbols::Object*, std::string_view>, Function> functions_;
   std::map<const Place*, Function> unnamed_;
+  std::map<std::pair<const Function*, const Function*>, Function> aliases_;
   std::map<const symbols::Object*, std::vector<u64>> wanted_entries_;
   std::map<std::tuple<const Function*, const Scope*, const std::string*, const std::string*, u32, u32>,
            Scope>

@@ -49,7 +49,10 @@ std::vector<Walker::Call> Walker::calls() const {
 }
 
 void Walker::note(std::string text, const Place* at) {
-  if (at && !frames_.empty() && frames_.back().shown) frames_.back().body.show(at->scope, tree_);
+  if (at && !frames_.empty() && frames_.back().shown) {
+    frames_.back().body.execute(*at, false, tree_);
+    frames_.back().body.show(at->scope, tree_);
+  }
   tree_.add({Label::Kind::kNote, places_.intern(std::move(text)), nullptr, at ? at->line : Line{}});
 }
 
@@ -173,8 +176,8 @@ void Walker::take_return(u64 to, const Place& target) {
     return pop_to(i);
   }
   // A retpoline calls into its own body, and returns to the target in place of its caller.
-  if (frame.site && frame.site->function && frame.site->function == frame.function &&
-      target.function != frame.function && base > 0) {
+  if (frame.site && frame.site->function && frame.function && frame.site->function == frame.function->itself() &&
+      target.function != frame.site->function && base > 0) {
     const Place* site = frame.site;
     pop_to(base);
     return take_jump({.to = to, .transfer = Transfer::kIndirectJump}, *site, target);
@@ -206,7 +209,7 @@ void Walker::leave_stub(const Branch& branch, const Place& target) {
     frame.stub = Stub::kBinding;
   } else {
     frame.stub = Stub::kNo;
-    frame.function = &places_.function_entered_at(target);
+    frame.function = &places_.function_behind(*frame.function, target);
     show_top();
   }
 }
@@ -216,15 +219,14 @@ void Walker::take_jump(const Branch& branch, const Place& from, const Place& tar
   if (frame.stub != Frame::Stub::kNo) return leave_stub(branch, target);
   if (!frame.function) return;
   const bool indirect = branch.transfer == Transfer::kIndirectJump;
-  if (target.function == frame.function) {
+  if (target.function == frame.function->itself()) {
     if (branch.to <= branch.from) frame.body.note_loop();
     return;
   }
   if (!target.starts_function && !from.in_plt) {
-    const size_t near = std::min<size_t>(frames_.size(), 4);
-    const bool unwinding = indirect && std::any_of(frames_.end() - near, frames_.end(), [](auto& f) {
-      return f.function && f.function->unwinds;
-    });
+    const Function* caller = frames_.size() > 1 ? frames_.end()[-2].function : nullptr;
+    const bool unwinding = indirect && (frame.function->throws || frame.function->jumps_long ||
+                                        (caller && caller->jumps_long));
     // Without symbols, a jump that stays in its object tells nothing.
     if (!target.function && !from.function && target.object == from.object && !unwinding) return;
     if (unwind_to(branch.to, target, unwinding)) return;
@@ -233,7 +235,7 @@ void Walker::take_jump(const Branch& branch, const Place& from, const Place& tar
   // Functions that tail-call each other in a circle are a loop, and do not nest without end.
   const Function* function = &places_.function_entered_at(target);
   for (size_t i = frames_.size() - 1; frames_[i].kind == Frame::Kind::kTailCall; --i) {
-    if (frames_[i].function != function) continue;
+    if (frames_[i].function->itself() != function) continue;
     const Place* site = frames_[i].site;
     pop_to(i);
     return push(Frame::Kind::kTailCall, target, site, 0);
@@ -250,7 +252,8 @@ bool Walker::unwind_to(u64 to, const Place& target, bool surely) {
   size_t size = surely ? innermost([&](const Frame& frame) { return frame.landing == to; }) : 0;
   if (!size && (target.function || surely)) {
     size = innermost([&](const Frame& frame) {
-      if (!frame.function || target.function) return frame.function == target.function && frame.function;
+      if (!frame.function) return false;
+      if (target.function) return frame.function->itself() == target.function;
       return !frame.function->named && frame.function->object == target.object;
     });
   }
@@ -285,7 +288,7 @@ void Walker::resume(u64 to) {
     if (!target.starts_function && (!target.function || unwind_to(to, target, false))) return;
     return push(Frame::Kind::kSignal, target, nullptr, before);
   }
-  if (!expected && (!target.function || target.function == frames_.back().function)) return;
+  if (!expected && (!target.function || target.function == frames_.back().function->itself())) return;
   if (target.starts_function || !target.function)
     return push(Frame::Kind::kSignal, target, interrupted, expected);
   if (!unwind_to(to, target, false)) start_at(to);

@@ -6,10 +6,11 @@ namespace bt::cli {
 
 // Each is defined in the file of its command.
 extern const CommandInfo kRecordCommand;
+extern const CommandInfo kFlowCommand;
 extern const CommandInfo kBuildIdCacheCommand;
 
 std::span<const CommandInfo* const> all_commands() {
-  static const std::vector<const CommandInfo*> commands = {&kRecordCommand, &kBuildIdCacheCommand};
+  static const std::vector<const CommandInfo*> commands = {&kRecordCommand, &kFlowCommand, &kBuildIdCacheCommand};
   return commands;
 }
 
