@@ -6,11 +6,17 @@ namespace bt::cli {
 
 // Each is defined in the file of its command.
 extern const CommandInfo kRecordCommand;
+extern const CommandInfo kReportCommand;
 extern const CommandInfo kFlowCommand;
 extern const CommandInfo kBuildIdCacheCommand;
 
 std::span<const CommandInfo* const> all_commands() {
-  static const std::vector<const CommandInfo*> commands = {&kRecordCommand, &kFlowCommand, &kBuildIdCacheCommand};
+  static const std::vector<const CommandInfo*> commands = {
+      &kRecordCommand,
+      &kReportCommand,
+      &kFlowCommand,
+      &kBuildIdCacheCommand,
+  };
   return commands;
 }
 

@@ -163,6 +163,17 @@ Object::Debug Object::read_debug_info() const {
   return debug;
 }
 
+// A failure here comes again, and is reported, where the result is needed.
+void Object::prepare_symbols() const noexcept try { symbols(); } catch (const std::exception&) {
+  return;
+}
+
+void Object::prepare_debug_info() const noexcept try {
+  debug_info();
+} catch (const std::exception&) {
+  return;
+}
+
 Bytes Object::code_at(u64 address) const {
   return files().binary ? files().binary->loaded_at(address) : Bytes();
 }

@@ -29,6 +29,10 @@ struct ObjectIdentity {
   // For the kernel: a symbol whose run-time address, in mapped_offset, tells where it was loaded.
   std::string anchor;
 
+  // Its offsets are run-time addresses.
+  bool is_placed_by_address() const {
+    return kind == Kind::kKernel || kind == Kind::kGenerated || kind == Kind::kMemory;
+  }
   bool in_kernel() const {
     return kind == Kind::kKernel || kind == Kind::kModule || kind == Kind::kKernelGenerated;
   }

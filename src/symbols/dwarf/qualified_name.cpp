@@ -71,7 +71,6 @@ DieRef call_operator_of_closure(const Die& type) {
   return found;
 }
 
-// Without types in the unit (gcc -g1, clang -gline-tables-only), names cannot be built.
 bool describes_types(const Die& function) {
   if (function.has(kType)) return true;
   for (Die die(Die(function.unit().root()).following()); die.tag(); die = Die(die.next_sibling()))
@@ -319,6 +318,12 @@ class Speller {
 };
 
 }  // namespace
+
+bool describes_scopes(const Function& function) try {
+  return describes_types(Die(function.declaration));
+} catch (const Error&) {
+  return false;
+}
 
 std::string qualified_name(const Function& function) {
   if (is_mangled(function.linkage_name))

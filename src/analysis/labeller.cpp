@@ -1,0 +1,128 @@
+#include "analysis/labeller.h"
+
+namespace bt::analysis {
+namespace {
+
+using Form = Label::Form;
+using profile::Frame;
+
+char level_of(perfdata::CpuMode mode) {
+  constexpr std::string_view kLevels = "?k.Hgu??";
+  return kLevels[static_cast<size_t>(mode)];
+}
+
+Label number(Form form, u64 value) { return {.form = form, .number = value}; }
+
+}  // namespace
+
+Label Labeller::without_line(const Frame& frame) const {
+  const profile::Place& place = profile_.places[frame.location];
+  if (place.symbol && !frame.inlined)
+    return {.form = Form::kNameOffset, .name = place.symbol, .number = place.symbol_offset};
+  // An offset counts from a symbol, which an inlined function does not have.
+  if (frame.function) return {.form = Form::kText, .name = frame.function};
+  const symbols::Object* object = profile_.locations[frame.location].object;
+  if (!object || object->identity().is_placed_by_address())
+    return number(Form::kAddress, place.address);
+  return {.form = Form::kNameOffset, .name = place.object, .number = place.address};
+}
+
+Label Labeller::cell(Field field, const Frame& frame) const {
+  const profile::Location& location = profile_.locations[frame.location];
+  const profile::Place& place = profile_.places[frame.location];
+  const char level = level_of(location.mode);
+  const Label no_symbol{.form = Form::kNoSymbol, .level = level, .number = place.address};
+  switch (field) {
+    case Field::kDso:
+      return {.form = Form::kText, .name = place.object};
+    case Field::kSymbol:
+      return frame.function ? Label{.form = Form::kSymbol, .level = level, .name = frame.function}
+                            : no_symbol;
+    case Field::kSymbolOffset:
+      if (!place.symbol) return no_symbol;
+      return {.form = Form::kSymbolOffset,
+              .level = level,
+              .name = place.symbol,
+              .number = place.symbol_offset};
+    case Field::kSourceLine:
+      if (frame.line) return {.form = Form::kLine, .file = file_of(frame), .number = frame.line};
+      if (!place.symbol) return {.form = Form::kNoLine};
+      return {.form = Form::kNameOffset, .name = place.symbol, .number = place.symbol_offset};
+    case Field::kSourceFile:
+      return frame.file ? Label{.form = Form::kText, .name = file_of(frame)} : Label();
+    case Field::kAddress:
+      return number(Form::kAddress, place.address);
+    default:
+      return number(Form::kAddress, location.run_time_address);
+  }
+}
+
+Label Labeller::cell(Field field, const profile::Context& context) {
+  switch (field) {
+    case Field::kComm:
+      return {.form = Form::kComm, .name = context.comm};
+    case Field::kCpu:
+      return context.cpu < 0 ? Label() : number(Form::kCpu, context.cpu);
+    case Field::kTime:
+      return number(Form::kTime, context.time);
+    default:  // perf's "pid" is the thread
+      return {.form = Form::kThread,
+              .name = context.comm,
+              .number = static_cast<u64>(i64{field == Field::kTgid ? context.pid : context.tid})};
+  }
+}
+
+Label Labeller::cell(Field field, perfdata::BranchFlags flags) {
+  constexpr u64 kTypeBits = u64{15} << 20 | u64{15} << 26;
+  const bool has_flags = flags.predicted() || flags.mispredicted();
+  switch (field) {
+    case Field::kMispredict:
+      return has_flags ? number(Form::kFlag, flags.mispredicted()) : Label();
+    case Field::kAbort:
+      return has_flags || flags.aborted() ? number(Form::kFlag, flags.aborted()) : Label();
+    case Field::kInTransaction:
+      return has_flags || flags.in_transaction() ? number(Form::kFlag, flags.in_transaction())
+                                                 : Label();
+    case Field::kCycles:
+      return flags.cycles() ? number(Form::kNumber, flags.cycles()) : Label();
+    default:
+      return flags.type_name().empty() ? Label()
+                                       : number(Form::kBranchType, flags.bits & kTypeBits);
+  }
+}
+
+Label Labeller::chain_node(const Frame& frame, bool with_line) const {
+  Label label{.form = Form::kText, .name = frame.function};
+  if (frame.function && with_line && frame.line)
+    label = {.form = Form::kNameLine,
+             .name = frame.function,
+             .file = file_of(frame),
+             .number = frame.line};
+  else if (!frame.function || with_line)
+    label = without_line(frame);
+  label.inlined = frame.inlined;
+  return label;
+}
+
+std::vector<bool> frames_covered(const profile::Profile& profile,
+                                 const profile::CodeFilter& filter) {
+  std::vector<bool> covered(profile.frames.size(), true);
+  if (filter.empty()) return covered;
+  absl::flat_hash_map<const symbols::Object*, bool> objects;
+  std::vector<std::optional<bool>> names(profile.texts.size());
+  const auto covers_name = [&](profile::TextId name) {
+    if (!names[name]) names[name] = filter.covers_function(profile.texts[name]);
+    return *names[name];
+  };
+  for (size_t i = 0; i < covered.size(); ++i) {
+    const Frame& frame = profile.frames[i];
+    const auto [object, is_new] = objects.try_emplace(profile.locations[frame.location].object);
+    if (is_new) object->second = filter.covers_object(object->first);
+    covered[i] =
+        object->second && (covers_name(frame.function) ||
+                           (!frame.inlined && covers_name(profile.places[frame.location].symbol)));
+  }
+  return covered;
+}
+
+}  // namespace bt::analysis

@@ -1,0 +1,271 @@
+// The entries of a report on samples, with or without their branch histories.
+#include "analysis/chain_speller.h"
+#include "analysis/entry_builder.h"
+#include "base/per_thread.h"
+
+namespace bt::analysis {
+namespace {
+
+using profile::Stack;
+
+constexpr size_t kStacksPerTask = 1024;
+
+struct EntryKey {
+  u32 table = 0;
+  u32 context = 0;  // a row of cells
+  u32 code = 0;     // a row of cells
+  profile::TextId parent = 0;
+
+  BT_COMPARED_BY(EntryKey, table, context, code, parent)
+};
+
+struct Sums {
+  std::vector<Cost> costs;
+  profile::BranchTally branches;
+  bool all_inlined = true;
+  size_t last_stack = SIZE_MAX;  // so that recursion counts a sample once
+};
+
+struct FoundPaths {
+  std::vector<Path> paths;
+  size_t last_stack = SIZE_MAX;
+};
+
+using SumsByKey = absl::flat_hash_map<EntryKey, Sums>;
+
+// What a stack needs to know of each frame, packed for the cache.
+struct FrameFacts {
+  u32 code;
+  bool inlined;
+  bool covered;
+  bool is_parent;
+};
+
+// Two passes over the stacks. The first sums the costs. The second spells out the chains, but only
+// of the entries that are heavy enough to show any.
+class EntryBuilder {
+ public:
+  EntryBuilder(Report& report, std::span<const Field> keys, std::span<const Column> columns)
+      : report_(report),
+        options_(report.options),
+        profile_(report.vocabulary.profile),
+        keys_(keys),
+        columns_(columns),
+        labeller_(profile_, options_.labels),
+        contexts_(
+            keys, FieldSource::kContext, profile_.contexts.size(),
+            [this](Field field, size_t i) { return Labeller::cell(field, profile_.contexts[i]); }),
+        code_(keys, FieldSource::kCode, profile_.frames.size(),
+              [this](Field field, size_t i) { return labeller_.cell(field, profile_.frames[i]); }) {
+    describe_frames();
+  }
+
+  void build() {
+    sum_costs();
+    make_entries();
+    if (options_.chains.style != ChainOptions::Style::kNone && keys_.size() == options_.keys.size())
+      add_paths();
+  }
+
+ private:
+  struct PathWorker {
+    explicit PathWorker(const profile::Profile& profile) : runs(profile) {}
+
+    StraightRuns runs;
+    absl::flat_hash_map<Entry*, FoundPaths> found;
+    std::vector<u32> labels;
+    std::vector<u32> frames;
+    std::shared_ptr<SequenceStore> store = std::make_shared<SequenceStore>();
+  };
+
+  void describe_frames() {
+    const std::vector<bool> covered = frames_covered(profile_, options_.filter);
+    std::vector<std::optional<bool>> is_parent(options_.is_parent ? profile_.texts.size() : 0);
+    for (size_t i = 0; i < profile_.frames.size(); ++i) {
+      const profile::Frame& frame = profile_.frames[i];
+      if (options_.is_parent && !is_parent[frame.function])
+        is_parent[frame.function] =
+            frame.function && options_.is_parent(profile_.texts[frame.function]);
+      facts_.push_back({code_.row_of(i), frame.inlined, covered[i],
+                        options_.is_parent && *is_parent[frame.function]});
+    }
+    for (const profile::Place& place : profile_.places)
+      frame_ranges_.emplace_back(place.first_frame, place.first_frame + place.frame_count);
+  }
+
+  void expand(Sequence locations, std::vector<u32>& frames) const {
+    frames.clear();
+    for (const u32 location : locations)
+      for (auto [frame, end] = frame_ranges_[location]; frame < end; ++frame)
+        frames.push_back(frame);
+  }
+
+  // The key of the stack's own entry; nothing if the stack is left out.
+  std::optional<EntryKey> key_of(const Stack& stack, std::span<const u32> frames) const {
+    EntryKey key{columns_[profile_.contexts[stack.context()].event].table,
+                 contexts_.row_of(stack.context()), facts_[leaf_of(stack)].code};
+    if (!options_.is_parent) return key;
+    const auto parent =
+        std::ranges::find_if(frames, [this](u32 frame) { return facts_[frame].is_parent; });
+    if (parent == frames.end()) return options_.excludes_other ? std::nullopt : std::optional(key);
+    if (std::ranges::count(keys_, Field::kParent)) key.parent = profile_.frames[*parent].function;
+    return key;
+  }
+
+  u32 leaf_of(const Stack& stack) const { return frame_ranges_[stack.location()].first; }
+  u32 member_of(const Stack& stack) const {
+    return columns_[profile_.contexts[stack.context()].event].member;
+  }
+
+  void sum_stack(size_t index, SumsByKey& all, std::vector<u32>& frames,
+                 std::vector<profile::BranchTally>& tallies) const {
+    const Stack& stack = profile_.stacks[index];
+    expand(options_.children || options_.is_parent ? stack.chain() : Sequence(), frames);
+    std::optional<EntryKey> key = key_of(stack, frames);
+    if (!key) return;
+    const u32 member = member_of(stack);
+    const auto count = [&](u32 frame) -> Sums* {
+      if (!facts_[frame].covered) return nullptr;
+      key->code = facts_[frame].code;
+      Sums& sums = all[*key];
+      if (sums.costs.empty()) sums.costs.resize(report_.tables[key->table].events.size());
+      sums.all_inlined &= facts_[frame].inlined;
+      if (std::exchange(sums.last_stack, index) != index)
+        sums.costs[member].children += stack.weight().period;
+      return &sums;
+    };
+    if (Sums* own = count(leaf_of(stack))) {
+      own->costs[member].self += stack.weight();
+      stack.tallies().unpack(tallies);
+      for (const profile::BranchTally& tally : tallies) own->branches += tally;
+    }
+    if (!options_.children) return;
+    // The sampled instruction's inlined callers count even if no chain was recorded.
+    for (auto [frame, end] = frame_ranges_[stack.location()]; ++frame < end;) count(frame);
+    for (const u32 frame : frames) count(frame);
+  }
+
+  void sum_costs() {
+    PerThread<SumsByKey> parts;
+    parallel_ranges(profile_.stacks.size(), kStacksPerTask, [&](size_t begin, size_t end) {
+      std::vector<u32> frames;
+      std::vector<profile::BranchTally> tallies;
+      SumsByKey& all = parts.local();
+      for (size_t index = begin; index < end; ++index) sum_stack(index, all, frames, tallies);
+    });
+    parts.for_each([this](SumsByKey& part) {
+      if (sums_.empty()) return sums_.swap(part);
+      for (auto& [key, sums] : part) {
+        Sums& merged = sums_[key];
+        merged.costs.resize(sums.costs.size());
+        merge(sums, merged);
+      }
+    });
+  }
+
+  static void merge(const Sums& from, Sums& into) {
+    for (size_t member = 0; member < from.costs.size(); ++member) {
+      into.costs[member].self += from.costs[member].self;
+      into.costs[member].children += from.costs[member].children;
+    }
+    into.branches += from.branches;
+    into.all_inlined &= from.all_inlined;
+  }
+
+  void make_entries() {
+    for (auto& [key, sums] : sums_) {
+      Entry entry{std::vector<Label>(keys_.size()), std::move(sums.costs), sums.branches};
+      contexts_.fill(key.context, entry.cells);
+      code_.fill(key.code, entry.cells);
+      for (size_t i = 0; i < keys_.size(); ++i) {
+        if (keys_[i] == Field::kSymbol) entry.cells[i].inlined = sums.all_inlined;
+        if (keys_[i] == Field::kParent)
+          entry.cells[i] = {.form = key.parent ? Label::Form::kText : Label::Form::kOther,
+                            .name = key.parent};
+      }
+      Table& table = report_.tables[key.table];
+      if (report_.can_show_chains(table, entry)) charted_[key] = table.entries.size();
+      table.entries.push_back(std::move(entry));
+    }
+    sums_ = {};
+  }
+
+  void add_paths() {
+    const ChainSpeller speller(report_);
+    PerThread<PathWorker> workers;
+    parallel_ranges(profile_.stacks.size(), kStacksPerTask, [&](size_t begin, size_t end) {
+      PathWorker& worker = workers.local(profile_);
+      for (size_t index = begin; index < end; ++index) add_paths_of(index, speller, worker);
+    });
+    workers.for_each([this](PathWorker& worker) {
+      report_.path_storage.push_back(worker.store);
+      for (auto& [entry, found] : worker.found) {
+        if (entry->paths.empty()) entry->paths.swap(found.paths);
+        entry->paths.insert(entry->paths.end(), found.paths.begin(), found.paths.end());
+        found.paths = {};
+      }
+    });
+  }
+
+  // A stack's own entry gets its whole chain. With children, each caller gets the part from
+  // itself on: towards the leaf from its outermost frame, or towards the root from its innermost.
+  void add_paths_of(size_t index, const ChainSpeller& speller, PathWorker& worker) {
+    const Stack& stack = profile_.stacks[index];
+    if (member_of(stack) != 0) return;
+    expand(stack.chain(), worker.frames);
+    std::optional<EntryKey> key = key_of(stack, worker.frames);
+    if (!key) return;
+    const bool backwards = options_.chains.callers_first;
+    std::optional<Sequence> spelled;
+    const auto add = [&](u32 frame, std::optional<size_t> position) {
+      key->code = facts_[frame].code;
+      const auto charted = facts_[frame].covered ? charted_.find(*key) : charted_.end();
+      if (charted == charted_.end()) return;
+      FoundPaths& found = worker.found[&report_.tables[key->table].entries[charted->second]];
+      if (std::exchange(found.last_stack, index) == index) return;
+      if (!spelled) spelled = spell(stack, speller, worker);
+      Sequence labels = *spelled;
+      if (position) {
+        labels = labels.last(worker.frames.size());
+        labels = backwards ? labels.first(*position + 1) : labels.subspan(*position);
+      }
+      Path& path = found.paths.emplace_back(Path::of(labels, backwards, stack.weight()));
+      if (options_.kind == ReportKind::kBranchHistory) path.tallies = &stack.tallies();
+    };
+    add(leaf_of(stack), std::nullopt);
+    for (size_t i = 0; options_.children && i < worker.frames.size(); ++i) {
+      const size_t position = backwards ? worker.frames.size() - 1 - i : i;
+      add(worker.frames[position], position);
+    }
+  }
+
+  Sequence spell(const Stack& stack, const ChainSpeller& speller, PathWorker& worker) const {
+    worker.labels.clear();
+    if (options_.kind == ReportKind::kBranchHistory)
+      speller.spell_history(stack, worker.runs, worker.labels);
+    for (const u32 frame : worker.frames) worker.labels.push_back(speller.label_of(frame));
+    return worker.store->keep(worker.labels);
+  }
+
+  Report& report_;
+  const ReportOptions& options_;
+  const profile::Profile& profile_;
+  std::span<const Field> keys_;
+  std::span<const Column> columns_;
+  Labeller labeller_;
+  CellRows contexts_;
+  CellRows code_;
+  std::vector<FrameFacts> facts_;
+  std::vector<std::pair<u32, u32>> frame_ranges_;  // by location
+  SumsByKey sums_;
+  absl::flat_hash_map<EntryKey, size_t> charted_;  // positions in their tables
+};
+
+}  // namespace
+
+void add_sample_entries(Report& report, std::span<const Field> keys,
+                        std::span<const Column> columns) {
+  EntryBuilder(report, keys, columns).build();
+}
+
+}  // namespace bt::analysis

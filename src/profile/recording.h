@@ -1,0 +1,80 @@
+#pragma once
+
+#include <functional>
+
+#include "base/progress.h"
+#include "perfdata/sample.h"
+#include "perfdata/time_order.h"
+#include "process/machine.h"
+#include "profile/call_stack_stitcher.h"
+
+namespace bt::profile {
+
+// A record, with its thread as it was at that moment.
+struct Item {
+  perfdata::Record record;
+  process::ThreadView thread;
+  // A sample of a group that is read as one stands for a sample of each member.
+  const perfdata::Event* event = nullptr;
+  u64 counted = 0;  // that member's period; 0 for an ordinary sample
+  // Calls that had dropped out of the hardware's call stack, innermost first.
+  std::shared_ptr<const StitchedCall> stitched;
+
+  bool is_sample() const { return record.type() == perfdata::RecordType::kSample; }
+};
+
+struct Batch {
+  std::vector<Item> items;
+  perfdata::RecordBatch records;
+};
+
+struct StreamOptions {
+  bool side_band = false;  // also deliver the records that are not samples
+  bool stitch_call_stacks = false;
+};
+
+struct RecordingTotals {
+  u64 lost_samples = 0;
+  u64 damaged_records = 0;
+  u64 late_records = 0;
+};
+
+// A recording being read: the source of every command. It is read once.
+class Recording {
+ public:
+  Recording(const std::string& path, symbols::Search search);
+
+  const perfdata::Reader& reader() const { return reader_; }
+  const perfdata::Header& header() const { return reader_.header(); }
+  // Its search and its objects' contents may be used at any time; the rest only after stream().
+  const process::Machine& machine() const { return machine_; }
+
+  // Reads to the end. `transform` gets several batches at once, on any thread. `consume` then
+  // gets their slots one by one, in time order. Slots are below pipeline_slots().
+  void stream(const StreamOptions& options, Progress& progress,
+              const std::function<void(const Batch&, size_t slot)>& transform,
+              const std::function<void(size_t slot)>& consume);
+
+  // For `transform`. False, and counted, if the sample is damaged.
+  bool parse(const Item& item, perfdata::Sample& sample) const;
+
+  RecordingTotals totals() const;
+
+ private:
+  void add_items(const perfdata::Record& record, const StreamOptions& options, Batch& batch);
+  void add_sample(const perfdata::Record& record, const StreamOptions& options, Batch& batch);
+  void add_group_members(const Item& leader, Batch& batch);
+  void count_losses(const perfdata::Record& record);
+
+  perfdata::Reader reader_;
+  perfdata::TimeOrder order_;
+  process::Machine machine_;
+  CallStackStitcher stitcher_;
+  std::map<std::pair<u64, i32>, u64> counter_values_;  // the last one, by id and thread
+  u64 lost_in_buffers_ = 0;
+  u64 lost_by_final_count_ = 0;
+  u64 lost_in_hardware_ = 0;
+  mutable std::atomic<u64> damaged_records_ = 0;
+};
+
+}  // namespace bt::profile
