@@ -4,11 +4,13 @@
 
 namespace bt::analysis::flow {
 
-Flow::Flow(trace::Trace& trace, const Options& options, std::span<const i32> tids)
+Flow::Flow(trace::Trace& trace, const Options& options, std::span<const i32> tids, Progress& progress)
     : places_(options.from) {
+  progress.begin("Following the trace");
   std::deque<Walker> walkers;
   absl::flat_hash_map<i32, size_t> indices;
   for (trace::ThreadStretch stretch; trace.next(stretch);) {
+    progress.set(trace.progress());
     const trace::Context& context = stretch.context;
     if (stretch.branches.empty() && !stretch.gap) continue;
     if (!tids.empty() && !std::ranges::count(tids, context.tid)) continue;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/flow_walker.h"
+#include "base/progress.h"
 
 namespace bt::analysis::flow {
 
@@ -15,7 +16,7 @@ class Flow {
   };
 
   // For all threads, or only for those in `tids`.
-  Flow(trace::Trace& trace, const Options& options, std::span<const i32> tids);
+  Flow(trace::Trace& trace, const Options& options, std::span<const i32> tids, Progress& progress);
 
   bool is_empty() const;
   const Tree& tree() const { return tree_; }

@@ -16,7 +16,9 @@ constexpr u64 kLongestRun = 1 << 20;
 }  // namespace
 
 void Walker::begin(const trace::ThreadStretch& stretch) {
-  if (stretch.thread.user != thread_.user || stretch.thread.kernel != thread_.kernel) runs_.clear();
+  if (stretch.thread.user.version() != thread_.user.version() ||
+      stretch.thread.kernel.version() != thread_.kernel.version())
+    runs_.clear();
   context_ = stretch.context;
   thread_ = stretch.thread;
   if (std::exchange(program_, stretch.program) != stretch.program && !frames_.empty()) {

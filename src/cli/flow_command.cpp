@@ -9,9 +9,10 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/input_options.h"
+#include "cli/warnings.h"
 #include "output/flow_text.h"
 #include "record/recorder.h"
-#include "trace/recording.h"
 
 namespace bt::cli {
 namespace {
@@ -19,6 +20,13 @@ namespace {
 namespace flow = analysis::flow;
 
 constexpr u64 kDeepestCut = 1000;
+constexpr profile::TraceChoice kWholePath{profile::TraceChoice::View::kPath};
+
+trace::Trace& trace_of(profile::Recording& recording, Progress& progress) {
+  if (trace::Trace* trace = recording.read_trace(progress)) return *trace;
+  fail("{} has no trace; record one with `backtrail record -e branches:u -c 1 -d`",
+       recording.reader().name());
+}
 
 // A file without a name, so that nothing is left behind however the command ends.
 FileDescriptor make_temporary_file() {
@@ -50,7 +58,8 @@ class FlowCommand : public Command {
  public:
   void declare(OptionTable& table) override {
     table.stop_at_first_operand();
-    table.text('i', "input", "FILE", "The recording to show (default: perf.data)", input_);
+    input_.declare_file(table);
+    input_.declare_search(table);
     table.value(0, "depth", "N", "Show only N levels of calls",
                 [&](std::string_view text) { options_.depth = to_count(text, 1, kDeepestCut); });
     table.text(0, "from", "FUNCTION", "Show only the calls of FUNCTION", options_.from);
@@ -65,15 +74,23 @@ class FlowCommand : public Command {
                options_.kernel);
     table.flag(0, "diff", "Show where the runs in two recordings first part", diff_);
     table.flag(0, "libraries", "With --diff, compare the system's libraries too", libraries_);
-    table.text(0, "symfs", "DIRECTORY", "Look for binaries below this directory", search_.symfs);
-    table.text('k', "vmlinux", "FILE", "The kernel's code and symbols", search_.vmlinux);
   }
 
   int run(Arguments operands) override {
+    int status = 0;
+    with_threads(input_.threads, [&] { status = run_with_threads(operands); });
+    return status;
+  }
+
+ private:
+  int run_with_threads(Arguments operands) const {
     if (diff_) return compare(operands);
     if (libraries_) fail("--libraries goes with --diff");
-    if (operands.empty()) return show(input_.empty() ? "perf.data" : input_), 0;
-    if (!input_.empty()) fail("give a command or -i, not both");
+    if (operands.empty()) {
+      show(input_.chosen_path());
+      return 0;
+    }
+    if (!input_.path.empty()) fail("give a command or -i, not both");
     const FileDescriptor file = make_temporary_file();
     const std::string path = fmt::format("/proc/self/fd/{}", file.get());
     const int status = record_into(path, operands);
@@ -81,32 +98,40 @@ class FlowCommand : public Command {
     return status;
   }
 
- private:
   void show(const std::string& path) const {
-    trace::Recording recording(path, search_);
-    const flow::Flow calls(recording.trace(), options_, tids_);
+    Progress progress;
+    profile::Recording recording(path, input_.search, kWholePath);
+    const flow::Flow calls(trace_of(recording, progress), options_, tids_, progress);
+    progress.finish();
     if (calls.threads().empty())
       fail("the trace has no branches{}", tids_.empty() ? "" : " of the threads given to --tid");
     if (calls.is_empty() && !options_.from.empty()) fail("the trace has no call of {}", options_.from);
     output::print_flow(calls, tail_);
+    warn_of_losses(recording);
   }
 
   // As with diff, the status is 1 if they differ.
   int compare(Arguments files) const {
-    if (files.size() != 2 || !input_.empty()) fail("--diff takes two recordings, after all options");
+    if (files.size() != 2 || !input_.path.empty()) fail("--diff takes two recordings, after all options");
     if (!tids_.empty() || tail_ || options_.lines || options_.depth != flow::kAnyDepth)
       fail("--diff cannot go with --tid, --tail, --lines or --depth");
-    trace::Recording first(files[0], search_);
-    trace::Recording second(files[1], search_);
-    const flow::Diff diff(first.trace(), second.trace(), options_.from, libraries_);
+    Progress progress;
+    profile::Recording first(files[0], input_.search, kWholePath);
+    profile::Recording second(files[1], input_.search, kWholePath);
+    trace::Trace& first_trace = trace_of(first, progress);
+    trace::Trace& second_trace = trace_of(second, progress);
+    progress.begin("Comparing");
+    const flow::Diff diff(first_trace, second_trace, options_.from, libraries_);
+    progress.finish();
+    warn_of_losses(first);
+    warn_of_losses(second);
     if (!diff.parting() && diff.common_branches() == 0)
       fail("the traces have no branches to compare{}", options_.from.empty() ? "" : " in " + options_.from);
     output::print_flow_diff(diff, {files[0], files[1]});
     return diff.parting() || diff.threads()[0].size() != diff.threads()[1].size();
   }
 
-  std::string input_;
-  symbols::Search search_;
+  InputOptions input_;
   flow::Options options_;
   std::vector<i32> tids_;
   u64 tail_ = 0;

@@ -67,8 +67,7 @@ void InputOptions::declare_file(OptionTable& options) {
                  [](bool) {});
 }
 
-void InputOptions::declare(OptionTable& options) {
-  declare_file(options);
+void InputOptions::declare_search(OptionTable& options) {
   options.value('j', "jobs", "N", "Use N threads (default: one for each core)",
                 [this](std::string_view text) { threads = to_count(text, 1, kMaxThreads); });
   options.value(0, "symfs", "DIR", "Look for binaries under this directory",
@@ -79,8 +78,24 @@ void InputOptions::declare(OptionTable& options) {
                 });
   options.value(0, "kallsyms", "FILE", "A copy of the recorded kernel's /proc/kallsyms",
                 [this](std::string_view text) { search.kallsyms = existing(text, false); });
+}
+
+void InputOptions::declare(OptionTable& options) {
+  declare_file(options);
+  declare_search(options);
   options.flag(0, "demangle", "Spell out C++ and Rust names (the default)", demangle);
   options.flag(0, "full-source-path", "Give whole paths in source lines", full_paths);
+}
+
+void InputOptions::declare_trace(OptionTable& options) {
+  const auto choose = [this](std::string_view letters) {
+    reads_trace = true;
+    itrace = letters.empty() ? std::nullopt : std::optional(trace::Itrace::parse(letters));
+  };
+  options.add({0, "itrace", Option::Kind::kAttachedValue, "LETTERS",
+               "Samples to make of a trace: b branches, c calls, r returns, e errors, iN[i|ns|us|ms] "
+               "instructions, lN their branch stacks",
+               choose, [this] { reads_trace = false; }});
 }
 
 std::string InputOptions::chosen_path() const {

@@ -2,6 +2,7 @@
 
 #include "cli/options.h"
 #include "profile/sample_filter.h"
+#include "profile/trace_choice.h"
 #include "symbols/search.h"
 
 namespace bt::cli {
@@ -13,10 +14,19 @@ struct InputOptions {
   unsigned threads = 0;
   bool demangle = true;
   bool full_paths = false;
+  std::optional<trace::Itrace> itrace;
+  bool reads_trace = true;
 
   // Just -i and -f.
   void declare_file(OptionTable& options);
+  // Threads, and where to find binaries.
+  void declare_search(OptionTable& options);
   void declare(OptionTable& options);
+  // --itrace, for the commands that read samples.
+  void declare_trace(OptionTable& options);
+  profile::TraceChoice trace_choice(profile::TraceChoice::View view) const {
+    return {reads_trace ? view : profile::TraceChoice::View::kNone, itrace};
+  }
   // As in perf: the path given, else standard input if that is a pipe, else perf.data.
   std::string chosen_path() const;
 };

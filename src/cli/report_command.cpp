@@ -21,9 +21,11 @@ class ReportCommand final : public Command {
  private:
   void read_and_print() const {
     Progress progress;
-    profile::Recording recording(choices_.input.chosen_path(), choices_.input.search);
+    profile::Recording recording(choices_.input.chosen_path(), choices_.input.search,
+                                 choices_.trace_choice());
     TextBuffer header;
-    if (choices_.header || choices_.header_only) output::print_header(recording.header(), header);
+    if (choices_.header || choices_.header_only)
+      output::print_header(recording.reader().header(), header);
     if (choices_.header_only) return header.flush();
     if (choices_.statistics) {
       header.flush();

@@ -135,6 +135,7 @@ void ReportChoices::declare_chains(OptionTable& options) {
 
 void ReportChoices::declare(OptionTable& options) {
   input.declare(options);
+  input.declare_trace(options);
   declare_columns(options);
   declare_chains(options);
   filters_.declare(options, 'd');
@@ -152,7 +153,7 @@ void ReportChoices::declare(OptionTable& options) {
       "v:verbose "
       "addr2line addr2line-style asm-raw demangle-kernel disable-order group-sort-idx gtk "
       "ignore-callees "
-      "ignore-vmlinux itrace latency mem-mode mmaps ns objdump parallelism percent-type prefix "
+      "ignore-vmlinux latency mem-mode mmaps ns objdump parallelism percent-type prefix "
       "prefix-strip "
       "pretty raw-trace samples show-cpu-utilization show-on-off-events show-ref-call-graph "
       "skip-empty "

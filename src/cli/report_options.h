@@ -25,6 +25,7 @@ class ReportChoices {
   bool total_cycles = false;
 
   void declare(OptionTable& options);
+  profile::TraceChoice trace_choice() const;
   ReportPlan plan_for(const profile::Recording& recording) const;
 
  private:
@@ -38,6 +39,7 @@ class ReportChoices {
   void declare_columns(OptionTable& options);
   void declare_chains(OptionTable& options);
   void parse_call_graph(std::string_view text);
+  bool has_branch_keys() const;
   analysis::ReportKind choose_kind(const profile::Recording& recording) const;
   void plan_fields(ReportPlan& plan) const;
   void plan_work(ReportPlan& plan, bool has_chains) const;

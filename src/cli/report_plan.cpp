@@ -62,10 +62,22 @@ void require_branch_stacks(const profile::Recording& recording) {
         recording.reader().name());
 }
 
+bool ReportChoices::has_branch_keys() const {
+  return std::ranges::any_of(sort_.fields, is_of_branches) ||
+         std::ranges::any_of(fields_.fields, is_of_branches);
+}
+
+profile::TraceChoice ReportChoices::trace_choice() const {
+  using View = profile::TraceChoice::View;
+  if (statistics || header_only) return {View::kNone};
+  if (branch_history_ || chains_with_branches_) return input.trace_choice(View::kHistories);
+  const bool of_branches = total_cycles || branch_stack_.value_or(has_branch_keys());
+  return input.trace_choice(of_branches ? View::kBranches : View::kInstructions);
+}
+
 ReportKind ReportChoices::choose_kind(const profile::Recording& recording) const {
   const bool has_branches = any_event(recording, &perfdata::Attr::has_branch_history);
-  const bool names_branch_keys = std::ranges::any_of(sort_.fields, is_of_branches) ||
-                                 std::ranges::any_of(fields_.fields, is_of_branches);
+  const bool names_branch_keys = has_branch_keys();
   if (branch_history_ || total_cycles || branch_stack_.value_or(names_branch_keys))
     require_branch_stacks(recording);
   const bool wants_history = branch_history_ || (chains_with_branches_ && has_branches);
@@ -187,6 +199,8 @@ ReportPlan ReportChoices::plan_for(const profile::Recording& recording) const {
   if (!header)
     plan.style.preamble = {
         "To display the perf.data header info, please use --header/--header-only options.", ""};
+  if (const std::string_view note = recording.explain_trace(); !note.empty())
+    plan.style.preamble.emplace_back(note);
   hide_filtered_columns(plan);
   plan.style.chains.omits_own_function =
       fields_.extends_default && !options.keys.empty() && options.keys[0] == kSymbol;

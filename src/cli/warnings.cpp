@@ -25,9 +25,14 @@ void warn_of_losses(const profile::Recording& recording) {
   for (const std::string& problem : reader.problems()) add(problem);
   if (totals.damaged_records) add("skipped " + counted(totals.damaged_records, "damaged record"));
   if (strays) add("skipped " + counted(strays, "sample") + " of no known event");
-  if (!damage.empty() && samples <= strays + totals.damaged_records)
+  if (!damage.empty() && samples <= strays + totals.damaged_records && !totals.traced_branches)
     fail("{}: {}", reader.name(), damage);
-  if (!damage.empty()) warn("{}: {}; read {}", reader.name(), damage, counted(samples, "sample"));
+  if (!damage.empty())
+    warn("{}: {}; read {}", reader.name(), damage,
+         totals.traced_branches ? "the trace up to there" : counted(samples, "sample"));
+  for (const auto& [code, count] : totals.gaps)
+    warn("{}: {} in the trace: {}; `script --itrace=e` says where", reader.name(),
+         counted(count, "gap"), trace::Gap{code}.message());
 
   if (totals.lost_samples)
     warn("{}: lost {} while recording ({:.1f}%); a lower -F or a larger -m helps", reader.name(),

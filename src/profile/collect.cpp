@@ -4,6 +4,8 @@
 #include "profile/address_cache.h"
 #include "profile/call_chain.h"
 #include "profile/loops.h"
+#include "profile/trace_counts.h"
+#include "profile/trace_samples.h"
 
 namespace bt::profile {
 namespace {
@@ -46,7 +48,7 @@ class Collector {
     if (wants_branches) read_branches(item, sample);
     if (!options_.filter.covers_thread(sample, item.thread.name->text)) return;
 
-    const u32 context = context_of(item, sample);
+    const u32 context = context_of(*item.event, item.thread, sample);
     if (options_.transfers) add_transfers(context);
     tallies_.clear();
     if (options_.branch_histories) {
@@ -67,6 +69,44 @@ class Collector {
     });
   }
 
+  void add(const trace::Slice& slice) {
+    const TraceSamples& samples = *shared_.recording.trace_samples();
+    const perfdata::Event& event = samples.counted_event();
+    const trace::Context& moment = slice.context;
+    const perfdata::SampleIdentity who{moment.pid, moment.tid, moment.cpu, moment.time};
+    if (!options_.filter.covers_moment(who)) return;
+    const bool of_branches = samples.exact() == TraceSamples::Exact::kBranches;
+    const u64 count = of_branches ? slice.edges() : slice.instructions();
+    totals_[event.index] += {count, count};
+    if (of_branches) branch_totals_[event.index] += count;
+    if (!count || !options_.filter.covers_thread(who, slice.thread.name->text)) return;
+
+    if (const process::Mapping* mapping = slice.thread.find_anywhere(slice.start))
+      prepare(*mapping->object);
+    if (!trace_counts_) trace_counts_.emplace(samples.trace());
+    const u32 context = context_of(event, slice.thread, who);
+    if (of_branches)
+      trace_counts_->add_branches(slice, context, options_.transfer_ranges);
+    else
+      trace_counts_->add_instructions(slice, context);
+    if (trace_counts_->is_large()) drain_trace_counts();
+  }
+
+  void drain_trace_counts() {
+    if (!trace_counts_) return;
+    const auto add_instruction = [&](const TraceCounts::Group& group, u64 address, u64 count) {
+      key_.assign({group.context, locate_branch_end(group.thread, address), 0});
+      shared_.stacks.update(key_, [&](StackCounts& counts) { counts.weight += {count, count}; });
+    };
+    const auto add_branch = [&](const TraceCounts::Group& group, trace::Edge edge,
+                                trace::Edge previous, u64 count) {
+      const u32 before =
+          previous.to ? edge_of(group.thread, previous.from, previous.to) : Transfer::kNoEdge;
+      transfers_[{group.context, edge_of(group.thread, edge.from, edge.to), before}] += count;
+    };
+    trace_counts_->drain(add_instruction, add_branch);
+  }
+
   void add_counts_to(Profile& profile) const {
     for (size_t event = 0; event < totals_.size(); ++event) {
       profile.totals[event] += totals_[event];
@@ -77,10 +117,11 @@ class Collector {
   }
 
  private:
-  u32 context_of(const Item& item, const Sample& sample) {
+  u32 context_of(const perfdata::Event& event, const process::ThreadView& thread,
+                 const perfdata::SampleIdentity& sample) {
     const u64 quantum = options_.time_quantum;
-    const Context context{item.event->index,
-                          options_.comm ? item.thread.name->id : 0,
+    const Context context{event.index,
+                          options_.comm ? thread.name->id : 0,
                           options_.pid ? sample.pid : 0,
                           options_.tid ? sample.tid : 0,
                           options_.cpu ? sample.cpu : 0,
@@ -119,6 +160,13 @@ class Collector {
     shared_.background.start([&object] { object.prepare_symbols(); });
   }
 
+  u32 edge_of(const process::ThreadView& thread, u64 from, u64 to) {
+    return edge_cache_.get(thread, from, to, [&] {
+      return shared_.edges.intern(
+          Edge{locate_branch_end(thread, from), locate_branch_end(thread, to)});
+    });
+  }
+
   void read_branches(const Item& item, const Sample& sample) {
     edges_.clear();
     flags_.clear();
@@ -127,10 +175,7 @@ class Collector {
       const perfdata::Branch branch = sample.branches[i];
       if (branch.from == 0 && branch.to == 0) continue;
       flags_.push_back(static_cast<u32>(branch.flags.bits));
-      edges_.push_back(edge_cache_.get(item.thread, branch.from, branch.to, [&] {
-        return shared_.edges.intern(Edge{locate_branch_end(item.thread, branch.from),
-                                         locate_branch_end(item.thread, branch.to)});
-      }));
+      edges_.push_back(edge_of(item.thread, branch.from, branch.to));
     }
     branch_totals_[item.event->index] += edges_.size();
   }
@@ -151,6 +196,7 @@ class Collector {
   u64 cut_stacks_ = 0;
   absl::flat_hash_map<Transfer, u64> transfers_;
 
+  std::optional<TraceCounts> trace_counts_;
   absl::flat_hash_map<Context, u32> contexts_;
   AddressCache<u32> locations_;
   AddressCache<u32> edge_cache_;
@@ -172,9 +218,16 @@ Profile collect(Recording& recording, const CollectOptions& options, Progress& p
     Collector& collector = collectors.local(shared);
     Sample sample;
     for (const Item& item : batch.items)
-      if (recording.parse(item, sample)) collector.add(item, sample);
+      if (item.is_sample() && recording.parse(item, sample)) collector.add(item, sample);
+    if (batch.slices)
+      for (const trace::Slice& slice : *batch.slices) collector.add(slice);
   };
-  recording.stream(options.stream, progress, add_batch, [](size_t) {});
+  StreamOptions stream = options.stream;
+  stream.whole_slices = true;
+  recording.stream(stream, progress, add_batch, [](size_t) {});
+  std::vector<Collector*> busy;
+  collectors.for_each([&](Collector& collector) { busy.push_back(&collector); });
+  parallel_for(busy.size(), [&](size_t i) { busy[i]->drain_trace_counts(); });
   progress.begin("Reading symbols");
 
   Profile profile;

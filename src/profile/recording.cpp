@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "profile/trace_samples.h"
 
 namespace bt::profile {
 
@@ -9,18 +10,33 @@ using perfdata::Record;
 using perfdata::RecordType;
 using perfdata::Sample;
 
-Recording::Recording(const std::string& path, symbols::Search search)
-    : reader_(path), order_(reader_), machine_(header(), std::move(search)), stitcher_(header()) {}
+Recording::Recording(const std::string& path, symbols::Search search, const TraceChoice& choice)
+    : reader_(path),
+      order_(reader_),
+      machine_(reader_.header(), std::move(search)),
+      stitcher_(reader_.header()) {
+  if (choice.view != TraceChoice::View::kNone) find_trace(choice);
+}
+
+Recording::~Recording() = default;
+
+bool Recording::next_records(perfdata::RecordBatch& records) {
+  if (read_ahead_.empty()) return order_.next(records);
+  records = std::move(read_ahead_.front());
+  read_ahead_.pop_front();
+  return true;
+}
 
 void Recording::stream(const StreamOptions& options, Progress& progress,
                        const std::function<void(const Batch&, size_t)>& transform,
                        const std::function<void(size_t)>& consume) {
   progress.begin("Reading " + reader_.name());
+  if (trace_samples_) return stream_with_trace(options, progress, transform, consume);
   std::vector<Batch> batches(pipeline_slots());
   const auto produce = [&](size_t slot) {
     Batch& batch = batches[slot];
     batch.items.clear();
-    if (!order_.next(batch.records)) return false;
+    if (!next_records(batch.records)) return false;
     for (const Record& record : batch.records.records) {
       try {
         add_items(record, options, batch);
@@ -99,8 +115,13 @@ bool Recording::parse(const Item& item, Sample& sample) const {
 }
 
 RecordingTotals Recording::totals() const {
-  return {lost_in_hardware_ + std::max(lost_in_buffers_, lost_by_final_count_), damaged_records_,
-          order_.late_records()};
+  RecordingTotals totals{lost_in_hardware_ + std::max(lost_in_buffers_, lost_by_final_count_),
+                         damaged_records_, order_.late_records()};
+  if (trace_) {
+    totals.traced_branches = trace_->branches();
+    totals.gaps.assign(trace_->gaps().begin(), trace_->gaps().end());
+  }
+  return totals;
 }
 
 }  // namespace bt::profile

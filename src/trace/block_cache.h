@@ -32,6 +32,7 @@ struct Block {
   Block* taken = nullptr;      // guesses: where its branch led last time,
   Block* following = nullptr;  // and what starts at its end
   std::string bytes;
+  std::string lengths;  // of its instructions
 
   u64 end() const { return last + last_length; }
 };
@@ -41,7 +42,7 @@ class BlockCache {
  public:
   explicit BlockCache(const CodeSource& source) : source_(source) {}
 
-  void look_at(const Context& context, machine::Mode mode);
+  void look_at(const Context& context);
 
   // `guess` saves the look-up if it is right, and is made right.
   Block& at(u64 address, Block*& guess) {
@@ -55,15 +56,19 @@ class BlockCache {
   static std::optional<u32> instructions_before(const Block& block, u64 address);
   // Calls `visit(address)` for the straight code from `start` up to `end`.
   void for_each_instruction(u64 start, u64 end, const std::function<void(u64)>& visit);
+  // The same, for `count` instructions.
+  void for_each_of(u64 start, u64 count, const std::function<void(u64)>& visit);
   // The address that is `count` instructions on, with no branch taken.
   u64 skip(u64 address, u64 count);
 
  private:
+  // Returns the first address at which `goes_on` is false, or there is no code.
+  template <class Visit>
+  u64 walk(u64 address, const Visit& goes_on);
   void decode(Block& block, Bytes code) const;
 
   const CodeSource& source_;
   Context context_;
-  machine::Mode mode_ = machine::Mode::kX86_64;
   u64 view_ = 0;  // stands for a process, a version of its code and a mode
   absl::flat_hash_map<std::tuple<i32, u64, machine::Mode>, u64> views_;
   absl::flat_hash_map<u64, Block*> by_address_;

@@ -28,30 +28,68 @@ u32 count_instructions(BlockCache& blocks, u64 start, u64 end) {
 
 }  // namespace
 
+void BtsSegments::add(const Context& context, u64 from, u64 to) {
+  u64& position = positions_[context.tid];
+  if (!open_ || runs_.back().context.tid != context.tid ||
+      runs_.back().branches.size() == kLongestRun)
+    runs_.push_back({context, position, std::exchange(lost_, false)});
+  open_ = true;
+  runs_.back().branches.emplace_back(from, position = to);
+}
+
+void BtsSegments::add_piece(const BufferPiece& piece) {
+  constexpr size_t kEntrySize = 24;
+  u64& end = buffer_ends_[piece.tid];
+  // Snapshots of one buffer can overlap, or leave something out.
+  const u64 seen = std::min<u64>(end - std::min(end, piece.offset), piece.bytes.size());
+  lost_ = end && piece.offset > end;
+  if (lost_) positions_.erase(piece.tid);
+  end = std::max(end, piece.offset + piece.bytes.size());
+  const Context context{piece.tid, piece.tid, piece.cpu, settings_.time_at(piece.reference)};
+  for (ByteReader in(piece.bytes.subspan(seen)); in.remaining() >= kEntrySize; in.skip(8)) {
+    const u64 from = in.read<u64>();
+    const u64 to = in.read<u64>();
+    if (from || to) add(context, from, to);
+  }
+  if (std::exchange(open_, false)) runs_.back().end_offset = end;
+}
+
 bool BtsSegments::note(const perfdata::Record& record) {
-  using perfdata::RecordType;
-  if (record.type() != RecordType::kSample) {
-    open_ = false;
-    if (record.type() == RecordType::kLost || record.type() == RecordType::kLostSamples) {
-      lost_ = true;
-      positions_.clear();
-    }
+  using enum perfdata::RecordType;
+  if (record.type() == kSample) {
+    if (record.event != settings_.event) return false;
+    const perfdata::Sample sample = perfdata::Sample::parse(record);
+    add({sample.pid, sample.tid, sample.cpu, sample.time}, sample.ip, sample.addr);
     return false;
   }
-  if (record.event != &event_) return false;
-  const perfdata::Sample sample = perfdata::Sample::parse(record);
-  u64& position = positions_[sample.tid];
-  if (!open_ || runs_.back().context.tid != sample.tid ||
-      runs_.back().branches.size() == kLongestRun) {
-    runs_.push_back(
-        {{sample.pid, sample.tid, sample.cpu, sample.time}, position, std::exchange(lost_, false)});
+  open_ = false;
+  if (record.type() == kAuxtrace && settings_.type) {
+    add_piece(BufferPiece::parse(record));
+  } else if (record.type() == kAux) {
+    if (const auto loss = BufferLoss::parse(record)) losses_.emplace(loss->tid, loss->offset);
+  } else if (record.type() == kItraceStart) {
+    ByteReader body = record.body();
+    const i32 pid = body.read<i32>();
+    processes_[body.read<i32>()] = pid;
+  } else if ((record.type() == kLost || record.type() == kLostSamples) && !settings_.type) {
+    lost_ = true;
+    positions_.clear();
   }
-  open_ = true;
-  runs_.back().branches.emplace_back(sample.ip, position = sample.addr);
   return false;
 }
 
 std::vector<Segments::Extent> BtsSegments::cut() {
+  absl::flat_hash_set<i32> interrupted;
+  for (Run& run : runs_) {
+    const i32 tid = run.context.tid;
+    if (const auto process = processes_.find(tid); process != processes_.end())
+      run.context.pid = process->second;
+    if (interrupted.erase(tid)) {
+      run.after_loss = true;
+      run.start = 0;
+    }
+    if (run.end_offset && losses_.contains({tid, *run.end_offset})) interrupted.insert(tid);
+  }
   std::vector<Extent> extents;
   extents.reserve(runs_.size());
   for (const Run& run : runs_) extents.push_back({run.context.time, run.branches.size()});
@@ -60,7 +98,7 @@ std::vector<Segments::Extent> BtsSegments::cut() {
 
 void BtsSegments::decode(size_t index, BlockCache& blocks, Path& path) const {
   const Run& run = runs_[index];
-  blocks.look_at(run.context, machine::Mode::kX86_64);
+  blocks.look_at(run.context);
   if (run.after_loss) {
     path.begin_stretch(run.context, 0);
     path.add_gap({Gap::Code::kLost});

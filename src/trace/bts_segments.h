@@ -1,14 +1,17 @@
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
+
+#include "trace/buffers.h"
 #include "trace/segments.h"
 
 namespace bt::trace {
 
-// A trace whose samples are the branches, as the Branch Trace Store gives them. The code tells what
-// kind each is.
+// A trace from the Branch Trace Store, which lists sources and targets: one in each sample, or many
+// in a thread's buffer. The code tells what kind each branch is.
 class BtsSegments : public Segments {
  public:
-  explicit BtsSegments(const perfdata::Event& event) : event_(event) {}
+  explicit BtsSegments(BufferSettings settings) : settings_(std::move(settings)) {}
 
   bool note(const perfdata::Record& record) override;
   std::vector<Extent> cut() override;
@@ -19,14 +22,22 @@ class BtsSegments : public Segments {
     Context context;
     u64 start = 0;
     bool after_loss = false;
+    std::optional<u64> end_offset;  // if it ends a piece of a buffer
     std::vector<std::pair<u64, u64>> branches;
   };
 
-  const perfdata::Event& event_;
+  void add(const Context& context, u64 from, u64 to);
+  void add_piece(const BufferPiece& piece);
+
+  BufferSettings settings_;
   std::vector<Run> runs_;
   bool open_ = false;  // the last run can take more
   bool lost_ = false;
-  absl::flat_hash_map<i32, u64> positions_;  // by thread
+  // By thread:
+  absl::flat_hash_map<i32, u64> positions_;
+  absl::flat_hash_map<i32, i32> processes_;
+  absl::flat_hash_map<i32, u64> buffer_ends_;
+  absl::flat_hash_set<std::pair<i32, u64>> losses_;  // with the offset in its buffer
 };
 
 }  // namespace bt::trace

@@ -27,6 +27,9 @@ struct Branch {
     return transfer == machine::Transfer::kCall || transfer == machine::Transfer::kIndirectCall;
   }
   bool is_return() const { return transfer == machine::Transfer::kReturn; }
+  // Where its instructions start, if the branch before led to `target`. With BTS, the code in
+  // between may be unknown.
+  u64 start_after(u64 target) const { return instructions == 1 && length ? from : target; }
 };
 
 // Who ran, and when. Ids are -1 where they are unknown.
@@ -35,6 +38,7 @@ struct Context {
   i32 tid = -1;
   i32 cpu = -1;
   u64 time = 0;
+  machine::Mode mode = machine::Mode::kX86_64;
 };
 
 // Why a part of the path is missing.

@@ -41,7 +41,8 @@ class SegmentDecoder {
         query_(make_decoder(trace.processor(), packets)),
         blocks_(blocks),
         path_(path),
-        context_(segment.context) {}
+        context_(segment.context),
+        has_clock_(trace.has_clock()) {}
 
   void run() {
     u64 start = 0;
@@ -66,7 +67,8 @@ class SegmentDecoder {
   enum class State { kOff, kRunning, kLost };
 
   void begin_stretch() {
-    blocks_.look_at(context_, mode_);
+    context_.mode = mode_;
+    blocks_.look_at(context_);
     path_.begin_stretch(context_, state_ == State::kRunning ? ip_ : 0);
   }
   void set_time(u64 counter) {
@@ -146,6 +148,7 @@ class SegmentDecoder {
         block->transfer == Transfer::kReturn ? follow_indirect(*block) : mismatch_at(*block);
       } else if (block->transfer == Transfer::kConditional) {
         taken ? take(*block, block->target) : fall_through(*block);
+        if (taken && has_clock_) follow_clock();
       } else {
         follow_expected_return(*block, taken);
       }
@@ -280,8 +283,10 @@ class SegmentDecoder {
       case ptev_exec_mode:
         next_mode_ = event.variant.exec_mode.mode == ptem_32bit ? machine::Mode::kX86_32
                                                                 : machine::Mode::kX86_64;
-        if (event.status_update || ip_ == event.variant.exec_mode.ip)
-          blocks_.look_at(context_, mode_ = next_mode_);
+        if (mode_ != next_mode_ && (event.status_update || ip_ == event.variant.exec_mode.ip)) {
+          mode_ = next_mode_;
+          begin_stretch();
+        }
         return;
       default:
         return;
@@ -300,6 +305,7 @@ class SegmentDecoder {
   BlockCache& blocks_;
   Path& path_;
   Context context_;
+  const bool has_clock_;
   int status_ = 0;
   State state_ = State::kOff;
   machine::Mode mode_ = machine::Mode::kX86_64;

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <memory>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "perfdata/intel_pt.h"
 #include "perfdata/sample.h"
@@ -17,7 +16,6 @@ namespace {
 using namespace perfdata;
 using namespace perfdata::intel_pt;
 
-constexpr size_t kAuxtraceRecordSize = 48;
 constexpr u64 kPadding = 7;  // at most this many zeros end a piece, and take no offsets
 
 struct SyncPoint {
@@ -56,20 +54,9 @@ const Entry* latest_at(const std::map<i32, std::vector<Entry>>& lists, i32 key, 
 
 }  // namespace
 
-const Event* PtSegments::event_of(const Header& header, const Record& info) {
-  ByteReader body = info.body();
-  if (body.read<u32>() != kAuxtraceType) return nullptr;
-  const u64 pmu = body.skip(4).read<u64>();
-  for (const Event& event : header.events)
-    if (static_cast<u64>(event.attr.type) == pmu) return &event;
-  return nullptr;
-}
-
-PtSegments::PtSegments(const Header& header, const Record& info)
-    : event_(event_of(header, info)), made_in_software_(event_->name == kSoftwareEventName) {
-  for (ByteReader body = info.body().skip(8); body.remaining() >= 8;)
-    settings_.push_back(body.read<u64>());
-  if (setting(kTimeShift) > 63) fail("the Intel PT settings are damaged");
+PtSegments::PtSegments(const Header& header, BufferSettings settings)
+    : settings_(std::move(settings)),
+      made_in_software_(settings_.event->name == kSoftwareEventName) {
   if (made_in_software_) return;
 
   const std::string id = header.text_feature(Feature::kCpuId);
@@ -78,35 +65,27 @@ PtSegments::PtSegments(const Header& header, const Record& info)
     processor_.model = parse_unsigned(words[2]).value_or(0);
     processor_.stepping = parse_unsigned(words[3]).value_or(0);
   }
-  if (const u64 bits = setting(kMtcFrequencyConfigBits))
-    processor_.mtc_frequency = (event_->attr.config & bits) >> std::countr_zero(bits) & 15;
-  processor_.nominal_ratio = setting(kNominalRatio);
-  processor_.tsc_to_crystal_numerator = setting(kTscToCrystalNumerator);
-  processor_.tsc_to_crystal_denominator = setting(kTscToCrystalDenominator);
+  if (const u64 bits = settings_[kMtcFrequencyConfigBits])
+    processor_.mtc_frequency = (settings_.event->attr.config & bits) >> std::countr_zero(bits) & 15;
+  processor_.nominal_ratio = settings_[kNominalRatio];
+  processor_.tsc_to_crystal_numerator = settings_[kTscToCrystalNumerator];
+  processor_.tsc_to_crystal_denominator = settings_[kTscToCrystalDenominator];
+}
+
+bool PtSegments::has_clock() const {
+  return !made_in_software_ && settings_[kHasTimeZero] &&
+         (settings_.event->attr.config & settings_[kTscConfigBit]);
 }
 
 bool PtSegments::note(const Record& record) {
-  constexpr u64 kTruncated = 1;
-  ByteReader body = record.body();
   switch (record.type()) {
-    case RecordType::kAuxtrace: {
-      Piece piece{};
-      piece.offset = body.skip(8).read<u64>();
-      piece.reference = body.read<u64>();
-      const u32 index = body.read<u32>();
-      piece.tid = body.read<i32>();
-      piece.cpu = body.read<i32>();
-      piece.bytes = ByteReader(record.bytes()).skip(kAuxtraceRecordSize).rest();
-      if (!piece.bytes.empty()) buffers_[index].push_back(piece);
+    case RecordType::kAuxtrace:
+      if (const Piece piece = Piece::parse(record); !piece.bytes.empty())
+        buffers_[piece.buffer].push_back(piece);
       return true;
-    }
-    case RecordType::kAux: {
-      const u64 offset = body.read<u64>();
-      const u64 end = offset + body.read<u64>();
-      const SampleIdentity who = SampleIdentity::parse(record);
-      if (body.read<u64>() & kTruncated) losses_.emplace(end, Context{who.pid, who.tid, who.cpu});
+    case RecordType::kAux:
+      if (const auto loss = BufferLoss::parse(record)) losses_.emplace(loss->offset, *loss);
       return false;
-    }
     case RecordType::kItraceStart:
     case RecordType::kSwitch:
     case RecordType::kSwitchCpuWide:
@@ -134,13 +113,9 @@ void PtSegments::note_switch(const Record& record) {
 Context PtSegments::context_at(const PtSegment& segment, u64 counter) const {
   constexpr u64 kCounterRange = u64{1} << 56;
   Context context = segment.context;
-  if (counter && setting(kHasTimeZero)) {
+  if (counter && settings_[kHasTimeZero]) {
     counter += (segment.reference - counter + kCounterRange / 2) & -kCounterRange;
-    const u64 shift = setting(kTimeShift);
-    const u64 low = counter & ((u64{1} << shift) - 1);
-    const u64 time = setting(kTimeZero) + (counter >> shift) * setting(kTimeMultiplier) +
-                     (low * setting(kTimeMultiplier) >> shift);
-    context.time = std::clamp(time, context.time, segment.end_time);
+    context.time = std::clamp(settings_.time_at(counter), context.time, segment.end_time);
   }
   const u64 time = context.time ? context.time : ~u64{0};
   const Switch* running = context.cpu >= 0 ? latest_at(switches_, context.cpu, time)

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "trace/buffers.h"
 #include "trace/segments.h"
 
 namespace bt::trace {
@@ -29,12 +30,9 @@ class PtSegments : public Segments {
     u32 tsc_to_crystal_denominator = 0;
   };
 
-  // The event whose data is Intel PT, or null.
-  static const perfdata::Event* event_of(const perfdata::Header& header, const perfdata::Record& info);
+  PtSegments(const perfdata::Header& header, BufferSettings settings);
 
-  // `info` is the AUXTRACE_INFO record.
-  PtSegments(const perfdata::Header& header, const perfdata::Record& info);
-
+  bool has_clock() const override;
   bool note(const perfdata::Record& record) override;
   std::vector<Extent> cut() override;
   void decode(size_t index, BlockCache& blocks, Path& path) const override;
@@ -45,33 +43,25 @@ class PtSegments : public Segments {
   Context context_at(const PtSegment& segment, u64 counter) const;
 
  private:
-  struct Piece {
-    Bytes bytes;
-    u64 offset;
-    u64 reference;
-    i32 tid;
-    i32 cpu;
-  };
+  using Piece = BufferPiece;
   struct Switch {
     u64 time;
     i32 pid;
     i32 tid;
   };
 
-  u64 setting(size_t index) const { return index < settings_.size() ? settings_[index] : 0; }
   void note_switch(const perfdata::Record& record);
   void split_buffer(std::span<const Piece> pieces);
   bool loses_data_after(const Piece& piece) const;
 
-  const perfdata::Event* event_;
-  std::vector<u64> settings_;
+  BufferSettings settings_;
   bool made_in_software_ = false;
   Processor processor_;
   std::vector<PtSegment> segments_;
   std::map<u32, std::vector<Piece>> buffers_;
   std::map<i32, std::vector<Switch>> switches_;  // by CPU
   std::map<i32, std::vector<Switch>> starts_;    // by thread
-  std::multimap<u64, Context> losses_;           // by offset in a buffer
+  std::multimap<u64, BufferLoss> losses_;  // by offset in a buffer
 };
 
 }  // namespace bt::trace

@@ -14,6 +14,7 @@ class Segments {
   };
 
   virtual ~Segments() = default;
+  virtual bool has_clock() const { return false; }
   // Gets every record. Returns whether it keeps pointers into this one.
   virtual bool note(const perfdata::Record& record) = 0;
   // Once all records are noted. In order of time, and for each thread in its own order.

@@ -10,6 +10,14 @@ constexpr u64 kSyscallSize = 2;  // the kernel steps back over it to restart a c
 
 }  // namespace
 
+u64 Slice::instructions() const {
+  u64 count = instructions_after;
+  for (const Branch& branch : branches) count += branch.instructions;
+  return count;
+}
+
+u64 Slice::edges() const { return std::ranges::count_if(branches, is_edge); }
+
 bool Slicer::next(Slice& slice) {
   if (rest_.branches.empty() && !trace_.next(rest_)) return false;
   static_cast<ThreadStretch&>(slice) = rest_;
@@ -63,8 +71,7 @@ void Slicer::remember(Thread& thread, const Slice& slice) const {
 }
 
 void Slicer::count_instructions(Thread& thread, Slice& slice) const {
-  u64 instructions = slice.instructions_after;
-  for (const Branch& branch : slice.branches) instructions += branch.instructions;
+  const u64 instructions = slice.instructions();
   slice.instructions_owed = thread.instructions_owed;
   thread.instructions_owed += instructions;
   slice.clock_ticked = false;

@@ -19,6 +19,9 @@ struct Slice : ThreadStretch {
   u64 branch_number = 0;      // of its first, in the whole trace
   u64 instructions_owed = 0;  // that the thread has run since its last instruction sample
   bool clock_ticked = false;  // a period of time has ended, so its first instruction is a sample
+
+  u64 instructions() const;
+  u64 edges() const;
 };
 
 // Cuts a trace into slices.

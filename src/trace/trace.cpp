@@ -14,27 +14,31 @@ constexpr size_t kSegmentsAheadPerThread = 64;
 
 }  // namespace
 
-std::unique_ptr<Trace> Trace::of_intel_pt(const perfdata::Header& header,
-                                          const perfdata::Record& info, process::Machine& machine) {
-  const perfdata::Event* event = PtSegments::event_of(header, info);
-  if (!event) return nullptr;
-  auto segments = std::make_unique<PtSegments>(header, info);
-  const Source source = segments->made_in_software() ? Source::kTranslator : Source::kIntelPt;
-  return std::make_unique<Trace>(source, *event, std::move(segments), machine);
+std::unique_ptr<Trace> Trace::of_buffers(const perfdata::Header& header,
+                                         const perfdata::Record& info, process::Machine& machine) {
+  const auto settings = BufferSettings::parse(header, info);
+  if (!settings) return nullptr;
+  std::unique_ptr<Segments> segments;
+  if (settings->type == perfdata::intel_pt::kAuxtraceType)
+    segments = std::make_unique<PtSegments>(header, *settings);
+  else
+    segments = std::make_unique<BtsSegments>(*settings);
+  return std::make_unique<Trace>(*settings->event, std::move(segments), machine);
 }
 
-std::unique_ptr<Trace> Trace::of_bts(const perfdata::Header& header, process::Machine& machine) {
+std::unique_ptr<Trace> Trace::of_branch_samples(const perfdata::Header& header,
+                                                process::Machine& machine) {
   for (const perfdata::Event& event : header.events) {
     if (event.attr.is_branch_trace() && event.attr.samples(perfdata::field::kAddr))
-      return std::make_unique<Trace>(Source::kBts, event, std::make_unique<BtsSegments>(event),
+      return std::make_unique<Trace>(event, std::make_unique<BtsSegments>(BufferSettings{&event}),
                                      machine);
   }
   return nullptr;
 }
 
-Trace::Trace(Source source, const perfdata::Event& event, std::unique_ptr<Segments> segments,
+Trace::Trace(const perfdata::Event& event, std::unique_ptr<Segments> segments,
              process::Machine& machine)
-    : source_(source), event_(event), segments_(std::move(segments)), machine_(machine) {
+    : event_(event), segments_(std::move(segments)), machine_(machine) {
   for (unsigned i = 0; i < thread_count(); ++i) blocks_.emplace_back(history_);
 }
 
@@ -48,7 +52,7 @@ void Trace::note(const perfdata::Record& record,
 
 BlockCache& Trace::blocks(const Context& context) {
   BlockCache& blocks = blocks_[thread_index()];
-  blocks.look_at(context, machine::Mode::kX86_64);
+  blocks.look_at(context);
   return blocks;
 }
 
@@ -96,6 +100,8 @@ bool Trace::next(ThreadStretch& stretch) {
   stretch.program = history_.execs(stretch.context);
   if (!stretch.thread.name)
     stretch.thread.name = machine_.view(stretch.context.pid, stretch.context.tid).name;
+  if (stretch.gap) ++gaps_[stretch.gap->code];
+  branches_ += stretch.branches.size();
   if (++cursor.stretch < cursor.path->stretches()) {
     cursor.time = cursor.path->stretch(cursor.stretch).context.time;
     cursors_.push(std::move(cursor));
@@ -106,6 +112,15 @@ bool Trace::next(ThreadStretch& stretch) {
 void Trace::rewind() {
   decoded_ = 0;
   cursors_ = {};
+  gaps_.clear();
+  branches_ = 0;
+}
+
+u64 Trace::estimate_branches() {
+  if (!extents_) extents_ = segments_->cut();
+  u64 size = 0;
+  for (const Segments::Extent& extent : *extents_) size += extent.size;
+  return size;
 }
 
 double Trace::progress() const {

@@ -20,19 +20,18 @@ struct ThreadStretch : Stretch {
 // stretches, which it decodes ahead on all threads.
 class Trace {
  public:
-  enum class Source : u8 { kTranslator, kIntelPt, kBts };
-
   // For an AUXTRACE_INFO record; null if it is of another kind of trace.
-  static std::unique_ptr<Trace> of_intel_pt(const perfdata::Header& header,
+  static std::unique_ptr<Trace> of_buffers(const perfdata::Header& header,
                                             const perfdata::Record& info, process::Machine& machine);
   // Null if no event's samples are branches.
-  static std::unique_ptr<Trace> of_bts(const perfdata::Header& header, process::Machine& machine);
+  static std::unique_ptr<Trace> of_branch_samples(const perfdata::Header& header, process::Machine& machine);
 
-  Trace(Source source, const perfdata::Event& event, std::unique_ptr<Segments> segments,
+  Trace(const perfdata::Event& event, std::unique_ptr<Segments> segments,
         process::Machine& machine);
 
-  Source source() const { return source_; }
   const perfdata::Event& event() const { return event_; }
+  // Whether it tells the time all along, and not only now and then.
+  bool has_clock() const { return segments_->has_clock(); }
 
   // In time order, each after the machine has applied it. `chunks` hold the record.
   void note(const perfdata::Record& record,
@@ -41,6 +40,11 @@ class Trace {
   bool next(ThreadStretch& stretch);
   // Starts again.
   void rewind();
+  // Once all records are noted. Within a factor of ten.
+  u64 estimate_branches();
+  // Of the stretches so far.
+  u64 branches() const { return branches_; }
+  const std::map<Gap::Code, u64>& gaps() const { return gaps_; }
   // From 0 to 1.
   double progress() const;
 
@@ -63,7 +67,6 @@ class Trace {
   void decode_ahead();
   std::shared_ptr<Path> spare_path();
 
-  Source source_;
   const perfdata::Event& event_;
   std::unique_ptr<Segments> segments_;
   process::Machine& machine_;
@@ -71,6 +74,8 @@ class Trace {
   std::vector<std::shared_ptr<const perfdata::Chunk>> chunks_;
   std::optional<std::vector<Segments::Extent>> extents_;
   size_t decoded_ = 0;
+  u64 branches_ = 0;
+  std::map<Gap::Code, u64> gaps_;
   std::priority_queue<Cursor> cursors_;
   std::deque<BlockCache> blocks_;  // for each thread
   std::deque<std::shared_ptr<Path>> paths_;  // kept for their memory, oldest first

@@ -1,0 +1,67 @@
+#include "profile/trace_counts.h"
+
+namespace bt::profile {
+namespace {
+
+constexpr size_t kMostEntries = 1 << 19;
+constexpr size_t kEntriesPerGroup = 16;  // what a group costs by itself
+
+}  // namespace
+
+TraceCounts::Tables& TraceCounts::tables_of(const trace::Slice& slice, u32 context) {
+  const trace::Context& moment = slice.context;
+  const auto [entry, added] =
+      tables_.try_emplace({context, moment.pid, trace_.history().version(moment), moment.mode});
+  if (added) entry->second.group = {context, slice.thread, moment};
+  return entry->second;
+}
+
+void TraceCounts::add_instructions(const trace::Slice& slice, u32 context) {
+  Counts<2>& runs = tables_of(slice, context).runs;
+  size_ -= runs.size();
+  u64 position = slice.start;
+  for (const trace::Branch& branch : slice.branches) {
+    ++runs[{branch.start_after(position), branch.instructions}];
+    position = branch.to;
+  }
+  ++runs[{position, slice.instructions_after}];
+  size_ += runs.size();
+}
+
+void TraceCounts::add_branches(const trace::Slice& slice, u32 context, bool with_previous) {
+  Tables& tables = tables_of(slice, context);
+  size_ -= tables.size();
+  trace::Edge previous = slice.before.empty() ? trace::Edge{} : slice.before.back();
+  for (const trace::Branch& branch : slice.branches) {
+    if (!is_edge(branch)) continue;
+    if (with_previous)
+      ++tables.pairs[{branch.from, branch.to, previous.from, previous.to}];
+    else
+      ++tables.edges[{branch.from, branch.to}];
+    previous = {branch.from, branch.to};
+  }
+  size_ += tables.size();
+}
+
+bool TraceCounts::is_large() const {
+  return size_ + tables_.size() * kEntriesPerGroup > kMostEntries;
+}
+
+void TraceCounts::drain(const VisitInstruction& instruction, const VisitBranch& branch) {
+  for (const auto& [key, tables] : tables_) {
+    const Group& group = tables.group;
+    // Runs overlap: each ends at another taken branch.
+    absl::flat_hash_map<u64, u64> by_address;
+    trace::BlockCache& blocks = trace_.blocks(group.moment);
+    for (const auto& [run, count] : tables.runs)
+      blocks.for_each_of(run[0], run[1], [&, n = count](u64 address) { by_address[address] += n; });
+    for (const auto& [address, count] : by_address) instruction(group, address, count);
+    for (const auto& [edge, count] : tables.edges) branch(group, {edge[0], edge[1]}, {}, count);
+    for (const auto& [pair, count] : tables.pairs)
+      branch(group, {pair[0], pair[1]}, {pair[2], pair[3]}, count);
+  }
+  tables_.clear();
+  size_ = 0;
+}
+
+}  // namespace bt::profile
