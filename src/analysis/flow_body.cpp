@@ -42,7 +42,7 @@ void Body::execute(const Place& place, bool with_lines, TreeBuilder& tree) {
     open(place.scope, Label::Kind::kInlined, tree);
     line_ = {};
   }
-  if (!with_lines || !place.line.path || std::exchange(line_, place.line) == place.line) return;
+  if (!with_lines || !place.line.file || std::exchange(line_, place.line) == place.line) return;
   show(place.scope, tree);
   tree.add({.kind = Label::Kind::kSourceLine, .line = place.line});
 }

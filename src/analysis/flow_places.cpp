@@ -46,20 +46,30 @@ void Places::describe(Place& place) {
   if (!place.in_plt) describe_source(place);
 }
 
+const SourceFile* Places::file_of(const symbols::Object& object,
+                                  const symbols::dwarf::SourceFile& entry) {
+  const SourceFile*& known = files_by_entry_[&entry];
+  if (!known) {
+    const SourceFile file{entry.path(), &object, &entry};
+    known = &files_.try_emplace({&object, file.path}, file).first->second;
+  }
+  return known;
+}
+
 void Places::describe_source(Place& place) {
   const symbols::dwarf::DebugInfo* info = place.object->debug_info();
   std::vector<symbols::dwarf::SourceFrame> frames;
   if (info) info->frames_at(place.address, frames);
   if (frames.empty()) return;
   const auto line_of = [&](const symbols::dwarf::SourceFrame& frame) {
-    return frame.file && frame.line ? Line{intern(frame.file->path()), frame.line} : Line{};
+    return frame.file && frame.line ? Line{file_of(*place.object, *frame.file), frame.line} : Line{};
   };
   place.line = line_of(frames.front());
   for (size_t caller = frames.size() - 1; caller > 0; --caller) {
     const std::string full_name = symbols::dwarf::qualified_name(frames[caller - 1].function);
     const Scope scope{place.scope, intern(trace::short_function_name(full_name)),
                       line_of(frames[caller]), trace::is_function(full_name, wanted_)};
-    const std::tuple key(place.function, scope.parent, scope.name, scope.call.path,
+    const std::tuple key(place.function, scope.parent, scope.name, scope.call.file,
                          scope.call.number, frames[caller].column);
     place.scope = &scopes_.try_emplace(key, scope).first->second;
   }

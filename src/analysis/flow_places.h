@@ -7,10 +7,21 @@
 
 #include "trace/trace.h"
 
+namespace bt::symbols::dwarf {
+struct SourceFile;
+}
+
 namespace bt::analysis::flow {
 
+// One for each path in an object.
+struct SourceFile {
+  std::string path;
+  const symbols::Object* object = nullptr;
+  const symbols::dwarf::SourceFile* entry = nullptr;
+};
+
 struct Line {
-  const std::string* path = nullptr;  // null if unknown
+  const SourceFile* file = nullptr;  // null if unknown
   u32 number = 0;
 
   bool operator==(const Line&) const = default;
@@ -74,17 +85,20 @@ class Places {
 
   void describe(Place& place);
   void describe_source(Place& place);
+  const SourceFile* file_of(const symbols::Object& object, const symbols::dwarf::SourceFile& entry);
   const Function& function_of(const symbols::Object& object, const symbols::Symbol& symbol);
 
   std::string wanted_;
   std::set<std::string> texts_;
+  std::map<std::pair<const symbols::Object*, std::string>, SourceFile> files_;
+  absl::flat_hash_map<const symbols::dwarf::SourceFile*, const SourceFile*> files_by_entry_;
   std::deque<Place> places_;
   absl::flat_hash_map<Key, const Place*> by_offset_;
   std::map<std::pair<const symbols::Object*, std::string_view>, Function> functions_;
   std::map<const Place*, Function> unnamed_;
   std::map<std::pair<const Function*, const Function*>, Function> aliases_;
   std::map<const symbols::Object*, std::vector<u64>> wanted_entries_;
-  std::map<std::tuple<const Function*, const Scope*, const std::string*, const std::string*, u32, u32>,
+  std::map<std::tuple<const Function*, const Scope*, const std::string*, const SourceFile*, u32, u32>,
            Scope>
       scopes_;
 };

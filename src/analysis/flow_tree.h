@@ -27,7 +27,7 @@ struct Label {
   bool operator==(const Label&) const = default;
   template <class Hash>
   friend Hash AbslHashValue(Hash hash, const Label& label) {
-    return Hash::combine(std::move(hash), label.kind, label.text, label.object, label.line.path,
+    return Hash::combine(std::move(hash), label.kind, label.text, label.object, label.line.file,
                          label.line.number);
   }
 };

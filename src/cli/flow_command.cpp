@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/input_options.h"
+#include "cli/source_options.h"
 #include "cli/warnings.h"
 #include "output/flow_text.h"
 #include "record/recorder.h"
@@ -59,7 +60,6 @@ class FlowCommand : public Command {
   void declare(OptionTable& table) override {
     table.stop_at_first_operand();
     input_.declare_file(table);
-    input_.declare_search(table);
     table.value(0, "depth", "N", "Show only N levels of calls",
                 [&](std::string_view text) { options_.depth = to_count(text, 1, kDeepestCut); });
     table.text(0, "from", "FUNCTION", "Show only the calls of FUNCTION", options_.from);
@@ -74,6 +74,8 @@ class FlowCommand : public Command {
                options_.kernel);
     table.flag(0, "diff", "Show where the runs in two recordings first part", diff_);
     table.flag(0, "libraries", "With --diff, compare the system's libraries too", libraries_);
+    input_.declare_search(table);
+    sources_.declare(table);
   }
 
   int run(Arguments operands) override {
@@ -106,7 +108,7 @@ class FlowCommand : public Command {
     if (calls.threads().empty())
       fail("the trace has no branches{}", tids_.empty() ? "" : " of the threads given to --tid");
     if (calls.is_empty() && !options_.from.empty()) fail("the trace has no call of {}", options_.from);
-    output::print_flow(calls, tail_);
+    output::print_flow(calls, tail_, sources_.search(input_.search.symfs));
     warn_of_losses(recording);
   }
 
@@ -127,11 +129,12 @@ class FlowCommand : public Command {
     warn_of_losses(second);
     if (!diff.parting() && diff.common_branches() == 0)
       fail("the traces have no branches to compare{}", options_.from.empty() ? "" : " in " + options_.from);
-    output::print_flow_diff(diff, {files[0], files[1]});
+    output::print_flow_diff(diff, {files[0], files[1]}, sources_.search(input_.search.symfs));
     return diff.parting() || diff.threads()[0].size() != diff.threads()[1].size();
   }
 
   InputOptions input_;
+  SourceOptions sources_;
   flow::Options options_;
   std::vector<i32> tids_;
   u64 tail_ = 0;

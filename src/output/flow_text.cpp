@@ -1,8 +1,10 @@
 #include "output/flow_text.h"
 
+#include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/text_buffer.h"
+#include "source/finder.h"
 
 namespace bt::output {
 namespace {
@@ -21,32 +23,48 @@ std::string with_commas(u64 number) {
 
 class Sources {
  public:
-  // Empty if the file or the line is not there.
-  std::optional<std::string> text(const std::string& path, u32 number) {
-    const auto [lines, added] = files_.try_emplace(&path);
-    if (added) {
-      const std::string content = read_regular_file(path).value_or("");
-      for (std::string_view rest = content; !rest.empty();) lines->second.emplace_back(take_line(rest));
+  explicit Sources(const source::Search& search) : finder_(search) {}
+
+  // Empty if the line is not there, or is known to be another than was compiled.
+  std::optional<std::string> text(const SourceFile& file, u32 number) {
+    const source::File*& found = files_[&file];
+    if (!found) order_.push_back(found = &finder_.find(*file.object, *file.entry));
+    if (found->state == State::kDifferent || number - 1 >= found->text.line_count())
+      return std::nullopt;
+    return found->text.line(number);
+  }
+
+  void warn_of_problems() const {
+    std::vector<const source::File*> missing;
+    for (const source::File* file : order_) {
+      if (!file->found())
+        missing.push_back(file);
+      else if (const std::string problem = file->problem(); !problem.empty())
+        warn("{}", problem);
     }
-    if (number - 1 >= lines->second.size()) return std::nullopt;
-    std::string line;
-    for (const char c : lines->second[number - 1]) line.append(c == '\t' ? 8 - line.size() % 8 : 1, c == '\t' ? ' ' : c);
-    return printable(line);
+    if (missing.size() == 1) warn("{}", missing[0]->problem());
+    if (missing.size() > 1)
+      warn("{} source files were not found, such as {}; --source and --prefix say where to look",
+           missing.size(), missing.back()->recorded_path);
   }
 
  private:
-  std::map<const std::string*, std::vector<std::string>> files_;
+  using State = source::File::State;
+
+  source::Finder finder_;
+  absl::flat_hash_map<const SourceFile*, const source::File*> files_;
+  std::vector<const source::File*> order_;
 };
 
 void print_line(TextBuffer& out, const Line& line) {
-  (out << printable(base_name(*line.path)) << ':').decimal(line.number);
+  (out << printable(base_name(line.file->path)) << ':').decimal(line.number);
 }
 
 void print_label(TextBuffer& out, const Label& label, Sources& sources) {
   using enum Label::Kind;
   if (label.kind == kSourceLine) {
     print_line(out, label.line);
-    if (const auto text = sources.text(*label.line.path, label.line.number)) out << "  " << trim(*text);
+    if (const auto text = sources.text(*label.line.file, label.line.number)) out << "  " << trim(*text);
     return;
   }
   if (label.kind == kNote)
@@ -58,7 +76,7 @@ void print_label(TextBuffer& out, const Label& label, Sources& sources) {
   if (label.kind == kInlined) out << " (inlined)";
   if (label.kind == kInlinedAgain) out << " (inlined, continued)";
   if (label.kind == kSignalHandler) out << " (signal handler)";
-  if (label.line.path) print_line(out << "  ", label.line);
+  if (label.line.file) print_line(out << "  ", label.line);
 }
 
 // Without recursion, as a trace can be a million calls deep.
@@ -104,7 +122,7 @@ void print_tree(TextBuffer& out, const Tree& tree, u32 root, u64 tail, Sources& 
 void print_place(TextBuffer& out, const Place& place) {
   if (place.scope || place.function)
     out << printable(place.scope ? *place.scope->name : *place.function->name) << "  ";
-  if (place.line.path) {
+  if (place.line.file) {
     print_line(out, place.line);
     out << "  ";
   }
@@ -114,10 +132,10 @@ void print_place(TextBuffer& out, const Place& place) {
 }
 
 void print_source(TextBuffer& out, const Line& line, u32 context, Sources& sources) {
-  if (!line.path) return;
+  if (!line.file) return;
   for (u32 number = line.number - std::min(line.number - 1, context);
        number - line.number != context + 1; ++number) {
-    if (const auto text = sources.text(*line.path, number))
+    if (const auto text = sources.text(*line.file, number))
       (out << (number == line.number ? "  > " : "    ")).decimal(number, 5) << "  " << *text << '\n';
   }
 }
@@ -144,9 +162,9 @@ void print_calls(TextBuffer& out, const Diff::Parting& parting, Sources& sources
 
 }  // namespace
 
-void print_flow(const Flow& flow, u64 tail) {
+void print_flow(const Flow& flow, u64 tail, const source::Search& search) {
   TextBuffer out;
-  Sources sources;
+  Sources sources(search);
   bool first = true;
   for (const Flow::Thread& thread : flow.threads()) {
     if (flow.tree().children(thread.root).empty()) continue;
@@ -156,12 +174,13 @@ void print_flow(const Flow& flow, u64 tail) {
     }
     print_tree(out, flow.tree(), thread.root, tail, sources);
   }
-  out.flush();
+  out.flush() ;
+  sources.warn_of_problems();
 }
 
-void print_flow_diff(const Diff& diff, const std::array<std::string, 2>& names) {
+void print_flow_diff(const Diff& diff, const std::array<std::string, 2>& names, const source::Search& search) {
   TextBuffer out;
-  Sources sources;
+  Sources sources(search);
   const std::string common = with_commas(diff.common_branches());
   const auto& threads = diff.threads();
   if (!diff.parting()) {
@@ -190,6 +209,7 @@ void print_flow_diff(const Diff& diff, const std::array<std::string, 2>& names) 
     }
   }
   out.flush();
+  sources.warn_of_problems();
 }
 
 }  // namespace bt::output

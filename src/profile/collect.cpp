@@ -76,19 +76,19 @@ class Collector {
     const perfdata::SampleIdentity who{moment.pid, moment.tid, moment.cpu, moment.time};
     if (!options_.filter.covers_moment(who)) return;
     const bool of_branches = samples.exact() == TraceSamples::Exact::kBranches;
-    const u64 count = of_branches ? slice.edges() : slice.instructions();
-    totals_[event.index] += {count, count};
-    if (of_branches) branch_totals_[event.index] += count;
-    if (!count || !options_.filter.covers_thread(who, slice.thread.name->text)) return;
+    const auto add_total = [&](u64 count) {
+      totals_[event.index] += {count, count};
+      if (of_branches) branch_totals_[event.index] += count;
+    };
+    if (!options_.filter.covers_thread(who, slice.thread.name->text))
+      return add_total(of_branches ? slice.edges() : slice.instructions());
 
     if (const process::Mapping* mapping = slice.thread.find_anywhere(slice.start))
       prepare(*mapping->object);
     if (!trace_counts_) trace_counts_.emplace(samples.trace());
     const u32 context = context_of(event, slice.thread, who);
-    if (of_branches)
-      trace_counts_->add_branches(slice, context, options_.transfer_ranges);
-    else
-      trace_counts_->add_instructions(slice, context);
+    add_total(of_branches ? trace_counts_->add_branches(slice, context, options_.transfer_ranges)
+                          : trace_counts_->add_instructions(slice, context));
     if (trace_counts_->is_large()) drain_trace_counts();
   }
 

@@ -16,31 +16,37 @@ TraceCounts::Tables& TraceCounts::tables_of(const trace::Slice& slice, u32 conte
   return entry->second;
 }
 
-void TraceCounts::add_instructions(const trace::Slice& slice, u32 context) {
-  Counts<2>& runs = tables_of(slice, context).runs;
+u64 TraceCounts::add_instructions(const trace::Slice& slice, u32 context) {
+  WordCounts<2>& runs = tables_of(slice, context).runs;
   size_ -= runs.size();
   u64 position = slice.start;
+  u64 total = slice.instructions_after;
   for (const trace::Branch& branch : slice.branches) {
-    ++runs[{branch.start_after(position), branch.instructions}];
+    runs.add({branch.start_after(position), branch.instructions});
     position = branch.to;
+    total += branch.instructions;
   }
-  ++runs[{position, slice.instructions_after}];
+  runs.add({position, slice.instructions_after});
   size_ += runs.size();
+  return total;
 }
 
-void TraceCounts::add_branches(const trace::Slice& slice, u32 context, bool with_previous) {
+u64 TraceCounts::add_branches(const trace::Slice& slice, u32 context, bool with_previous) {
   Tables& tables = tables_of(slice, context);
   size_ -= tables.size();
+  u64 total = 0;
   trace::Edge previous = slice.before.empty() ? trace::Edge{} : slice.before.back();
   for (const trace::Branch& branch : slice.branches) {
     if (!is_edge(branch)) continue;
     if (with_previous)
-      ++tables.pairs[{branch.from, branch.to, previous.from, previous.to}];
+      tables.pairs.add({branch.from, branch.to, previous.from, previous.to});
     else
-      ++tables.edges[{branch.from, branch.to}];
+      tables.edges.add({branch.from, branch.to});
     previous = {branch.from, branch.to};
+    ++total;
   }
   size_ += tables.size();
+  return total;
 }
 
 bool TraceCounts::is_large() const {
@@ -53,12 +59,15 @@ void TraceCounts::drain(const VisitInstruction& instruction, const VisitBranch& 
     // Runs overlap: each ends at another taken branch.
     absl::flat_hash_map<u64, u64> by_address;
     trace::BlockCache& blocks = trace_.blocks(group.moment);
-    for (const auto& [run, count] : tables.runs)
-      blocks.for_each_of(run[0], run[1], [&, n = count](u64 address) { by_address[address] += n; });
+    tables.runs.for_each([&](const auto& run, u64 count) {
+      blocks.for_each_of(run[0], run[1], [&](u64 address) { by_address[address] += count; });
+    });
     for (const auto& [address, count] : by_address) instruction(group, address, count);
-    for (const auto& [edge, count] : tables.edges) branch(group, {edge[0], edge[1]}, {}, count);
-    for (const auto& [pair, count] : tables.pairs)
+    tables.edges.for_each(
+        [&](const auto& edge, u64 count) { branch(group, {edge[0], edge[1]}, {}, count); });
+    tables.pairs.for_each([&](const auto& pair, u64 count) {
       branch(group, {pair[0], pair[1]}, {pair[2], pair[3]}, count);
+    });
   }
   tables_.clear();
   size_ = 0;

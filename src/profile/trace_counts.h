@@ -2,6 +2,7 @@
 
 #include <absl/container/node_hash_map.h>
 
+#include "profile/word_counts.h"
 #include "trace/slicer.h"
 
 namespace bt::profile {
@@ -23,8 +24,9 @@ class TraceCounts {
 
   explicit TraceCounts(trace::Trace& trace) : trace_(trace) {}
 
-  void add_instructions(const trace::Slice& slice, u32 context);
-  void add_branches(const trace::Slice& slice, u32 context, bool with_previous);
+  // These return how many they counted.
+  u64 add_instructions(const trace::Slice& slice, u32 context);
+  u64 add_branches(const trace::Slice& slice, u32 context, bool with_previous);
 
   // Whether it is time to drain.
   bool is_large() const;
@@ -32,23 +34,11 @@ class TraceCounts {
   void drain(const VisitInstruction& instruction, const VisitBranch& branch);
 
  private:
-  template <size_t kWords>
-  struct Hash {
-    size_t operator()(const std::array<u64, kWords>& key) const {
-      constexpr u64 kMix = 0x9e3779b97f4a7c15;
-      u64 sum = 0;
-      for (const u64 word : key) sum = std::rotl(sum, 23) + word;
-      const auto product = static_cast<unsigned __int128>(sum) * kMix;
-      return product ^ product >> 64;
-    }
-  };
-  template <size_t kWords>
-  using Counts = absl::flat_hash_map<std::array<u64, kWords>, u64, Hash<kWords>>;
   struct Tables {
     Group group;
-    Counts<2> runs;   // by start and number of instructions
-    Counts<2> edges;  // by source and target
-    Counts<4> pairs;  // by those, and the previous edge's
+    WordCounts<2> runs;   // by start and number of instructions
+    WordCounts<2> edges;  // by source and target
+    WordCounts<4> pairs;  // by those, and the previous edge's
 
     size_t size() const { return runs.size() + edges.size() + pairs.size(); }
   };

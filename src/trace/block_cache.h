@@ -20,7 +20,7 @@ class CodeSource {
 };
 
 // Straight code, up to and with its first instruction that can branch.
-struct Block {
+struct alignas(64) Block {
   u64 start = 0;
   u64 last = 0;          // the address of the last instruction
   u64 target = 0;        // of that, if it is a direct branch
@@ -51,6 +51,8 @@ class BlockCache {
     return *guess;
   }
   Block& at(u64 address);
+  // For the target of an indirect branch.
+  Block*& guess_for(u64 address) { return guesses_[(address ^ address >> 12) % kGuesses]; }
 
   // How many of the block's instructions come before `address`; empty if none starts there.
   static std::optional<u32> instructions_before(const Block& block, u64 address);
@@ -62,6 +64,8 @@ class BlockCache {
   u64 skip(u64 address, u64 count);
 
  private:
+  static constexpr size_t kGuesses = 4096;
+
   // Returns the first address at which `goes_on` is false, or there is no code.
   template <class Visit>
   u64 walk(u64 address, const Visit& goes_on);
@@ -73,6 +77,7 @@ class BlockCache {
   absl::flat_hash_map<std::tuple<i32, u64, machine::Mode>, u64> views_;
   absl::flat_hash_map<u64, Block*> by_address_;
   std::deque<Block> blocks_;
+  std::vector<Block*> guesses_ = std::vector<Block*>(kGuesses);
 };
 
 }  // namespace bt::trace

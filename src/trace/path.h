@@ -65,15 +65,30 @@ struct Stretch {
 class Path {
  public:
   void clear() {
-    branches_.clear();
+    size_ = 0;
     marks_.clear();
   }
   void begin_stretch(const Context& context, u64 start) {
-    if (!marks_.empty() && marks_.back().first == branches_.size() && !marks_.back().gap)
+    if (!marks_.empty() && marks_.back().first == size_ && !marks_.back().gap)
       marks_.pop_back();
-    marks_.push_back({context, start, branches_.size()});
+    marks_.push_back({context, start, size_});
   }
-  void add(const Branch& branch) { branches_.push_back(branch); }
+  // push_back would put it together on the stack first, and wait for that.
+  [[gnu::always_inline]] void add(const Branch& branch) {
+    if (size_ == branches_.size()) [[unlikely]]
+      branches_.resize(2 * size_ + 64);
+    Branch& added = branches_[size_++];
+    added.from = branch.from;
+    added.to = branch.to;
+    added.instructions = branch.instructions;
+    added.length = branch.length;
+    added.transfer = branch.transfer;
+    added.cause = branch.cause;
+    added.ends = branch.ends;
+  }
+  size_t size() const { return size_; }
+  // Within the last stretch.
+  void take_back_to(size_t size) { size_ = size; }
   // These two end a stretch.
   void add_instructions(u32 count) { marks_.back().instructions_after = count; }
   void add_gap(const Gap& gap) { marks_.back().gap = gap; }
@@ -81,7 +96,7 @@ class Path {
   size_t stretches() const { return marks_.size(); }
   Stretch stretch(size_t index) const {
     const Mark& mark = marks_[index];
-    const size_t end = index + 1 < marks_.size() ? marks_[index + 1].first : branches_.size();
+    const size_t end = index + 1 < marks_.size() ? marks_[index + 1].first : size_;
     return {mark.context, mark.start, std::span(branches_).subspan(mark.first, end - mark.first),
             mark.instructions_after, mark.gap};
   }
@@ -96,6 +111,7 @@ class Path {
   };
 
   std::vector<Branch> branches_;
+  size_t size_ = 0;  // of those in use
   std::vector<Mark> marks_;
 };
 

@@ -4,6 +4,8 @@
 
 #include <memory>
 
+#include "trace/pt_plain.h"
+
 namespace bt::trace {
 namespace {
 
@@ -38,6 +40,7 @@ class SegmentDecoder {
                  BlockCache& blocks, Path& path)
       : trace_(trace),
         segment_(segment),
+        packets_(packets),
         query_(make_decoder(trace.processor(), packets)),
         blocks_(blocks),
         path_(path),
@@ -50,6 +53,8 @@ class SegmentDecoder {
     if (status_ >= 0 && !(status_ & pts_ip_suppressed)) ip_ = start;
     state_ = ip_ ? State::kRunning : State::kOff;
     begin_stretch();
+    while (status_ >= 0 && (status_ & pts_event_pending)) take_event();
+    if (status_ == 0 && ip_ == start && state_ == State::kRunning) try_shortcut();
     while (status_ >= 0 && (status_ & (pts_event_pending | pts_eos)) != pts_eos) {
       if (status_ & pts_event_pending)
         take_event();
@@ -70,6 +75,15 @@ class SegmentDecoder {
     context_.mode = mode_;
     blocks_.look_at(context_);
     path_.begin_stretch(context_, state_ == State::kRunning ? ip_ : 0);
+  }
+  void try_shortcut() {
+    if (!segment_.header_size || segment_.header_size > packets_.size()) return;
+    const auto end =
+        follow_plain_packets(packets_.subspan(segment_.header_size), ip_, blocks_, path_);
+    if (!end) return;
+    ip_ = end->address;
+    instructions_ = end->instructions;
+    status_ = pts_eos;
   }
   void set_time(u64 counter) {
     counter_ = counter;
@@ -118,7 +132,7 @@ class SegmentDecoder {
     } else if (block.transfer == Transfer::kJump || block.transfer == Transfer::kCall) {
       // A call of the next instruction only reads its address.
       if (block.transfer == Transfer::kCall && block.target != block.end())
-        returns_.push_back(&block);
+        returns_.emplace_back(&block);
       take(block, block.target);
     } else {
       return false;
@@ -175,9 +189,10 @@ class SegmentDecoder {
       status_ &= ~pts_ip_suppressed;
       return lose_track(Gap::Code::kBadPacket);
     }
-    if (block.transfer == Transfer::kIndirectCall) returns_.push_back(&block);
+    if (block.transfer == Transfer::kIndirectCall) returns_.emplace_back(&block);
     if (block.transfer == Transfer::kReturn && !returns_.empty()) returns_.pop_back();
     take(block, to);
+    guess_ = &blocks_.guess_for(to);
     if (!trace_.made_in_software()) follow_clock();
   }
 
@@ -294,13 +309,14 @@ class SegmentDecoder {
   }
 
   struct Return {
-    Return(Block* block) : address(block->end()), call(block) {}
+    explicit Return(Block* block) : address(block->end()), call(block) {}
     u64 address;
     Block* call;
   };
 
   const PtSegments& trace_;
   const PtSegment& segment_;
+  Bytes packets_;
   QueryDecoder query_;
   BlockCache& blocks_;
   Path& path_;

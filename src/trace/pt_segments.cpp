@@ -16,11 +16,13 @@ namespace {
 using namespace perfdata;
 using namespace perfdata::intel_pt;
 
+constexpr unsigned kMostPacketsInSyncPoint = 64;
 constexpr u64 kPadding = 7;  // at most this many zeros end a piece, and take no offsets
 
 struct SyncPoint {
   size_t offset;
-  u64 counter;
+  u64 counter = 0;
+  size_t size = 0;
 };
 
 std::vector<SyncPoint> find_sync_points(Bytes bytes) {
@@ -35,10 +37,14 @@ std::vector<SyncPoint> find_sync_points(Bytes bytes) {
     u64 offset = 0;
     pt_pkt_get_sync_offset(decoder.get(), &offset);
     if (!points.empty() && offset <= points.back().offset) break;
-    SyncPoint& point = points.emplace_back(SyncPoint{offset, 0});
+    SyncPoint& point = points.emplace_back(SyncPoint{offset});
+    unsigned count = 0;
     for (pt_packet packet; pt_pkt_next(decoder.get(), &packet, sizeof packet) >= 0;) {
       if (packet.type == ppt_tsc) point.counter = packet.payload.tsc.tsc;
-      if (packet.type == ppt_tsc || packet.type == ppt_psbend) break;
+      if (packet.type == ppt_psbend && pt_pkt_get_offset(decoder.get(), &offset) >= 0)
+        point.size = offset - point.offset;
+      if (packet.type == ppt_psbend || packet.type == ppt_ovf || ++count > kMostPacketsInSyncPoint)
+        break;
     }
   }
   return points;
@@ -158,6 +164,7 @@ void PtSegments::split_buffer(std::span<const Piece> pieces) {
         segments_.back().next = bytes.subspan(point.offset);
       }
       PtSegment& segment = segments_.emplace_back();
+      segment.header_size = point.size;
       segment.reference = piece.reference;
       segment.context = {.pid = piece.tid, .tid = piece.tid, .cpu = piece.cpu, .time = time};
       segment.context = context_at(segment, point.counter);

@@ -10,6 +10,7 @@ namespace bt::trace {
 // The packets from one synchronization point to the next, which decode on their own.
 struct PtSegment {
   std::vector<Bytes> parts;
+  size_t header_size = 0;  // of the synchronization point; 0 if that is not whole
   Bytes next;          // starts with the following synchronization point; empty if none follows
   bool lossy = false;  // packets are missing after it
   Context context;     // at its start; the thread is known only in a trace of one thread
