@@ -8,6 +8,9 @@ namespace bt::cli {
 extern const CommandInfo kRecordCommand;
 extern const CommandInfo kReportCommand;
 extern const CommandInfo kFlowCommand;
+extern const CommandInfo kScriptCommand;
+extern const CommandInfo kEvlistCommand;
+extern const CommandInfo kBuildidListCommand;
 extern const CommandInfo kBuildIdCacheCommand;
 
 std::span<const CommandInfo* const> all_commands() {
@@ -15,6 +18,9 @@ std::span<const CommandInfo* const> all_commands() {
       &kRecordCommand,
       &kReportCommand,
       &kFlowCommand,
+      &kScriptCommand,
+      &kEvlistCommand,
+      &kBuildidListCommand,
       &kBuildIdCacheCommand,
   };
   return commands;
