@@ -24,6 +24,7 @@ class ScriptCommand final : public Command {
                  },
                  nullptr, script::FieldChoice::is_field_list});
     input_.declare(options);
+    input_.declare_trace(options);
     filters_.declare(options, 0);
     options.value('F', "fields", "[KIND:]FIELDS",
                   "What to print, or with + and - what to change, for all events or those of the "
@@ -77,9 +78,6 @@ class ScriptCommand final : public Command {
                  options_.task_events);
     options.flag(0, "show-lost-events", "Also print losses", options_.lost_events);
     options.flag(0, "show-switch-events", "Also print context switches", options_.switch_events);
-    options.toggle(0, "no-itrace", "Decode no traces", [](bool off) {
-      if (!off) throw Unsupported("decoding traces is not supported");
-    });
   }
 
   // One of several switches that exclude each other. The first value of T stands for none.
@@ -92,9 +90,11 @@ class ScriptCommand final : public Command {
   }
 
   void read_and_print() {
-    profile::Recording recording(input_.chosen_path(), input_.search);
+    using View = profile::TraceChoice::View;
+    profile::Recording recording(input_.chosen_path(), input_.search,
+                                 input_.trace_choice(header_only_ ? View::kNone : View::kList));
     TextBuffer header;
-    if (header_ || header_only_) output::print_header(recording.header(), header);
+    if (header_ || header_only_) output::print_header(recording.reader().header(), header);
     if (header_only_) return header.flush();
 
     options_.fields = fields_.for_events(recording.header(), options_.call_chains);

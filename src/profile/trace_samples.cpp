@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "perfdata/intel_pt.h"
 
 namespace bt::profile {
 namespace {
@@ -176,6 +177,7 @@ void TraceSamples::choose(const TraceChoice& choice) {
       exact_ = Exact::kInstructions;
   } else if (choice.view == View::kList) {
     itrace_.branches = itrace_.errors = true;
+    itrace_.calls = trace_.event().name != intel_pt::kSoftwareEventName;  // perf's default
   } else {
     itrace_.instruction_period = 1;
     adapts_period_ = true;

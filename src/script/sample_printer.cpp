@@ -15,7 +15,7 @@ using profile::Item;
 using Role = Speller::Role;
 
 constexpr size_t kAddressWidth = 16;
-constexpr size_t kFlagsWidth = 24;
+constexpr int kFlagsWidth = 21;
 
 bool is_in_kernel(const process::ThreadView& thread, u64 address) {
   const process::Mapping* mapping = thread.find_anywhere(address);
@@ -122,7 +122,8 @@ void SamplePrinter::print(const Item& item, const Sample& sample, Page& page) {
   print_line_start(item, sample, options_, page);
   if (fields & kPeriod) out.decimal(sample.period, 10) << ' ';
   if (fields & kEvent) out << shared_.event_names[item.event->index];
-  if (fields & kFlags) out.repeat(' ', kFlagsWidth);
+  if (fields & kFlags)
+    (out << "  ").padded(item.branch ? kind_name(*item.branch) : "", -kFlagsWidth) << ' ';
   if (item.event->attr.is_branch_trace()) return print_branch(item, sample, fields, out);
 
   if ((fields & kTrace) && item.event->attr.type == perfdata::EventType::kTracepoint) {

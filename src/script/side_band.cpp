@@ -73,10 +73,28 @@ void print_body(const Record& record, TextBuffer& out) {
   }
 }
 
+void print_trace_error(const Record& record, TextBuffer& out) {
+  ByteReader in = record.body();
+  const u32 type = in.read<u32>();
+  const u32 code = in.read<u32>();
+  const i32 cpu = in.read<i32>();
+  const i32 pid = in.read<i32>();
+  const i32 tid = in.read<i32>();
+  const bool has_time = in.read<u32>() != 0;
+  const u64 address = in.read<u64>();
+  const u64 time = has_time ? in.read<u64>() : 0;
+  const std::string_view message = as_text(in.rest());
+  out.print(" instruction trace error type {} time {}", type, time / 1'000'000'000);
+  if (time) out.print(".{:09}", time % 1'000'000'000);
+  out.print(" cpu {} pid {} tid {} ip {} code {}: {}\n", cpu, pid, tid, hex(address), code,
+            printable(message.substr(0, message.find('\0'))));
+}
+
 }  // namespace
 
 void print_side_band(const profile::Item& item, const ScriptOptions& options, Page& page) {
   const Record& record = item.record;
+  if (record.type() == kAuxtraceError) return print_trace_error(record, page.text);
   if (!item.event || !is_wanted(record.type(), options)) return;
   const auto identity = perfdata::SampleIdentity::parse(record);
   if (!options.samples.covers_cpu(identity.cpu)) return;
