@@ -1,4 +1,5 @@
 """The translator: exact against single-stepping, and transparent to the program."""
+import collections
 import itertools
 import os
 import resource
@@ -25,7 +26,7 @@ def instructions(tool):
 
 @pytest.mark.parametrize("program", ["instructions", "faults", "jumps", "throw", "true"])
 def test_trace_is_the_single_stepped_path(build, program, monkeypatch):
-    command = {"throw": lambda: [build("trace_throw.cpp", "-O2", "-static")],
+    command = {"throw": lambda: [build("trace_throw.cpp", "-O2", "-static-pie")],
                "true": lambda: [need("true")]
                }.get(program, lambda: [traces.cases(build, "-static"), program])()
     monkeypatch.setenv("GLIBC_TUNABLES", "glibc.pthread.rseq=0")
@@ -37,26 +38,21 @@ def test_trace_is_the_single_stepped_path(build, program, monkeypatch):
 
     assert len(stepped) > 5000
     assert instructions(BACKTRAIL) == stepped
-    # Where the path does not go straight on, a branch says so, and there are no other branches.
-    found = traces.branches()
-    pending = iter(found[1:])
-    branch = next(pending)
-    for here, there in zip(stepped, stepped[1:]):
-        if branch.source == here and branch.target == there:
-            branch = next(pending)
-        elif branch.target == 0 and 0 <= branch.source - here <= LONGEST_INSTRUCTION and (
-                branch.source == here or branch.source != there):
-            while branch.target != there:
-                branch = next(pending)
-            branch = next(pending)
-        elif branch.source == here and branch.target not in stepped:
-            while branch.target != there:  # a jump to where nothing can run
-                branch = next(pending)
-            branch = next(pending)
-        else:
-            assert 0 < there - here <= LONGEST_INSTRUCTION
-    assert (branch.source, branch.target) == (stepped[-1], 0)
-    assert branch is found[-1]
+    # The branches, with straight code between them, make up that path too.
+    pending = collections.deque(stepped)
+    position = 0
+    for line in traces.script("--itrace=be", "-F", "flags,ip,addr"):
+        *flags, source, _, target = line.split()
+        source, last = int(source, 16), None
+        while source and pending and position <= pending[0] < source and (
+                pending[0] == position if last is None else
+                0 < pending[0] - last <= LONGEST_INSTRUCTION):
+            last = pending.popleft()
+        assert source in (0, position) or 0 < source - last <= LONGEST_INSTRUCTION
+        if source and "async" not in flags:
+            assert pending.popleft() == source
+        position = int(target, 16)
+    assert not pending
 
 
 CASES = ["instructions", "faults", "breakpoint", "masks", "restarts", "threads", "abandon",

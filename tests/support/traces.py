@@ -7,7 +7,7 @@ from support.programs import BACKTRAIL, backtrail, run
 RECORD = ("record", "-q", "-e", "branches:u", "-c", "1", "-d", "--branch-source", "software")
 
 Branch = collections.namedtuple("Branch", "tid source source_symbol target target_symbol")
-BRANCH = re.compile(r"\s*(\d+)\s+([0-9a-f]+) (\S+) =>\s+([0-9a-f]+) (\S+)\s*$")
+BRANCH = re.compile(r"\s*(\d+)\s+([0-9a-f]+) (.+) =>\s+([0-9a-f]+) (.+?)\s*$")
 
 
 def cases(build, *flags):
