@@ -1,5 +1,6 @@
 """Decoding Intel PT and BTS, and the views that read them."""
 import collections
+import json
 import random
 import re
 from pathlib import Path
@@ -235,6 +236,24 @@ def test_report_counts_each_branch(build):
     assert (found["loops leaf"], found["loops other"]) == (1000 + 5 * 3, 5)
     assert (found["ping pong"], found["pong ping"]) == (500, 500)
     assert sum(found.values()) == sum(bool(b.source and b.target) for b in traces.branches())
+
+
+@pytest.mark.parametrize("options", [[], ["--from", "quick"]])
+def test_branches_has_exact_trip_counts(build, options):
+    traces.record(build("trace_loops.c", "-O1", "-g"), options=options)
+    table = json.loads(backtrail("branches", "-S", "quick", "--kind", "loop", "--json").stdout)
+    loop, = table["branches"]
+    assert table["exact"]
+    assert (loop["executions"], loop["taken"], loop["trips"]) == (300000, 299999, 300000)
+
+
+def test_branches_counts_those_not_taken_at_the_ends_of_a_trace(code):
+    recording = hardware(code)
+    recording.buffer(pt.sync(), pt.enable(code["work"]), pt.outcomes("TN"), pt.source(code["done"]),
+                     pt.DISABLE)
+    recording.write()
+    loop, = json.loads(backtrail("branches", "--json").stdout)["branches"]
+    assert (loop["executions"], loop["taken"], loop["trips"]) == (2, 1, 2)
 
 
 def test_histories_are_weighted_by_executions_and_not_by_time(build):

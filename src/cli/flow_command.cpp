@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/input_options.h"
+#include "cli/pager.h"
 #include "cli/source_options.h"
 #include "cli/warnings.h"
 #include "output/flow_text.h"
@@ -74,6 +75,7 @@ class FlowCommand : public Command {
                options_.kernel);
     table.flag(0, "diff", "Show where the runs in two recordings first part", diff_);
     table.flag(0, "libraries", "With --diff, compare the system's libraries too", libraries_);
+    table.flag(0, "pager", "On a terminal, show the tree in a pager (the default)", pages_);
     input_.declare_search(table);
     sources_.declare(table);
   }
@@ -108,6 +110,7 @@ class FlowCommand : public Command {
     if (calls.threads().empty())
       fail("the trace has no branches{}", tids_.empty() ? "" : " of the threads given to --tid");
     if (calls.is_empty() && !options_.from.empty()) fail("the trace has no call of {}", options_.from);
+    const Pager pager(pages_);
     output::print_flow(calls, tail_, sources_.search(input_.search.symfs));
     warn_of_losses(recording);
   }
@@ -138,6 +141,7 @@ class FlowCommand : public Command {
   flow::Options options_;
   std::vector<i32> tids_;
   u64 tail_ = 0;
+  bool pages_ = true;
   bool diff_ = false;
   bool libraries_ = false;
 };

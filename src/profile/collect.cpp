@@ -89,6 +89,7 @@ class Collector {
     const u32 context = context_of(event, slice.thread, who);
     add_total(of_branches ? trace_counts_->add_branches(slice, context, options_.transfer_ranges)
                           : trace_counts_->add_instructions(slice, context));
+    if (of_branches && options_.transfer_ranges) trace_counts_->add_runs(slice, context);
     if (trace_counts_->is_large()) drain_trace_counts();
   }
 
@@ -104,7 +105,12 @@ class Collector {
           previous.to ? edge_of(group.thread, previous.from, previous.to) : Transfer::kNoEdge;
       transfers_[{group.context, edge_of(group.thread, edge.from, edge.to), before}] += count;
     };
-    trace_counts_->drain(add_instruction, add_branch);
+    const auto add_run = [&](const TraceCounts::Group& group, u64 start, u64 end,
+                             bool ends_in_branch, u64 count) {
+      runs_.push_back({locate_branch_end(group.thread, start), locate_branch_end(group.thread, end),
+                       ends_in_branch, count});
+    };
+    trace_counts_->drain({add_instruction, add_branch, add_run});
   }
 
   void add_counts_to(Profile& profile) const {
@@ -112,6 +118,7 @@ class Collector {
       profile.totals[event] += totals_[event];
       profile.branch_totals[event] += branch_totals_[event];
     }
+    profile.runs.insert(profile.runs.end(), runs_.begin(), runs_.end());
     profile.cut_stacks += cut_stacks_;
     profile.transfers.insert(profile.transfers.end(), transfers_.begin(), transfers_.end());
   }
@@ -195,6 +202,7 @@ class Collector {
   std::vector<u64> branch_totals_;
   u64 cut_stacks_ = 0;
   absl::flat_hash_map<Transfer, u64> transfers_;
+  std::vector<Run> runs_;
 
   std::optional<TraceCounts> trace_counts_;
   absl::flat_hash_map<Context, u32> contexts_;

@@ -17,30 +17,34 @@ class TraceCounts {
     process::ThreadView thread;
     trace::Context moment;
   };
-  using VisitInstruction = std::function<void(const Group&, u64 address, u64 count)>;
-  // `previous` is all 0 if it is unknown or not wanted.
-  using VisitBranch =
-      std::function<void(const Group&, trace::Edge edge, trace::Edge previous, u64 count)>;
+  struct Visitor {
+    std::function<void(const Group&, u64 address, u64 count)> instruction;
+    // `previous` is all 0 if it is unknown or not wanted.
+    std::function<void(const Group&, trace::Edge edge, trace::Edge previous, u64 count)> branch;
+    std::function<void(const Group&, u64 start, u64 end, bool ends_in_branch, u64 count)> run;
+  };
 
   explicit TraceCounts(trace::Trace& trace) : trace_(trace) {}
 
   // These return how many they counted.
   u64 add_instructions(const trace::Slice& slice, u32 context);
   u64 add_branches(const trace::Slice& slice, u32 context, bool with_previous);
+  void add_runs(const trace::Slice& slice, u32 context);
 
   // Whether it is time to drain.
   bool is_large() const;
   // Hands out the counts, and forgets them.
-  void drain(const VisitInstruction& instruction, const VisitBranch& branch);
+  void drain(const Visitor& visit);
 
  private:
   struct Tables {
     Group group;
-    WordCounts<2> runs;   // by start and number of instructions
+    WordCounts<2> instructions;  // by the first one and their number
+    WordCounts<2> runs;  // by start, and twice the size plus whether a branch ends it
     WordCounts<2> edges;  // by source and target
     WordCounts<4> pairs;  // by those, and the previous edge's
 
-    size_t size() const { return runs.size() + edges.size() + pairs.size(); }
+    size_t size() const { return instructions.size() + runs.size() + edges.size() + pairs.size(); }
   };
 
   Tables& tables_of(const trace::Slice& slice, u32 context);
