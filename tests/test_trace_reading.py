@@ -244,7 +244,7 @@ def test_branches_has_exact_trip_counts(build, options):
     table = json.loads(backtrail("branches", "-S", "quick", "--kind", "loop", "--json").stdout)
     loop, = table["branches"]
     assert table["exact"]
-    assert (loop["executions"], loop["taken"], loop["trips"]) == (300000, 299999, 300000)
+    assert (loop["executions"], loop["taken"], loop["trip_count"]) == (300000, 299999, 300000)
 
 
 def test_branches_counts_those_not_taken_at_the_ends_of_a_trace(code):
@@ -253,7 +253,7 @@ def test_branches_counts_those_not_taken_at_the_ends_of_a_trace(code):
                      pt.DISABLE)
     recording.write()
     loop, = json.loads(backtrail("branches", "--json").stdout)["branches"]
-    assert (loop["executions"], loop["taken"], loop["trips"]) == (2, 1, 2)
+    assert (loop["executions"], loop["taken"], loop["trip_count"]) == (2, 1, 2)
 
 
 def test_histories_are_weighted_by_executions_and_not_by_time(build):

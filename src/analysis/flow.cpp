@@ -4,7 +4,8 @@
 
 namespace bt::analysis::flow {
 
-Flow::Flow(trace::Trace& trace, const Options& options, std::span<const i32> tids, Progress& progress)
+Flow::Flow(trace::Trace& trace, const Options& options, std::span<const i32> tids,
+           Progress& progress)
     : places_(options.from) {
   progress.begin("Following the trace");
   std::deque<Walker> walkers;

@@ -27,8 +27,9 @@ struct Step {
 
 bool is_system_library(const symbols::ObjectIdentity& identity) {
   const std::string_view path = identity.path;
-  return identity.kind != Kind::kFile || ((path.starts_with("/lib") || path.starts_with("/usr/lib")) &&
-                                          base_name(path).find(".so") != path.npos);
+  return identity.kind != Kind::kFile ||
+         ((path.starts_with("/lib") || path.starts_with("/usr/lib")) &&
+          base_name(path).find(".so") != path.npos);
 }
 
 }  // namespace
@@ -118,8 +119,8 @@ class Diff::Run {
 Diff::Diff(trace::Trace& first, trace::Trace& second, const std::string& from, bool with_libraries)
     : options_{.depth = 0, .from = from}, with_libraries_(with_libraries), places_(from) {
   // Comparing a thread to its end also finds all the others.
-  for (size_t index = 0; !parting_ && (!index || index < std::min(threads_[0].size(), threads_[1].size()));
-       ++index)
+  for (size_t index = 0;
+       !parting_ && (!index || index < std::min(threads_[0].size(), threads_[1].size())); ++index)
     compare_thread(index, {&first, &second});
 }
 
@@ -151,12 +152,14 @@ void Diff::compare_thread(size_t index, std::array<trace::Trace*, 2> traces) {
   const bool straight = both && common && steps[0]->from_spot.file &&
                         steps[0]->from_spot.file == steps[1]->from_spot.file &&
                         steps[0]->from_spot != steps[1]->from_spot;
-  const size_t leader = straight ? steps[1]->from_spot.address < steps[0]->from_spot.address : !steps[0];
+  const size_t leader =
+      straight ? steps[1]->from_spot.address < steps[0]->from_spot.address : !steps[0];
   const Step& step = *steps[leader];
   parting_ = Parting{index, runs[leader].calls(), step.from};
   for (const size_t side : {0, 1})
     if (steps[side]) parting_->next[side] = steps[side]->to;
-  if (straight) parting_->next[1 - leader] = &runs[leader].place(step.branch.from + step.branch.length);
+  if (straight)
+    parting_->next[1 - leader] = &runs[leader].place(step.branch.from + step.branch.length);
 }
 
 }  // namespace bt::analysis::flow

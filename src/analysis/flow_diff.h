@@ -9,9 +9,9 @@ namespace bt::analysis::flow {
 class Diff {
  public:
   struct Parting {
-    size_t thread = 0;                // from 0
-    std::vector<Walker::Call> calls;  // around the place, outermost first
-    const Place* place = nullptr;     // the last instruction that both ran; null if none
+    size_t thread = 0;                   // from 0
+    std::vector<Walker::Call> calls;     // around the place, outermost first
+    const Place* place = nullptr;        // the last instruction that both ran; null if none
     std::array<const Place*, 2> next{};  // where each run goes on; null if it ends
   };
 

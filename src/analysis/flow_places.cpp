@@ -19,7 +19,8 @@ std::string_view without_cold_suffix(std::string_view name) {
 
 const Place& Places::at(const process::ThreadView& thread, u64 address) {
   const process::Mapping* mapping = thread.find_anywhere(address);
-  const Key key = mapping ? Key{mapping->object, mapping->offset_of(address)} : Key{nullptr, address};
+  const Key key =
+      mapping ? Key{mapping->object, mapping->offset_of(address)} : Key{nullptr, address};
   const Place*& known = by_offset_[key];
   if (known) return *known;
   Place& place = places_.emplace_back(Place{key.first, key.second});
@@ -62,7 +63,8 @@ void Places::describe_source(Place& place) {
   if (info) info->frames_at(place.address, frames);
   if (frames.empty()) return;
   const auto line_of = [&](const symbols::dwarf::SourceFrame& frame) {
-    return frame.file && frame.line ? Line{file_of(*place.object, *frame.file), frame.line} : Line{};
+    return frame.file && frame.line ? Line{file_of(*place.object, *frame.file), frame.line}
+                                    : Line{};
   };
   place.line = line_of(frames.front());
   for (size_t caller = frames.size() - 1; caller > 0; --caller) {

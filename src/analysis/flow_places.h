@@ -32,9 +32,9 @@ struct Function {
   const std::string* name = nullptr;
   const symbols::Object* object = nullptr;
   bool named = false;
-  bool wanted = false;   // by --from
-  bool throws = false;  // it ends in a jump to one of its callers
-  bool jumps_long = false;  // it, or what it calls, does that
+  bool wanted = false;         // by --from
+  bool throws = false;         // it ends in a jump to one of its callers
+  bool jumps_long = false;     // it, or what it calls, does that
   bool marks_landing = false;  // as setjmp does
   const Function* alias_of = nullptr;
 
@@ -98,8 +98,9 @@ class Places {
   std::map<const Place*, Function> unnamed_;
   std::map<std::pair<const Function*, const Function*>, Function> aliases_;
   std::map<const symbols::Object*, std::vector<u64>> wanted_entries_;
-  std::map<std::tuple<const Function*, const Scope*, const std::string*, const SourceFile*, u32, u32>,
-           Scope>
+  std::map<
+      std::tuple<const Function*, const Scope*, const std::string*, const SourceFile*, u32, u32>,
+      Scope>
       scopes_;
 };
 

@@ -97,9 +97,10 @@ void Walker::take(const Branch& branch) {
     if (!branch.is_call()) pop_to(0);
   } else if (branch.ends || (is_kernel(branch.to) && (asynchronous || !is_kernel(branch.from)))) {
     enter_kernel(branch, from);
-  } else if (is_kernel(branch.from) && (!is_kernel(branch.to) || branch.transfer == Transfer::kFar)) {
-    const auto entry = std::ranges::find(frames_.rbegin(), frames_.rend(), Frame::Kind::kKernel,
-                                         &Frame::kind);
+  } else if (is_kernel(branch.from) &&
+             (!is_kernel(branch.to) || branch.transfer == Transfer::kFar)) {
+    const auto entry =
+        std::ranges::find(frames_.rbegin(), frames_.rend(), Frame::Kind::kKernel, &Frame::kind);
     expected_ = entry == frames_.rend() ? 0 : entry->return_address;
     if (entry != frames_.rend()) pop_to(frames_.rend() - entry - 1);
     if (is_kernel(frames_.empty() ? 0 : frames_[0].return_address)) pop_to(0);
@@ -116,7 +117,8 @@ void Walker::take(const Branch& branch) {
 void Walker::push(Frame::Kind kind, const Place& target, const Place* site, u64 return_address) {
   const Frame* parent = frames_.empty() ? nullptr : &frames_.back();
   const bool parent_shown = !parent || parent->shown || kind == Frame::Kind::kSignal;
-  const bool in_kernel = kind == Frame::Kind::kKernel || (target.object && target.object->identity().in_kernel());
+  const bool in_kernel =
+      kind == Frame::Kind::kKernel || (target.object && target.object->identity().in_kernel());
   if (parent && parent->shown && site) frames_.back().body.show(site->scope, tree_);
   Frame& frame =
       frames_.emplace_back(Frame{kind, &places_.function_entered_at(target), site, return_address});
@@ -178,8 +180,9 @@ void Walker::take_return(u64 to, const Place& target) {
     return pop_to(i);
   }
   // A retpoline calls into its own body, and returns to the target in place of its caller.
-  if (frame.site && frame.site->function && frame.function && frame.site->function == frame.function->itself() &&
-      target.function != frame.site->function && base > 0) {
+  if (frame.site && frame.site->function && frame.function &&
+      frame.site->function == frame.function->itself() && target.function != frame.site->function &&
+      base > 0) {
     const Place* site = frame.site;
     pop_to(base);
     return take_jump({.to = to, .transfer = Transfer::kIndirectJump}, *site, target);
@@ -196,7 +199,8 @@ void Walker::return_from_root(u64 to, const Place& target) {
     callee = tree_.take_out(site.line);
   }
   start_at(to);
-  if (frames_[0].shown && site.function == target.function) frames_[0].body.start_inside(site, tree_);
+  if (frames_[0].shown && site.function == target.function)
+    frames_[0].body.start_inside(site, tree_);
   if (callee) tree_.put_back(*callee);
 }
 
@@ -249,7 +253,8 @@ void Walker::take_jump(const Branch& branch, const Place& from, const Place& tar
 // only if this `surely` is a jump out of them.
 bool Walker::unwind_to(u64 to, const Place& target, bool surely) {
   const auto innermost = [&](const auto& test) {
-    return static_cast<size_t>(frames_.rend() - std::find_if(frames_.rbegin(), frames_.rend(), test));
+    return static_cast<size_t>(frames_.rend() -
+                               std::find_if(frames_.rbegin(), frames_.rend(), test));
   };
   size_t size = surely ? innermost([&](const Frame& frame) { return frame.landing == to; }) : 0;
   if (!size && (target.function || surely)) {
@@ -290,7 +295,8 @@ void Walker::resume(u64 to) {
     if (!target.starts_function && (!target.function || unwind_to(to, target, false))) return;
     return push(Frame::Kind::kSignal, target, nullptr, before);
   }
-  if (!expected && (!target.function || target.function == frames_.back().function->itself())) return;
+  if (!expected && (!target.function || target.function == frames_.back().function->itself()))
+    return;
   if (target.starts_function || !target.function)
     return push(Frame::Kind::kSignal, target, interrupted, expected);
   if (!unwind_to(to, target, false)) start_at(to);

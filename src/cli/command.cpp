@@ -16,8 +16,8 @@ extern const CommandInfo kBuildIdCacheCommand;
 
 std::span<const CommandInfo* const> all_commands() {
   static const std::vector<const CommandInfo*> commands = {
-      &kRecordCommand, &kReportCommand,      &kScriptCommand,       &kBranchesCommand, &kFlowCommand,
-      &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand,
+      &kRecordCommand, &kReportCommand, &kScriptCommand,      &kBranchesCommand,
+      &kFlowCommand,   &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand,
   };
   return commands;
 }

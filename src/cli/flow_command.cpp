@@ -9,6 +9,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/display_options.h"
 #include "cli/input_options.h"
 #include "cli/pager.h"
 #include "cli/source_options.h"
@@ -109,15 +110,17 @@ class FlowCommand : public Command {
     progress.finish();
     if (calls.threads().empty())
       fail("the trace has no branches{}", tids_.empty() ? "" : " of the threads given to --tid");
-    if (calls.is_empty() && !options_.from.empty()) fail("the trace has no call of {}", options_.from);
-    const Pager pager(pages_);
+    if (calls.is_empty() && !options_.from.empty())
+      fail("the trace has no call of {}", options_.from);
+    const Pager pager(pages_ && is_on_terminal());
     output::print_flow(calls, tail_, sources_.search(input_.search.symfs));
     warn_of_losses(recording);
   }
 
   // As with diff, the status is 1 if they differ.
   int compare(Arguments files) const {
-    if (files.size() != 2 || !input_.path.empty()) fail("--diff takes two recordings, after all options");
+    if (files.size() != 2 || !input_.path.empty())
+      fail("--diff takes two recordings, after all options");
     if (!tids_.empty() || tail_ || options_.lines || options_.depth != flow::kAnyDepth)
       fail("--diff cannot go with --tid, --tail, --lines or --depth");
     Progress progress;
@@ -131,7 +134,8 @@ class FlowCommand : public Command {
     warn_of_losses(first);
     warn_of_losses(second);
     if (!diff.parting() && diff.common_branches() == 0)
-      fail("the traces have no branches to compare{}", options_.from.empty() ? "" : " in " + options_.from);
+      fail("the traces have no branches to compare{}",
+           options_.from.empty() ? "" : " in " + options_.from);
     output::print_flow_diff(diff, {files[0], files[1]}, sources_.search(input_.search.symfs));
     return diff.parting() || diff.threads()[0].size() != diff.threads()[1].size();
   }
@@ -148,11 +152,11 @@ class FlowCommand : public Command {
 
 }  // namespace
 
-extern const CommandInfo kFlowCommand = {
-    "flow", "Show the exact path of a run as a tree of calls", "[COMMAND... | --diff A B]",
-    "backtrail flow --from main -- ./program\n"
-    "backtrail flow -i perf.data --tail 30 --lines\n"
-    "backtrail flow --diff good.data bad.data",
-    make_command<FlowCommand>};
+extern const CommandInfo kFlowCommand = {"flow", "Show the exact path of a run as a tree of calls",
+                                         "[COMMAND... | --diff A B]",
+                                         "backtrail flow --from main -- ./program\n"
+                                         "backtrail flow -i perf.data --tail 30 --lines\n"
+                                         "backtrail flow --diff good.data bad.data",
+                                         make_command<FlowCommand>};
 
 }  // namespace bt::cli

@@ -92,10 +92,11 @@ void InputOptions::declare_trace(OptionTable& options) {
     reads_trace = true;
     itrace = letters.empty() ? std::nullopt : std::optional(trace::Itrace::parse(letters));
   };
-  options.add({0, "itrace", Option::Kind::kAttachedValue, "LETTERS",
-               "Samples to make of a trace: b branches, c calls, r returns, e errors, iN[i|ns|us|ms] "
-               "instructions, lN their branch stacks",
-               choose, [this] { reads_trace = false; }});
+  options.add(
+      {0, "itrace", Option::Kind::kAttachedValue, "LETTERS",
+       "Samples to make of a trace: b branches, c calls, r returns, e errors, iN[i|ns|us|ms] "
+       "instructions, lN their branch stacks",
+       choose, [this] { reads_trace = false; }});
 }
 
 std::string InputOptions::chosen_path() const {

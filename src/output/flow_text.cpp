@@ -64,7 +64,8 @@ void print_label(TextBuffer& out, const Label& label, Sources& sources) {
   using enum Label::Kind;
   if (label.kind == kSourceLine) {
     print_line(out, label.line);
-    if (const auto text = sources.text(*label.line.file, label.line.number)) out << "  " << trim(*text);
+    if (const auto text = sources.text(*label.line.file, label.line.number))
+      out << "  " << trim(*text);
     return;
   }
   if (label.kind == kNote)
@@ -136,7 +137,8 @@ void print_source(TextBuffer& out, const Line& line, u32 context, Sources& sourc
   for (u32 number = line.number - std::min(line.number - 1, context);
        number - line.number != context + 1; ++number) {
     if (const auto text = sources.text(*line.file, number))
-      (out << (number == line.number ? "  > " : "    ")).decimal(number, 5) << "  " << *text << '\n';
+      (out << (number == line.number ? "  > " : "    ")).decimal(number, 5)
+          << "  " << *text << '\n';
   }
 }
 
@@ -174,11 +176,12 @@ void print_flow(const Flow& flow, u64 tail, const source::Search& search) {
     }
     print_tree(out, flow.tree(), thread.root, tail, sources);
   }
-  out.flush() ;
+  out.flush();
   sources.warn_of_problems();
 }
 
-void print_flow_diff(const Diff& diff, const std::array<std::string, 2>& names, const source::Search& search) {
+void print_flow_diff(const Diff& diff, const std::array<std::string, 2>& names,
+                     const source::Search& search) {
   TextBuffer out;
   Sources sources(search);
   const std::string common = with_commas(diff.common_branches());

@@ -80,8 +80,9 @@ void TraceCounts::drain(const Visitor& visit) {
       blocks.for_each_of(run[0], run[1], [&](u64 address) { by_address[address] += count; });
     });
     for (const auto& [address, count] : by_address) visit.instruction(group, address, count);
-    tables.edges.for_each(
-        [&](const auto& edge, u64 count) { visit.branch(group, {edge[0], edge[1]}, {}, count); });
+    tables.edges.for_each([&](const auto& edge, u64 count) {
+      visit.branch(group, {edge[0], edge[1]}, {}, count);
+    });
     tables.pairs.for_each([&](const auto& pair, u64 count) {
       visit.branch(group, {pair[0], pair[1]}, {pair[2], pair[3]}, count);
     });

@@ -40,9 +40,9 @@ class TraceCounts {
   struct Tables {
     Group group;
     WordCounts<2> instructions;  // by the first one and their number
-    WordCounts<2> runs;  // by start, and twice the size plus whether a branch ends it
-    WordCounts<2> edges;  // by source and target
-    WordCounts<4> pairs;  // by those, and the previous edge's
+    WordCounts<2> runs;          // by start, and twice the size plus whether a branch ends it
+    WordCounts<2> edges;         // by source and target
+    WordCounts<4> pairs;         // by those, and the previous edge's
 
     size_t size() const { return instructions.size() + runs.size() + edges.size() + pairs.size(); }
   };

@@ -105,7 +105,8 @@ void record_branch_trace(const std::vector<Event>& events, const RecordOptions& 
     }
   }
   if (needs_hardware)
-    fail("a trace in software has only user mode and no call chains: give -e branches:u, and no -g");
+    fail(
+        "a trace in software has only user mode and no call chains: give -e branches:u, and no -g");
   translate::record_trace(options, target);
 }
 

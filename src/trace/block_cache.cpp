@@ -21,7 +21,8 @@ Block& BlockCache::at(u64 address) {
   if (block->view == view_) return *block;
   std::array<u8, kLongestBlock> buffer;
   const Bytes code(buffer.data(), source_.read(context_, address, buffer));
-  if (!block->instructions || block->mode != context_.mode || !as_text(code).starts_with(block->bytes))
+  if (!block->instructions || block->mode != context_.mode ||
+      !as_text(code).starts_with(block->bytes))
     decode(*block, code);
   block->view = view_;
   return *block;

@@ -17,7 +17,8 @@ u32 count_instructions(BlockCache& blocks, u64 start, u64 end) {
     if (!block.instructions) break;
     if (end == block.last) return count + block.instructions - 1;
     if (end < block.last) return count + BlockCache::instructions_before(block, end).value_or(0);
-    const bool goes_on = block.transfer == Transfer::kNone || block.transfer == Transfer::kSyscall ||
+    const bool goes_on = block.transfer == Transfer::kNone ||
+                         block.transfer == Transfer::kSyscall ||
                          block.transfer == Transfer::kConditional;
     if (!goes_on) break;
     count += block.instructions;

@@ -134,7 +134,8 @@ size_t History::read(const Context& context, u64 address, std::span<u8> into) co
       const size_t first = at % kCellSize;
       const size_t most = std::min(into.size() - size, kCellSize - first);
       const auto cells = process->cells.find(at - first);
-      const Cell cell = cells == process->cells.end() ? Cell{} : value_at(cells->second, context.time);
+      const Cell cell =
+          cells == process->cells.end() ? Cell{} : value_at(cells->second, context.time);
       for (count = 0; count < most; ++count) {
         if (cell.known >> (first + count) & 1)
           into[size + count] = cell.bytes[first + count];

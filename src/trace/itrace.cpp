@@ -81,7 +81,9 @@ bool Itrace::selects(const Branch& branch) const {
 std::string_view kind_name(const Branch& branch) {
   if (branch.cause == Branch::Cause::kBegin) return "tr strt jmp";
   if (branch.cause == Branch::Cause::kAsynchronous) return branch.ends ? "tr end  async" : "hw int";
-  const auto name = [&](std::string_view ending) { return branch.ends ? ending : ending.substr(8); };
+  const auto name = [&](std::string_view ending) {
+    return branch.ends ? ending : ending.substr(8);
+  };
   switch (branch.transfer) {
     case Transfer::kConditional:
       return name("tr end  jcc");

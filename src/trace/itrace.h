@@ -10,7 +10,7 @@ struct Itrace {
   bool calls = false;  // these two narrow `branches`
   bool returns = false;
   bool errors = false;
-  u64 instruction_period = 0;  // 0 for no such samples
+  u64 instruction_period = 0;   // 0 for no such samples
   bool period_is_time = false;  // in nanoseconds
   bool period_given = false;
   size_t stack_size = 0;  // of the branch stack of each instruction sample

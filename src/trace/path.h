@@ -44,7 +44,14 @@ struct Context {
 // Why a part of the path is missing.
 struct Gap {
   // The numbers that perf prints.
-  enum class Code : u8 { kBadPacket = 3, kNoCode = 5, kMismatch = 6, kOverflow = 7, kLost = 8, kEndlessLoop = 10 };
+  enum class Code : u8 {
+    kBadPacket = 3,
+    kNoCode = 5,
+    kMismatch = 6,
+    kOverflow = 7,
+    kLost = 8,
+    kEndlessLoop = 10
+  };
 
   Code code = Code::kBadPacket;
   u64 address = 0;
@@ -69,8 +76,7 @@ class Path {
     marks_.clear();
   }
   void begin_stretch(const Context& context, u64 start) {
-    if (!marks_.empty() && marks_.back().first == size_ && !marks_.back().gap)
-      marks_.pop_back();
+    if (!marks_.empty() && marks_.back().first == size_ && !marks_.back().gap) marks_.pop_back();
     marks_.push_back({context, start, size_});
   }
   // push_back would put it together on the stack first, and wait for that.

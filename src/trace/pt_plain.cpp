@@ -73,7 +73,8 @@ std::optional<Position> follow(PlainPackets packets, u64 start, BlockCache& bloc
   Block* block = &blocks.at(start);
   u32 instructions = 0;
   const auto take = [&](u64 to, Block*& guess) {
-    path.add({block->last, to, std::exchange(instructions, 0), block->last_length, block->transfer});
+    path.add(
+        {block->last, to, std::exchange(instructions, 0), block->last_length, block->transfer});
     block = &blocks.at(to, guess);
   };
   const auto fall_through = [&] { block = &blocks.at(block->end(), block->following); };

@@ -11,11 +11,11 @@ namespace bt::trace {
 struct PtSegment {
   std::vector<Bytes> parts;
   size_t header_size = 0;  // of the synchronization point; 0 if that is not whole
-  Bytes next;          // starts with the following synchronization point; empty if none follows
-  bool lossy = false;  // packets are missing after it
-  Context context;     // at its start; the thread is known only in a trace of one thread
+  Bytes next;              // starts with the following synchronization point; empty if none follows
+  bool lossy = false;      // packets are missing after it
+  Context context;         // at its start; the thread is known only in a trace of one thread
   u64 end_time = ~u64{0};
-  u64 reference = 0;   // a counter value near its own, for the bits that packets lack
+  u64 reference = 0;  // a counter value near its own, for the bits that packets lack
 };
 
 // A trace in Intel PT packets, with a buffer for each thread or for each CPU.
@@ -62,7 +62,7 @@ class PtSegments : public Segments {
   std::map<u32, std::vector<Piece>> buffers_;
   std::map<i32, std::vector<Switch>> switches_;  // by CPU
   std::map<i32, std::vector<Switch>> starts_;    // by thread
-  std::multimap<u64, BufferLoss> losses_;  // by offset in a buffer
+  std::multimap<u64, BufferLoss> losses_;        // by offset in a buffer
 };
 
 }  // namespace bt::trace

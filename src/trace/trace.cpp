@@ -59,7 +59,8 @@ BlockCache& Trace::blocks(const Context& context) {
 std::shared_ptr<Path> Trace::spare_path() {
   std::shared_ptr<Path> path;
   // One that is still in use goes out of the rotation: an idle thread can hold it for long.
-  if (paths_.size() > 2 * pipeline_slots() || (!paths_.empty() && paths_.front().use_count() == 1)) {
+  if (paths_.size() > 2 * pipeline_slots() ||
+      (!paths_.empty() && paths_.front().use_count() == 1)) {
     if (paths_.front().use_count() == 1) path = std::move(paths_.front());
     paths_.pop_front();
     std::atomic_thread_fence(std::memory_order_acquire);

@@ -22,9 +22,10 @@ class Trace {
  public:
   // For an AUXTRACE_INFO record; null if it is of another kind of trace.
   static std::unique_ptr<Trace> of_buffers(const perfdata::Header& header,
-                                            const perfdata::Record& info, process::Machine& machine);
+                                           const perfdata::Record& info, process::Machine& machine);
   // Null if no event's samples are branches.
-  static std::unique_ptr<Trace> of_branch_samples(const perfdata::Header& header, process::Machine& machine);
+  static std::unique_ptr<Trace> of_branch_samples(const perfdata::Header& header,
+                                                  process::Machine& machine);
 
   Trace(const perfdata::Event& event, std::unique_ptr<Segments> segments,
         process::Machine& machine);
@@ -77,7 +78,7 @@ class Trace {
   u64 branches_ = 0;
   std::map<Gap::Code, u64> gaps_;
   std::priority_queue<Cursor> cursors_;
-  std::deque<BlockCache> blocks_;  // for each thread
+  std::deque<BlockCache> blocks_;            // for each thread
   std::deque<std::shared_ptr<Path>> paths_;  // kept for their memory, oldest first
 };
 

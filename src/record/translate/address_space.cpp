@@ -65,7 +65,8 @@ AddressSpace::Region AddressSpace::share_region(u32 pid, int memory) {
     return static_cast<u64>(result);
   };
 
-  const u64 remote_fd = checked(run(SYS_memfd_create, {registers.rsp - kBelowRedZone, MFD_CLOEXEC}));
+  const u64 remote_fd =
+      checked(run(SYS_memfd_create, {registers.rsp - kBelowRedZone, MFD_CLOEXEC}));
   const FileDescriptor fd(
       open(fmt::format("/proc/{}/fd/{}", pid, remote_fd).c_str(), O_RDWR | O_CLOEXEC));
   const i64 mapped = fd && ftruncate(fd.get(), kRegionSize) == 0
@@ -113,7 +114,7 @@ u32 AddressSpace::add_thread() {
 
 // False if the processor would have refused the branch.
 bool AddressSpace::take_indirect(const Exit& exit, u64 target, u64 stack_pointer,
-                                        ThreadTrace& trace) const {
+                                 ThreadTrace& trace) const {
   Step step = exit.step;
   step.to = target;
   if (!is_canonical(target)) [[unlikely]] {

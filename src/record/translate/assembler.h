@@ -44,7 +44,9 @@ class Assembler {
   // A jump that aim() may change while threads run through it.
   u32 changeable_jump(u32 target);
   void aim(u32 displacement, u32 target);
-  void aim_short(u32 displacement, u32 target) { region_[displacement] = target - displacement - 1; }
+  void aim_short(u32 displacement, u32 target) {
+    region_[displacement] = target - displacement - 1;
+  }
   // Replaces the instruction at an offset that is a multiple of 8, while threads may run there.
   void overwrite_with_jump(u32 at, u32 target);
 

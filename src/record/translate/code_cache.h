@@ -56,7 +56,7 @@ class CodeCache {
   SourceBlock block_;
   std::vector<Fragment> fragments_;
   std::vector<Exit> exits_;
-  std::vector<PackedStep> packed_steps_;  // of the exits
+  std::vector<PackedStep> packed_steps_;                  // of the exits
   absl::flat_hash_map<u64, u32> alive_;                   // by address
   absl::flat_hash_map<u16, u32> table_heads_;             // by slot
   absl::flat_hash_map<u64, std::vector<u32>> unlinked_;   // exits, by target

@@ -63,7 +63,8 @@ void GuestCode::add_unknown_parts(const MappingToWrite& mapping) {
       start = next->first;
       continue;
     }
-    const u64 end = std::min(end_of(mapping), next == mappings_.end() ? ~u64{0} : next->second.start);
+    const u64 end =
+        std::min(end_of(mapping), next == mappings_.end() ? ~u64{0} : next->second.start);
     MappingToWrite& part = mappings_[end] = part_of(mapping, start, end);
     part.build_id = file_.identify(pids_[0], part);
     time_ = file_.tick();

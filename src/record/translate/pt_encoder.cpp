@@ -121,7 +121,8 @@ u64 PtEncoder::add_all(std::span<const PackedStep> steps, std::span<const u32> e
     for (size_t i = begin; i < std::min(begin + kBatch, exits.size()); ++i) {
       const PackedStep& step = steps[std::min<size_t>(exits[i], steps.size() - 1)];
       const u64 target = targets[i];
-      const u64 expected = step.returns & (top > floor) & (returns[top % kReturnStackSize] == target);
+      const u64 expected =
+          step.returns & (top > floor) & (returns[top % kReturnStackSize] == target);
       returns[(top + 1) % kReturnStackSize] = step.return_address;
       top += step.pushes - expected;
       floor = std::max<i64>(floor, top - ((kReturnStackSize - 1) & (step.returns - expected - 1)));

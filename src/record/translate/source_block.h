@@ -18,7 +18,7 @@ struct SourceInstruction : machine::Instruction {
   bool writes_memory = false;
   bool uses_fs = false;
   bool short_addresses = false;
-  u16 popped = 0;          // bytes of arguments, by a return
+  u16 popped = 0;           // bytes of arguments, by a return
   u64 operand_address = 0;  // if rip-relative
 };
 

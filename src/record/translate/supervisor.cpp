@@ -130,7 +130,8 @@ void Supervisor::adopt_child(const TracedThread& creator, pid_t tid) {
 
   const auto id = static_cast<u32>(tid);
   const TaskId task{creator.is_making_thread() ? creator.id().pid : id, id};
-  TracedThread& child = threads_.try_emplace(tid, task, creator.id(), options_, file_).first->second;
+  TracedThread& child =
+      threads_.try_emplace(tid, task, creator.id(), options_, file_).first->second;
   if (releasing_ || !options_.follow_children) child.release();
   attend(tid, [&](TracedThread& thread) { thread.on_first_stop(creator, is_group_stop(status)); });
 }

@@ -40,7 +40,7 @@ size_t ThreadTrace::add_many(const CodeCache& cache, const Log& log, size_t reco
   // What is left over must hold a packet, or under --last, more branches than are kept. The newest
   // record does not count, as it may be taken back.
   size_t count = records - 1;
-  for (u64 wanted = last_ + 1; wanted; ) {
+  for (u64 wanted = last_ + 1; wanted;) {
     if (count <= 1) return 0;
     const PackedStep& step = steps[exit_of(--count)];
     wanted -= last_ ? step.branches : step.has_packet();

@@ -96,7 +96,8 @@ void TraceFile::add_code(u32 pid, u64 time, u64 address, Bytes code) {
 
 BuildId TraceFile::identify(u32 pid, const MappingToWrite& mapping) {
   if (!options_.collect_build_ids) return {};
-  std::vector<HitObject> found{{.path = mapping.path, .pid = static_cast<i32>(pid), .start = mapping.start}};
+  std::vector<HitObject> found{
+      {.path = mapping.path, .pid = static_cast<i32>(pid), .start = mapping.start}};
   identify_objects(found);
   if (found.empty()) return {};
   const auto is_same = [&](const HitObject& known) {

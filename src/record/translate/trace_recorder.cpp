@@ -35,7 +35,8 @@ class FunctionEntries {
  private:
   std::vector<u64> file_offsets(const perfdata::MappingToWrite& mapping) const {
     const symbols::Search search;
-    const symbols::Object object(0, {.path = mapping.path, .build_id = mapping.build_id}, search, nullptr);
+    const symbols::Object object(0, {.path = mapping.path, .build_id = mapping.build_id}, search,
+                                 nullptr);
     std::vector<u64> offsets;
     if (!object.files().binary) return offsets;
     for (const u64 address : trace::entries_of_function(object, name_))

@@ -201,7 +201,7 @@ void TracedThread::on_first_stop(const TracedThread& creator, bool group_stop) {
   borrows_space_ = space_ == creator.space_ && !creator.is_making_thread();
   if (borrows_space_) space_->code().add_process(id_.pid);
   if (registers_.rsp == creator.registers_.rsp) trace_->window() = creator.trace_->window();
-  group_stop && space_ == creator.space_ ? tracee().resume(PTRACE_LISTEN) : run_translated();
+  group_stop&& space_ == creator.space_ ? tracee().resume(PTRACE_LISTEN) : run_translated();
 }
 
 void TracedThread::on_signal(int signal) {
@@ -213,8 +213,8 @@ void TracedThread::on_signal(int signal) {
   make_native();
   const bool stepped = signal == SIGTRAP && info.si_code == TRAP_TRACE;
   if (std::exchange(probing_, false) && stepped)
-    throw Refusal{fmt::format("the translator does not know the instruction at {:#x}",
-                              trace_->position())};
+    throw Refusal{
+        fmt::format("the translator does not know the instruction at {:#x}", trace_->position())};
   trace_->interrupt(registers_.rip);
 
   const bool names_instruction = signal == SIGILL || signal == SIGFPE || signal == SIGTRAP ||

@@ -34,7 +34,9 @@ class TracedThread {
   void on_first_stop(const TracedThread& creator, bool group_stop);
   // After a Refusal.
   void detach();
-  void resume() const { tracee().resume(space_ || in_ == Syscall::kExec ? PTRACE_SYSCALL : PTRACE_CONT); }
+  void resume() const {
+    tracee().resume(space_ || in_ == Syscall::kExec ? PTRACE_SYSCALL : PTRACE_CONT);
+  }
 
   bool is_making_thread() const;
   // Ends the trace. `stopped` says whether the thread's registers can still be read.
