@@ -11,6 +11,7 @@ from support import packets as pt
 from support import perfdata, traces
 from support.binaries import Binary
 from support.programs import BACKTRAIL, backtrail, need, run
+from support.public import recordings
 
 NOWHERE = 0x7000_0000
 SECOND = 10**9
@@ -154,6 +155,19 @@ def test_period_of_time_follows_the_clock_inside_a_loop(code):
     recording.write()
     periods = [int(line) for line in traces.script("--itrace=i10us", "-F", "period")]
     assert periods[2:] == [100] * 9  # 10 us hold 50 rounds of two instructions
+
+
+@pytest.mark.parametrize("recording", recordings("*intel-pt*"))
+def test_real_trace_without_its_code_resumes_where_perf_does(recording, newest_perf):
+    Path("empty").mkdir()
+
+    def starts(tool):
+        lines = traces.script("-i", recording, "--symfs", "empty", "--itrace=b", "-F",
+                              "tid,cpu,event,ip,addr", tool=tool)
+        return {tuple(words) for words in map(str.split, lines) if words[3:5] == ["0", "=>"]}
+
+    theirs = starts(newest_perf)
+    assert len(theirs) > 20 and theirs <= starts(BACKTRAIL)
 
 
 TAKEN = [("entry", "work"), ("again", "work"), ("again", "work"), ("done", "back"),
