@@ -67,6 +67,7 @@ def test_packets_give_the_branches(code, form):
 def test_perf_agrees_on_the_written_packets(code, newest_perf):
     recording = hardware(code)
     recording.buffer(*whole_run(code))
+    recording.build_ids.clear()
     recording.write(form="pipe")
     with open("perf.data", "rb") as data:
         theirs = run(newest_perf, "script", "-i", "-", "--itrace=be", "-F", "flags,ip,addr",
@@ -162,12 +163,17 @@ def test_real_trace_without_its_code_resumes_where_perf_does(recording, newest_p
     Path("empty").mkdir()
 
     def starts(tool):
-        lines = traces.script("-i", recording, "--symfs", "empty", "--itrace=b", "-F",
-                              "tid,cpu,event,ip,addr", tool=tool)
-        return {tuple(words) for words in map(str.split, lines) if words[3:5] == ["0", "=>"]}
+        lines = traces.script("-i", recording, "--symfs", "empty", "--itrace=b", "--ns", "-F",
+                              "tid,cpu,time,ip,addr", tool=tool)
+        return {(*words[1:3], words[5]): words[0] for words in map(str.split, lines)
+                if words[3:5] == ["0", "=>"]}
 
-    theirs = starts(newest_perf)
-    assert len(theirs) > 20 and theirs <= starts(BACKTRAIL)
+    # Each has its own rule for where to try again. At those places, time and thread must agree.
+    ours, theirs = starts(BACKTRAIL), starts(newest_perf)
+    common = ours.keys() & theirs.keys()
+    assert len(common) > len(theirs) / 2 > 100
+    assert all(ours[place] == theirs[place] for place in common)
+    assert set(ours.values()) == set(theirs.values())
 
 
 TAKEN = [("entry", "work"), ("again", "work"), ("again", "work"), ("done", "back"),
@@ -289,7 +295,7 @@ def test_other_records_keep_their_place_among_the_branches(build):
     traces.record(traces.cases(build), "plugins", *traces.plugins(build))
     text = "\n".join(traces.script("--show-mmap-events", "-F", "ip,sym"))
     first_mapping = text.index(str(traces.plugins(build)[0]))
-    assert text.index(" main =>") < first_mapping < text.index(" first_plugin")
+    assert text.index(" main\n") < first_mapping < text.index(" first_plugin")
 
 
 def test_requests_own_commands():

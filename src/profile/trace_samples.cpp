@@ -215,11 +215,11 @@ const Event* TraceSamples::add_event(u64 config, u64 period, bool with_stack,
 
 std::string_view TraceSamples::explanation() const {
   if (exact_ == Exact::kInstructions)
-    return "Every instruction of the trace is counted: figures are executions, not time.";
-  if (exact_ == Exact::kBranches) return "Every taken branch of the trace is counted.";
+    return "The event 'instructions' counts all that was decoded of the trace: executions, not time.";
+  if (exact_ == Exact::kBranches)
+    return "The event 'branches' counts all taken branches that were decoded of the trace.";
   if (history_period_)
-    return "Histories end at branches picked evenly from the trace: weights are executions, not "
-           "time.";
+    return "Histories end at branches picked evenly from the trace: executions, not time.";
   return {};
 }
 

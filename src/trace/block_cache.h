@@ -15,6 +15,7 @@ class CodeSource {
   virtual ~CodeSource() = default;
   // Fills as much of `into` as is known, and returns how much.
   virtual size_t read(const Context& context, u64 address, std::span<u8> into) const = 0;
+  virtual bool in_one_mapping(const Context& context, u64 first, u64 second) const = 0;
   // Equal for two times of one process if its code did not change between them.
   virtual u64 version(const Context& context) const = 0;
 };
@@ -51,6 +52,10 @@ class BlockCache {
     return *guess;
   }
   Block& at(u64 address);
+  // Also true if nothing is mapped at either.
+  bool in_one_mapping(u64 first, u64 second) const {
+    return source_.in_one_mapping(context_, first, second);
+  }
   // For the target of an indirect branch.
   Block*& guess_for(u64 address) { return guesses_[(address ^ address >> 12) % kGuesses]; }
 

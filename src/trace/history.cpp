@@ -109,6 +109,11 @@ u32 History::execs(const Context& context) const {
   return process ? value_at(process->execs, context.time) : 0;
 }
 
+bool History::in_one_mapping(const Context& context, u64 first, u64 second) const {
+  const process::ThreadView thread = view(context);
+  return thread.find_anywhere(first) == thread.find_anywhere(second);
+}
+
 u64 History::version(const Context& context) const {
   u64 changes = 0;
   for (const Process* process : {find(context.pid), find(kKernel)})

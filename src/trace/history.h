@@ -19,6 +19,7 @@ class History : public CodeSource {
   process::ThreadView view(const Context& context) const;
   u32 execs(const Context& context) const;
   size_t read(const Context& context, u64 address, std::span<u8> into) const override;
+  bool in_one_mapping(const Context& context, u64 first, u64 second) const override;
   u64 version(const Context& context) const override;
 
  private:

@@ -65,7 +65,9 @@ class SegmentDecoder {
     }
     if (status_ < 0 && status_ != -pte_eos) lose_track(Gap::Code::kBadPacket);
     if (segment_.lossy) lose_track(Gap::Code::kLost);
-    if (state_ == State::kRunning && !segment_.next.empty()) walk_to_next_segment();
+    if (state_ != State::kRunning || segment_.next.empty()) return;
+    // The packets can end while a branch waits for one only if they are of another kind.
+    status_ == -pte_eos ? lose_track(Gap::Code::kMismatch) : walk_to_next_segment();
   }
 
  private:
@@ -87,7 +89,10 @@ class SegmentDecoder {
   }
   void set_time(u64 counter) {
     counter_ = counter;
+    const u64 earlier = context_.time;
     context_ = trace_.context_at(segment_, counter);
+    context_.time = std::max(context_.time, earlier);
+    context_.mode = mode_;
   }
   void lose_track(Gap::Code code) {
     path_.add_gap({code, ip_});
@@ -98,6 +103,7 @@ class SegmentDecoder {
   void begin_at(u64 address) {
     state_ = State::kOff;
     mode_ = next_mode_;
+    missing_ = 0;
     begin_stretch();
     path_.add({.to = address, .cause = Cause::kBegin});
     state_ = State::kRunning;
@@ -112,6 +118,8 @@ class SegmentDecoder {
       instructions_ += block.instructions;
       return &block;
     }
+    missing_ = block.instructions ? 0 : ip_;
+    missing_thread_ = context_.tid;
     lose_track(block.instructions ? Gap::Code::kEndlessLoop : Gap::Code::kNoCode);
     return nullptr;
   }
@@ -198,12 +206,17 @@ class SegmentDecoder {
 
   // Hardware gives the time all along, and in the kernel, threads change without a stop.
   void follow_clock() {
-    u64 counter = 0;
-    if (pt_qry_time(query_.get(), &counter, nullptr, nullptr) < 0) counter = counter_;
-    if (counter == counter_ && mode_ == next_mode_) return;
-    set_time(counter);
+    if (!read_clock() && mode_ == next_mode_) return;
     mode_ = next_mode_;
     begin_stretch();
+  }
+  // Whether it has moved.
+  bool read_clock() {
+    u64 counter = 0;
+    if (pt_qry_time(query_.get(), &counter, nullptr, nullptr) < 0 || counter == counter_)
+      return false;
+    set_time(counter);
+    return true;
   }
 
   void skip_packet() {
@@ -213,8 +226,20 @@ class SegmentDecoder {
     if (status_ != -pte_bad_query) return;
     status_ = pt_qry_indirect_branch(query_.get(), &to);
     if (status_ < 0) return;
-    if (!(status_ & pts_ip_suppressed)) begin_at(to);
+    if (!(status_ & pts_ip_suppressed)) {
+      if (!trace_.made_in_software()) read_clock();
+      resume_at(to);
+    }
     status_ &= ~pts_ip_suppressed;
+  }
+
+  // One gap stands for a thread's whole stay in a mapping whose code is missing.
+  void resume_at(u64 address) {
+    blocks_.look_at(context_);
+    const bool stays = state_ == State::kLost && missing_ && missing_thread_ == context_.tid &&
+                       !blocks_.at(address).instructions &&
+                       blocks_.in_one_mapping(missing_, address);
+    if (!stays) begin_at(address);
   }
 
   // Through code that needs no packet, up to but not into the instruction at `address`.
@@ -237,8 +262,9 @@ class SegmentDecoder {
     const QueryDecoder next = make_decoder(trace_.processor(), segment_.next);
     u64 address = 0;
     const int status = pt_qry_sync_set(next.get(), &address, 0);
-    if (status >= 0 && !(status & pts_ip_suppressed) && walk_to(address))
-      path_.add_instructions(instructions_);
+    if (status < 0) return;  // it reports that itself
+    if (status & pts_ip_suppressed) return lose_track(Gap::Code::kMismatch);
+    if (walk_to(address)) path_.add_instructions(instructions_);
   }
 
   // Tracing stops at the next branch that needs a packet, or that leads to `to`.
@@ -255,7 +281,7 @@ class SegmentDecoder {
   void take_asynchronous(u64 from, u64 to, bool ends) {
     if (!walk_to(from)) {
       if (ends) state_ = State::kOff;
-      if (!ends) begin_at(to);
+      if (!ends) resume_at(to);
       return;
     }
     // The translator writes direct branches in this form where they could not else be counted.
@@ -288,6 +314,7 @@ class SegmentDecoder {
         return take_asynchronous(event.variant.async_disabled.at,
                                  known(event.variant.async_disabled.ip), true);
       case ptev_async_branch:
+        if (state_ != State::kRunning && event.has_tsc) set_time(event.tsc);
         return take_asynchronous(event.variant.async_branch.from,
                                  known(event.variant.async_branch.to), event.ip_suppressed);
       case ptev_overflow:
@@ -328,6 +355,8 @@ class SegmentDecoder {
   machine::Mode next_mode_ = machine::Mode::kX86_64;
   u64 counter_ = 0;
   u64 ip_ = 0;
+  u64 missing_ = 0;  // where the code was missing that it is lost in
+  i32 missing_thread_ = 0;
   u32 instructions_ = 0;  // since the last branch
   Block* no_guess_ = nullptr;
   Block** guess_ = &no_guess_;

@@ -68,7 +68,7 @@ class HardwareTrace(Recording):
         data = b"".join(packets)
         offset = self.offsets.get((tid, cpu), 0)
         self.offsets[tid, cpu] = offset + len(data)
-        self.add_with_identity(AUX, self.words([offset, len(data), overran]), cpu=cpu)
+        self.add_with_identity(AUX, self.words([offset, len(data), overran]), cpu=max(cpu, 0))
         data += bytes(-len(data) % 8)
         index = list(self.offsets).index((tid, cpu))
         self.add(AUXTRACE, self.pack("QQQIiiI", len(data), offset, self.time, index, tid, cpu, 0))

@@ -174,12 +174,15 @@ void PtEncoder::begin_sync_point(u64 time) {
 
 // A decoder binds an address to the first time that it gets there. In a loop or a recursion of
 // only direct branches, that may be too early.
-void PtEncoder::make_unambiguous(u64 address) {
+bool PtEncoder::is_ambiguous(u64 address) const {
   const auto passed = [&](const SilentBranch& branch) {
     return address >= branch.run_start && address <= branch.from;
   };
-  if (std::any_of(silent_.begin(), silent_.begin() + silent_count_, passed))
-    spell_out_silent_branches();
+  return std::any_of(silent_.begin(), silent_.begin() + silent_count_, passed);
+}
+
+void PtEncoder::make_unambiguous(u64 address) {
+  if (is_ambiguous(address)) spell_out_silent_branches();
 }
 
 // Writes them in the form of asynchronous branches, the only one that can count them.

@@ -23,6 +23,9 @@ class PtEncoder {
   u64 add_all(std::span<const PackedStep> steps, std::span<const u32> exits, const u64* targets,
               u64 position);
 
+  // Whether a decoder would pass `address` before it has taken all the branches so far.
+  bool is_ambiguous(u64 address) const;
+
   // Hands over what is left. The last step must have stopped the thread.
   void finish();
 

@@ -84,9 +84,12 @@ void ThreadTrace::resume(u64 address, u64 code_time) {
     running_ = true;
     time_ = file_.tick();
     keep_timed(StepKind::kStart);
-  } else if (code_time > time_ || steps_since_sync_ >= kStepsBetweenSyncs) {
-    synchronize(file_.tick());
+    return;
   }
+  // Where it would turn a call into what perf shows as an interrupt, it can wait a while.
+  const u64 patience = encoder_.is_ambiguous(address) ? 16 : 1;
+  if (code_time > time_ || steps_since_sync_ >= patience * kStepsBetweenSyncs)
+    synchronize(file_.tick());
 }
 
 void ThreadTrace::stop(StepKind kind, u64 address) {
