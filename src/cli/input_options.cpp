@@ -67,6 +67,11 @@ void InputOptions::declare_file(OptionTable& options) {
                  [](bool) {});
 }
 
+void InputOptions::declare(OptionTable& options) {
+  declare_file(options);
+  declare_reading(options);
+}
+
 void InputOptions::declare_search(OptionTable& options) {
   options.value('j', "jobs", "N", "Use N threads (default: one for each core)",
                 [this](std::string_view text) { threads = to_count(text, 1, kMaxThreads); });
@@ -80,8 +85,7 @@ void InputOptions::declare_search(OptionTable& options) {
                 [this](std::string_view text) { search.kallsyms = existing(text, false); });
 }
 
-void InputOptions::declare(OptionTable& options) {
-  declare_file(options);
+void InputOptions::declare_reading(OptionTable& options) {
   declare_search(options);
   options.flag(0, "demangle", "Spell out C++ and Rust names (the default)", demangle);
   options.flag(0, "full-source-path", "Give whole paths in source lines", full_paths);

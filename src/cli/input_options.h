@@ -21,6 +21,8 @@ struct InputOptions {
   void declare_file(OptionTable& options);
   // Threads, and where to find binaries.
   void declare_search(OptionTable& options);
+  // All but those, for a command that names its recordings in another way.
+  void declare_reading(OptionTable& options);
   void declare(OptionTable& options);
   // --itrace, for the commands that read samples.
   void declare_trace(OptionTable& options);
@@ -40,6 +42,7 @@ struct FilterOptions {
   profile::SampleFilter samples(const perfdata::Header& header) const;
 
   const profile::SampleFilter& without_times() const { return samples_; }
+  const std::string& times() const { return times_; }
 
  private:
   profile::SampleFilter samples_;

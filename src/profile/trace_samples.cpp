@@ -215,7 +215,8 @@ const Event* TraceSamples::add_event(u64 config, u64 period, bool with_stack,
 
 std::string_view TraceSamples::explanation() const {
   if (exact_ == Exact::kInstructions)
-    return "The event 'instructions' counts all that was decoded of the trace: executions, not time.";
+    return "The event 'instructions' counts all that was decoded of the trace: executions, not "
+           "time.";
   if (exact_ == Exact::kBranches)
     return "The event 'branches' counts all taken branches that were decoded of the trace.";
   if (history_period_)
