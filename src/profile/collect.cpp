@@ -4,6 +4,8 @@
 #include "profile/address_cache.h"
 #include "profile/call_chain.h"
 #include "profile/loops.h"
+#include "profile/return_address.h"
+#include "profile/stack_sizes.h"
 #include "profile/trace_counts.h"
 #include "profile/trace_samples.h"
 
@@ -32,6 +34,14 @@ struct Shared {
   BackgroundTasks background;
 };
 
+// A word of a recorded call chain, as a location. It counts as garbage only after other garbage
+// if the two differ.
+struct Caller {
+  u32 location = 0;
+  u32 after_garbage = 0;
+  bool is_garbage = false;
+};
+
 class Collector {
  public:
   explicit Collector(Shared& shared)
@@ -58,11 +68,7 @@ class Collector {
     key_.assign({context, locate(item.thread, {sample.ip, sample.cpu_mode()}),
                  static_cast<u32>(tallies_.size())});
     key_.insert(key_.end(), edges_.begin(), edges_.begin() + tallies_.size());
-    if (options_.call_chains) {
-      shared_.chains.read(item, sample, chain_);
-      cut_stacks_ += chain_.is_cut;
-      for (const ChainFrame& frame : chain_.frames) key_.push_back(locate(item.thread, frame));
-    }
+    if (options_.call_chains) add_chain(item, sample);
     shared_.stacks.update(key_, [&](StackCounts& counts) {
       counts.weight += weight;
       if (!tallies_.empty()) counts.tallies.add(tallies_);
@@ -113,13 +119,13 @@ class Collector {
     trace_counts_->drain({add_instruction, add_branch, add_run});
   }
 
-  void add_counts_to(Profile& profile) const {
+  void add_counts_to(Profile& profile, StackSizes& sizes) const {
     for (size_t event = 0; event < totals_.size(); ++event) {
       profile.totals[event] += totals_[event];
       profile.branch_totals[event] += branch_totals_[event];
     }
     profile.runs.insert(profile.runs.end(), runs_.begin(), runs_.end());
-    profile.cut_stacks += cut_stacks_;
+    sizes.merge(stack_sizes_);
     profile.transfers.insert(profile.transfers.end(), transfers_.begin(), transfers_.end());
   }
 
@@ -143,6 +149,51 @@ class Collector {
     return locations_.get(thread, frame.address, variant, [&] {
       return intern(thread.find(frame.address - frame.is_return_address, frame.mode), frame);
     });
+  }
+
+  void add_chain(const Item& item, const Sample& sample) {
+    shared_.chains.read(item, sample, chain_);
+    stack_sizes_.add(item.thread, sample.tid, chain_);
+    CpuMode broken_in = CpuMode::kUnknown;
+    bool ends_in_garbage = false;
+    for (const ChainFrame& frame : chain_.frames) {
+      if (!frame.is_return_address || frame.was_unwound || !options_.folds_garbage) {
+        key_.push_back(locate(item.thread, frame));
+        ends_in_garbage = false;
+        continue;
+      }
+      const Caller caller = locate_caller(item.thread, frame);
+      const u32 location = broken_in == frame.mode ? caller.after_garbage : caller.location;
+      ends_in_garbage = caller.is_garbage || location != caller.location;
+      if (ends_in_garbage) broken_in = frame.mode;
+      if (!ends_in_garbage || key_.back() != location) key_.push_back(location);
+    }
+    if (chain_.end != ChainEnd::kWhole && !ends_in_garbage)
+      key_.push_back(marker({.offset = static_cast<u64>(chain_.end),
+                             .mode = CpuMode::kUser,
+                             .role = Location::Role::kCut}));
+  }
+
+  Caller locate_caller(const process::ThreadView& thread, const ChainFrame& frame) {
+    return callers_.get(thread, frame.address, static_cast<u64>(frame.mode), [&]() -> Caller {
+      const process::Mapping* mapping = thread.find(frame.address - 1, frame.mode);
+      const auto garbage = [&] {
+        return marker({.object = mapping ? mapping->object : nullptr,
+                       .mode = frame.mode,
+                       .role = Location::Role::kGarbage});
+      };
+      const ReturnAddress verdict = judge_return_address(mapping, frame.address);
+      if (verdict == ReturnAddress::kImpossible) return {garbage(), garbage(), true};
+      const u32 location =
+          intern(mapping, {frame.address, frame.mode, verdict != ReturnAddress::kSignalReturn});
+      return {location, verdict == ReturnAddress::kWithoutCall ? garbage() : location};
+    });
+  }
+
+  u32 marker(const Location& location) {
+    const auto [entry, is_new] = markers_.try_emplace(location);
+    if (is_new) entry->second = shared_.locations.intern(location);
+    return entry->second;
   }
 
   u32 locate_branch_end(const process::ThreadView& thread, u64 address) {
@@ -200,13 +251,15 @@ class Collector {
   const CollectOptions& options_;
   std::vector<Weight> totals_;
   std::vector<u64> branch_totals_;
-  u64 cut_stacks_ = 0;
+  StackSizes stack_sizes_;
   absl::flat_hash_map<Transfer, u64> transfers_;
   std::vector<Run> runs_;
 
   std::optional<TraceCounts> trace_counts_;
   absl::flat_hash_map<Context, u32> contexts_;
   AddressCache<u32> locations_;
+  AddressCache<Caller> callers_;
+  absl::flat_hash_map<Location, u32> markers_;
   AddressCache<u32> edge_cache_;
 
   // Of the current sample.
@@ -216,6 +269,23 @@ class Collector {
   std::vector<BranchTally> tallies_;
   CallChain chain_;
 };
+
+Profile gather(Shared& shared, PerThread<Collector>& collectors) {
+  const Recording& recording = shared.recording;
+  Profile profile;
+  profile.totals.resize(recording.header().events.size());
+  profile.branch_totals.resize(profile.totals.size());
+  StackSizes sizes;
+  collectors.for_each([&](const Collector& collector) { collector.add_counts_to(profile, sizes); });
+  profile.cut_stack_sizes = sizes.needed();
+  profile.recording = &recording;
+  profile.contexts = shared.contexts.take();
+  profile.locations = shared.locations.take();
+  profile.edges = shared.edges.take();
+  for (const Stack::Row* row : shared.stacks.finish()) profile.stacks.emplace_back(row);
+  profile.stack_storage = std::move(shared.stacks);
+  return profile;
+}
 
 }  // namespace
 
@@ -238,16 +308,35 @@ Profile collect(Recording& recording, const CollectOptions& options, Progress& p
   parallel_for(busy.size(), [&](size_t i) { busy[i]->drain_trace_counts(); });
   progress.begin("Reading symbols");
 
-  Profile profile;
-  profile.totals.resize(recording.header().events.size());
-  profile.branch_totals.resize(profile.totals.size());
-  collectors.for_each([&](const Collector& collector) { collector.add_counts_to(profile); });
-  profile.contexts = shared.contexts.take();
-  profile.locations = shared.locations.take();
-  profile.edges = shared.edges.take();
-  for (const Stack::Row* row : shared.stacks.finish()) profile.stacks.emplace_back(row);
-  profile.stack_storage = std::move(shared.stacks);
-  return profile;
+  return gather(shared, collectors);
 }
+
+struct Survey::State {
+  State(const Recording& recording, CollectOptions chosen)
+      : options(std::move(chosen)), shared(recording, options) {}
+
+  CollectOptions options;
+  Shared shared;
+  PerThread<Collector> collectors;
+};
+
+Survey::Survey(const Recording& recording, CollectOptions options)
+    : state_(std::make_unique<State>(recording, std::move(options))) {
+  constexpr size_t kSmall = size_t{8} << 20;
+  size_t size = 0;
+  for (const auto& [name, file] : recording.reader().files()) size += file->bytes().size();
+  takes_all_ = size > 0 && size < kSmall && !recording.trace_samples();
+}
+
+Survey::~Survey() = default;
+
+void Survey::add(const Item& item, const Sample& sample) {
+  constexpr u64 kMix = 0x9e3779b97f4a7c15;
+  if (item.branch && !sample.ip) return;  // where a trace resumes
+  if (takes_all_ || (sample.time + sample.ip) * kMix >> 59 == 0)
+    state_->collectors.local(state_->shared).add(item, sample);
+}
+
+Profile Survey::finish() { return gather(state_->shared, state_->collectors); }
 
 }  // namespace bt::profile

@@ -4,6 +4,7 @@
 
 #include "base/progress.h"
 #include "perfdata/sample.h"
+#include "perfdata/throttling.h"
 #include "perfdata/time_order.h"
 #include "process/machine.h"
 #include "profile/call_stack_stitcher.h"
@@ -84,6 +85,7 @@ class Recording {
 
   void count_damaged_record() const { ++damaged_records_; }
   RecordingTotals totals() const;
+  const perfdata::Throttling& throttling() const { return throttling_; }
 
  private:
   void find_trace(const TraceChoice& choice);
@@ -106,6 +108,7 @@ class Recording {
   std::unique_ptr<perfdata::Header> header_;
   std::unique_ptr<TraceSamples> trace_samples_;
   std::map<std::pair<u64, i32>, u64> counter_values_;  // the last one, by id and thread
+  perfdata::Throttling throttling_;
   u64 lost_in_buffers_ = 0;
   u64 lost_by_final_count_ = 0;
   u64 lost_in_hardware_ = 0;

@@ -37,6 +37,9 @@ struct File {
   std::string problem() const;
 };
 
+// Where an archive keeps a file. Its folder says whether it was newer than the binary.
+std::string packed_name(std::string_view path, bool is_newer);
+
 // Finds and reads each file once. Any thread may use it, and its files live as long as it does.
 class Finder {
  public:

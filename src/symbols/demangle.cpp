@@ -52,6 +52,21 @@ bool try_demangler(Demangler demangler, const char* name, int options, Sink& sin
   return demangler(name, options, collect, &sink);
 }
 
+// The Rust demangler counts through a binder's lifetimes, even where it prints nothing and so
+// cannot be stopped. A copy with each large binder spoilt parses only if those were in identifiers.
+bool has_large_binder(const std::string& name, Sink& sink) {
+  constexpr std::string_view kDigits =
+      "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+  if (!name.starts_with("_R")) return false;
+  std::string spoilt = name;
+  for (size_t at = 1, end = 0; at + 1 < name.size(); ++at) {
+    if (name[at] != 'G' || (name[at - 1] != 'F' && name[at - 1] != 'D')) continue;
+    if (end <= at) end = name.find_first_not_of(kDigits, at);
+    if (end - at > 2) spoilt[at] = 'Z';
+  }
+  return spoilt != name && !try_demangler(rust_demangle_callback, spoilt.c_str(), 0, sink);
+}
+
 }  // namespace
 
 size_t operator_sign_length(std::string_view name, size_t at) {
@@ -71,6 +86,7 @@ std::string demangle(std::string_view name) {
   const int cxx_options =
       DMGL_PARAMS | (stem.size() > kDefaultSizeLimit ? DMGL_NO_RECURSE_LIMIT : 0);
   Sink sink;
+  if (has_large_binder(stem, sink)) return std::string(name);
   // Rust's older names are valid C++ names too, so Rust goes first.
   if (try_demangler(rust_demangle_callback, stem.c_str(), 0, sink) ||
       try_demangler(cplus_demangle_v3_callback, stem.c_str(), cxx_options, sink))

@@ -33,6 +33,8 @@ class SymbolTable {
   void finish_latest_wins();
 
   const Symbol* find(u64 address) const;
+  // Each address by the first symbol that covered it, counted from the end of all().
+  RangeMap index_by_first() const;
   std::span<const Symbol> all() const { return symbols_; }
 
  private:

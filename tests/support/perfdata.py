@@ -37,6 +37,7 @@ class Event:
     stack_size: int = 0
     flags: tuple = (SAMPLE_ID_ALL,)  # positions in the attribute's bit field
     attr_size: int = 128
+    clock: int = 0
 
 
 def branch_event(fields=0, branch_filter=BRANCH_ANY):
@@ -228,7 +229,8 @@ class Recording:
         flags = self.bit_field_word([(bit in event.flags, 1) for bit in range(64)])
         data = self.pack("IIQQQQQIIQQQQIiQ", event.type, event.attr_size, event.config,
                          event.period, event.fields, 0, flags, 0, 0, 0, 0, event.branch_filter,
-                         event.user_registers, event.stack_size, 0, event.interrupt_registers)
+                         event.user_registers, event.stack_size, event.clock,
+                         event.interrupt_registers)
         return data.ljust(event.attr_size, b"\0")[:event.attr_size]
 
     def build_id_records(self):

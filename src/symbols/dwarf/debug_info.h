@@ -32,7 +32,11 @@ class DebugInfo {
   // The unit that holds the entries of units()[index]: itself, or its split unit.
   const Unit& entries_of(size_t index) const;
 
-  bool met_damage() const { return met_damage_; }
+  // The .dwp and .dwo files that were read so far, with their roles in an archive.
+  std::vector<std::pair<std::string, const ElfFile*>> split_files() const;
+
+  // What was wrong in the parts that were read so far; empty if nothing.
+  std::string damage() const;
   bool missed_split_units() const { return missed_split_units_; }
 
  private:
@@ -42,6 +46,7 @@ class DebugInfo {
     Lazy<FunctionIndex> thorough;
   };
 
+  void note_damage(const std::exception& error) const;
   void read_frames(size_t index, u64 address, std::vector<SourceFrame>& frames) const;
 
   std::optional<UnitList> supplement_;
@@ -49,7 +54,8 @@ class DebugInfo {
   SplitUnits split_units_;
   std::unique_ptr<UnitState[]> states_;
   RangeMap by_address_;  // counts units from the end, so that the first of several wins
-  mutable std::atomic<bool> met_damage_ = false;
+  mutable std::mutex damage_mutex_;
+  mutable std::string damage_;
   mutable std::atomic<bool> missed_split_units_ = false;
 };
 
