@@ -2,8 +2,12 @@
 
 #include <functional>
 
-#include "profile/profile.h"
+#include "analysis/branch_sites.h"
 #include "source/finder.h"
+
+namespace bt::symbols::dwarf {
+struct SourceFrame;
+}
 
 // The model behind `annotate`: a function's text with the cost of each line.
 namespace bt::analysis {
@@ -14,9 +18,10 @@ struct AnnotatedLine {
   const source::File* file = nullptr;  // null for the code that belongs to no line
   u32 number = 0;
   bool has_code = false;
-  profile::Weight total;     // of its own instructions and of what was inlined here
-  profile::Weight children;  // of the samples with this line anywhere on their stack
+  profile::Weight total;                   // of its own instructions and of what was inlined here
+  profile::Weight children;                // of the samples with this line anywhere on their stack
   std::vector<AnnotatedFunction> inlined;  // heaviest first
+  std::vector<u64> branches;               // the addresses of its own recorded branches
 };
 
 struct AnnotatedFunction {
@@ -25,8 +30,7 @@ struct AnnotatedFunction {
   u32 first_line = 0;
   profile::Weight total;  // the sum of its lines
   profile::Weight children;
-  u32 location = 0;  // one at which it ran, and its frame there
-  u32 frame = 0;
+  std::optional<u32> frame;  // one of its own; none if only its branches were recorded
   // The annotated function has every line of its text, and then those with a cost that lie
   // elsewhere. A function inlined into it has only the lines with a cost.
   std::vector<AnnotatedLine> lines;
@@ -47,6 +51,14 @@ struct Annotation {
   // The code of those copies of it that ran, in order, and what was sampled there.
   std::vector<AddressRange> ranges;
   std::map<u64, profile::Weight> by_address;
+  std::map<u64, const BranchSite*> branches;  // by address
+  std::vector<u64> copies;                    // where the debug information describes them
+
+  // Which frame of an inline chain, which is not empty, is the function: those beyond call it.
+  size_t depth_in(std::span<const symbols::dwarf::SourceFrame> frames) const;
+  bool has_lines() const {
+    return std::ranges::any_of(function.lines, [](const AnnotatedLine& line) { return line.file; });
+  }
 };
 
 // A function that can be annotated. Its copies, inlined or not, are one.
@@ -61,8 +73,9 @@ struct SampledFunction {
 
 struct AnnotationOptions {
   u32 event = 0;
-  bool children = false;  // needs call chains
+  bool children = false;                                // needs call chains
   std::function<bool(const profile::Context&)> covers;  // empty for all
+  std::span<const BranchSite> branches;  // from find_branch_sites(), and to outlive annotations
 };
 
 class Annotator {
@@ -82,6 +95,8 @@ class Annotator {
   const profile::Weight& weight_at(u32 location) const { return weights_[location]; }
   // Of the samples that have any of the locations on their stack; 0 unless children were asked for.
   profile::Weight weight_through(std::span<const u32> locations) const;
+  // Those within a range of an object, in order.
+  std::span<const BranchSite> branches_in(const symbols::Object& object, AddressRange range) const;
 
  private:
   void weigh_locations(const AnnotationOptions& options);
@@ -90,6 +105,7 @@ class Annotator {
   const profile::Profile& profile_;
   const profile::Profile& named_;
   source::Finder& finder_;
+  std::span<const BranchSite> branches_;
   std::vector<profile::Weight> weights_;
   std::vector<std::vector<u32>> stacks_through_;  // by location
   std::vector<SampledFunction> functions_;

@@ -7,7 +7,7 @@ namespace {
 
 constexpr size_t kLongestWholeName = 48;
 constexpr std::string_view kFold = "...";
-constexpr std::string_view kAnonymous = "(anonymous namespace)";
+constexpr std::string_view kAnonymous = "(anonymous namespace)::";
 
 // The length of a piece at `at` whose brackets open or close nothing.
 size_t literal_length(std::string_view name, size_t at) {
@@ -42,14 +42,15 @@ std::string shortened_name(std::string_view name) {
   for (size_t at = 0; at < name.size(); ++at) {
     const char c = name[at];
     if (const size_t literal = literal_length(name, at)) {
-      result += name.substr(at, literal);
-      may_be_return_type &= name.substr(at).starts_with(kAnonymous);
+      const bool is_anonymous = name.substr(at).starts_with(kAnonymous);
+      if (!is_anonymous) result += name.substr(at, literal);
+      may_be_return_type &= is_anonymous;
       at += literal - 1;
     } else if (c == '(' || (c == '<' && at > 0)) {  // Rust's <T as Trait> is part of the name
       const size_t end = list_end(name, at);
       if (end == name.npos) return std::string(name);
       const std::string_view items = name.substr(at + 1, end - at - 1);
-      const bool follows_blank = at > 0 && name[at - 1] == ' ';
+      const bool follows_blank = at > 0 && name[at - 1] == ' ' && c == '(';
       result.append(1, c).append(items.size() > kFold.size() && !follows_blank ? kFold : items) +=
           name[end];
       may_be_return_type &= c != '(';

@@ -12,7 +12,10 @@ extern const CommandInfo kArchiveCommand;
 extern const CommandInfo kDoctorCommand;
 extern const CommandInfo kRecordCommand;
 extern const CommandInfo kReportCommand;
+extern const CommandInfo kAnnotateCommand;
 extern const CommandInfo kFlowCommand;
+extern const CommandInfo kListCommand;
+extern const CommandInfo kProbeCommand;
 extern const CommandInfo kScriptCommand;
 extern const CommandInfo kBranchesCommand;
 extern const CommandInfo kEvlistCommand;
@@ -24,10 +27,10 @@ extern const CommandInfo kGenerateCommand;
 
 std::span<const CommandInfo* const> all_commands() {
   static const std::vector<const CommandInfo*> commands = {
-      &kRecordCommand,   &kReportCommand, &kScriptCommand,      &kBranchesCommand,
-      &kFlowCommand,     &kDiffCommand,   &kExportCommand,      &kDoctorCommand,
-      &kArchiveCommand,  &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand,
-      &kGenerateCommand,
+      &kRecordCommand, &kReportCommand,      &kAnnotateCommand,     &kListCommand,
+      &kProbeCommand,  &kScriptCommand,      &kBranchesCommand,     &kFlowCommand,
+      &kDiffCommand,   &kExportCommand,      &kDoctorCommand,       &kArchiveCommand,
+      &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand, &kGenerateCommand,
   };
   return commands;
 }

@@ -146,7 +146,8 @@ void ReportChoices::declare(OptionTable& options) {
   input.declare_trace(options);
   declare_columns(options);
   declare_chains(options);
-  declare_line_numbers(options, plan_.analysis.labels.numbering);
+  declare_line_numbers(options, "absolute",
+                       [this](auto how) { plan_.analysis.labels.numbering = how; });
   display.declare(options);
   sources.declare(options);
   filters_.declare(options, 'd');
@@ -158,14 +159,17 @@ void ReportChoices::declare(OptionTable& options) {
   options.flag(0, "header-only", "Print only that header", header_only);
   options.flag(0, "stats", "Count the records of each type", statistics);
   options.flag('q', "quiet", "Print only the entries", plan_.style.quiet);
-  options.toggle(0, "stdio", "Print the report as text (the default)", [](bool) {});
+  options.toggle(0, "stdio", "Print the report as text (the default, except on a terminal)",
+                 [this](bool as_text) { ui_ = !as_text; });
+  options.flag(0, "tui", "Browse the report in the terminal", ui_);
+  declare_syntax(options, syntax_);
   options.unsupported(
-      "D:dump-raw-trace I:show-info M:disassembler-style m:modules T:threads "
+      "D:dump-raw-trace I:show-info m:modules T:threads "
       "U:hide-unresolved v:verbose addr2line addr2line-style asm-raw demangle-kernel "
       "disable-order group-sort-idx gtk ignore-callees ignore-vmlinux latency mem-mode "
       "mmaps ns objdump parallelism percent-type prefix-strip pretty raw-trace samples "
       "show-cpu-utilization show-on-off-events show-ref-call-graph showcpuutilization "
-      "skip-empty socket-filter switch-off switch-on symbol-filter tasks tui unwind-style");
+      "skip-empty socket-filter switch-off switch-on symbol-filter tasks unwind-style");
 }
 
 }  // namespace bt::cli

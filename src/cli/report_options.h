@@ -7,6 +7,10 @@
 #include "profile/collect.h"
 #include "profile/symbolize.h"
 
+namespace bt::tui {
+struct Changes;
+}
+
 namespace bt::cli {
 
 // Everything that a report needs, with the defaults filled in for one recording.
@@ -31,6 +35,9 @@ class ReportChoices {
   void declare(OptionTable& options);
   profile::TraceChoice trace_choice() const;
   ReportPlan plan_for(const profile::Recording& recording) const;
+  // Throws Error if --tui was given and cannot be had.
+  bool wants_ui() const;
+  void run_ui() const;
 
  private:
   struct FieldList {
@@ -47,6 +54,7 @@ class ReportChoices {
   analysis::ReportKind choose_kind(const profile::Recording& recording) const;
   void plan_fields(ReportPlan& plan) const;
   void plan_work(ReportPlan& plan, bool has_chains) const;
+  ReportChoices changed(const tui::Changes& changes) const;
   void plan_display(ReportPlan& plan) const;
   void hide_filtered_columns(ReportPlan& plan) const;
 
@@ -60,6 +68,8 @@ class ReportChoices {
   std::optional<double> chain_threshold_;
   std::optional<bool> branch_stack_;
   std::optional<bool> group_;
+  std::optional<bool> ui_;
+  machine::Syntax syntax_ = machine::Syntax::kAtt;
   std::optional<bool> folds_recursion_;
   std::optional<std::string> parent_;
   std::vector<std::string> mine_;

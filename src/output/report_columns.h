@@ -18,6 +18,9 @@ class ReportColumns {
   ReportColumns(const analysis::Report& report, const analysis::Table& table,
                 const ColumnStyle& style);
 
+  // Narrows the columns of names, so that each begins within a screen of this width.
+  void fit(size_t screen_width);
+
   void print_headers(TextBuffer& out) const;
   StyledLine row(const analysis::Entry& entry) const;
 
@@ -29,6 +32,7 @@ class ReportColumns {
     size_t key = 0;  // its position among an entry's cells
     bool is_figure = false;
     bool is_cut = false;
+    bool marks_cut = false;
   };
 
   void widen_for(const std::vector<analysis::Entry>& entries);
