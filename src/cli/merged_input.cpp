@@ -51,8 +51,10 @@ merge::MergedProfile MergedInput::read(std::span<const std::string> paths, Readi
     collect.filter = filters.samples(recording.header());
     return collect;
   };
-  merge::MergedProfile merged =
-      merge::read_merged(paths, {input.search, reading.apart, plan, warn_of_losses}, progress);
+  using View = profile::TraceChoice::View;
+  const profile::TraceChoice trace{reading.needs_branches ? View::kBranches : View::kInstructions};
+  merge::MergedProfile merged = merge::read_merged(
+      paths, {input.search, reading.apart, plan, warn_of_losses, trace}, progress);
   profile::symbolize(merged.profile, reading.symbolize, progress);
   return merged;
 }

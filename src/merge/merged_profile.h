@@ -58,6 +58,7 @@ struct MergeOptions {
   std::function<profile::CollectOptions(const profile::Recording&)> plan;
   // Called for each recording in turn, once it is read.
   std::function<void(const profile::Recording&)> inspect;
+  profile::TraceChoice trace;
 };
 
 // Reads a few recordings at a time, so memory follows what is distinct in them and not their

@@ -89,6 +89,7 @@ void print_branches(const BranchesView& view, bool quiet, TextBuffer& out) {
     if (view.is_made_in_software)
       out << "# Branch stacks were made in software, and are time-weighted: not execution "
              "counts.\n";
+    if (view.is_exact) out << "# Every branch that was decoded of the trace is counted.\n";
     out << "#\n";
   }
   AlignedTable table({{"Executions"},
@@ -118,6 +119,7 @@ void print_branches(const BranchesView& view, bool quiet, TextBuffer& out) {
 
 void write_branches(const BranchesView& view, JsonWriter& json) {
   json.begin_object().member("executions", view.executions);
+  json.member("exact", view.is_exact);
   json.member("time_weighted", view.is_made_in_software).key("branches").begin_array();
   for (const SourceBranch& branch : view.branches) {
     write_place(branch.place, json.begin_object());

@@ -7,6 +7,7 @@
 #include "record/events/pmu.h"
 #include "record/kernel/event_open.h"
 #include "record/stacks/stack_recorder.h"
+#include "record/translate/trace_recorder.h"
 
 namespace bt::record {
 namespace {
@@ -79,15 +80,52 @@ void record_branches(const std::vector<Event>& events, const RecordOptions& opti
   record_branch_stacks(events, options, target);
 }
 
+bool is_branch_trace(const std::vector<Event>& events, const SamplingOptions& sampling) {
+  return std::ranges::all_of(events, [&](Event event) {
+    apply_sampling(sampling, event.attr);
+    return event.attr.is_branch_trace();
+  });
+}
+
+void record_branch_trace(const std::vector<Event>& events, const RecordOptions& options,
+                         Target& target) {
+  const bool is_cut = options.trace_last || !options.trace_from.empty();
+  if (options.branch_source == BranchSource::kHardware) {
+    if (is_cut) fail("--last and --from work only in software");
+    return record_events(events, options, target);
+  }
+  const bool needs_hardware = !events[0].attr.is(perfdata::AttrFlag::kExcludeKernel) ||
+                              options.sampling.call_graph != CallGraph::kNone;
+  if (options.branch_source == BranchSource::kAutomatic && !is_cut) {
+    try {
+      return record_events(events, options, target);
+    } catch (const NoHardware&) {
+      if (!options.output.quiet && !needs_hardware)
+        print_diagnostic("no branch trace hardware is here, so branches are recorded in software");
+    }
+  }
+  if (needs_hardware)
+    fail(
+        "a trace in software has only user mode and no call chains: give -e branches:u, and no -g");
+  translate::record_trace(options, target);
+}
+
 }  // namespace
 
 int record(const RecordOptions& options) {
   check_options(options);
   const std::vector<Event> events = parse_events(options.events);
+  const bool traces = !options.sampling.branch_filter && is_branch_trace(events, options.sampling);
+  if (!traces && (options.trace_last || !options.trace_from.empty()))
+    fail("--last and --from need a branch trace: -e branches:u -c 1 -d");
   Target target(options.target, options.output);
   try {
-    options.sampling.branch_filter ? record_branches(events, options, target)
-                                   : record_with_kernel(events, options, target);
+    if (traces)
+      record_branch_trace(events, options, target);
+    else if (options.sampling.branch_filter)
+      record_branches(events, options, target);
+    else
+      record_with_kernel(events, options, target);
   } catch (const Error& error) {
     if (!target.workload() || !target.workload()->started()) throw;
     // The command's work may be worth more than its profile.
