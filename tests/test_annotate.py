@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from support import traces
 from support.binaries import Binary
 from support.perfdata import CALLCHAIN, PLAIN, Event, Recording
 from support.programs import backtrail, need, run
@@ -137,6 +138,14 @@ def test_branch_figures(plain):
                      annotate("work"))
     assert next(row[3] for row in instructions(annotate("work", "--asm"))
                 if row[2] == skip.address).endswith(figures)
+
+
+def test_a_trace_gives_exact_figures(plain):
+    traces.record(plain.path, 2, 3, check=False)
+    # work runs its loop three times, and is then called to run it no time.
+    text = annotate("work", "-n")
+    assert re.search(r"// the loop\n.*\(taken:60.0% of 5\)", text)
+    assert re.search(r"% +2 +\d+ +sink = 0x111", text)
 
 
 def test_mine_rolls_a_library_up_to_the_calling_line(tmp_path):

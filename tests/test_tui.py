@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support import traces
 from support.binaries import Binary
 from support.perfdata import CALLCHAIN, ID, PLAIN, Event, Recording
 from support.programs import BACKTRAIL, run
@@ -200,6 +201,24 @@ def test_walking_a_branch_history(start, plain):
     tail, head, whole = arrow(terminal)
     assert "first call of work" in tail and f"{at('work begins') + 1}  {{" in head
     assert "(call, cycles:3)" in whole
+
+
+def test_walking_a_full_trace(start, plain):
+    traces.record(plain.path, check=False)
+    terminal = start("report", "-S", "recurse", size=(140, 40))
+    terminal.press("w", until="The trace of")
+    for tail, head, kind in [("calls recurse", "int recurse(", "(call)"),
+                             ("calls work", "calls itself", "(conditional)"),
+                             ("calls itself", "int recurse(", "(call)"),
+                             ("calls work", f"{at('work begins') + 1}  {{", "(call)")]:
+        shown = arrow(terminal)
+        assert tail in shown[0] and head in shown[1] and kind in shown[2]
+        step = int(terminal.screen().split("/")[0])
+        terminal.press("Down", "Down", until=f" {step + 2}/")
+    # This is the second call of work, which jumps to its loop's test as the first one did.
+    terminal.press("Left", until=lambda screen: int(screen.split("/")[0]) < step)
+    terminal.press("Left", until="the first time")
+    terminal.press("a", until="taken:")
 
 
 def test_without_source_it_walks_instructions(start):

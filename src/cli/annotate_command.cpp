@@ -25,6 +25,7 @@ class AnnotateCommand final : public Command {
                   "This function, inlined or not (default: all with samples)",
                   [this](std::string_view name) { names_.emplace_back(name); });
     input_.declare(options);
+    input_.declare_trace(options);
     filters_.declare(options, 'd');
     sources_.declare(options);
     options.text('e', "event", "NAME", "Only this event", event_);
@@ -41,7 +42,7 @@ class AnnotateCommand final : public Command {
     options.toggle(0, "stdio", "Print text, as is done anyway", [](bool) {});
     options.unsupported(
         "D:dump-raw-trace l:print-line m:modules P:full-paths q:quiet v:verbose addr2line asm-raw "
-        "code-with-type data-type demangle-kernel group gtk ignore-vmlinux insn-stat itrace "
+        "code-with-type data-type demangle-kernel group gtk ignore-vmlinux insn-stat "
         "objdump "
         "prefix-strip skip-empty skip-missing stdio2 tui type-stat");
   }
@@ -89,7 +90,8 @@ class AnnotateCommand final : public Command {
 
   void read_and_print() {
     Progress progress;
-    profile::Recording recording(input_.chosen_path(), input_.search);
+    profile::Recording recording(input_.chosen_path(), input_.search,
+                                 input_.trace_choice(profile::TraceChoice::View::kInstructions));
     profile::Profile profile =
         profile::collect(recording, collect_options(recording.header()), progress);
     profile::symbolize(profile, {.demangle = input_.demangle}, progress);

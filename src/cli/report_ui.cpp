@@ -52,7 +52,7 @@ void ReportChoices::run_ui() const {
                    .appearance = display.appearance(),
                    .syntax = syntax_};
   setup.open = [this] {
-    return std::make_unique<profile::Recording>(input.chosen_path(), input.search);
+    return std::make_unique<profile::Recording>(input.chosen_path(), input.search, trace_choice());
   };
   setup.plan = [this](const profile::Recording& recording, const tui::Changes& changes) {
     const ReportChoices choices = changed(changes);

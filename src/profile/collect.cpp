@@ -95,7 +95,9 @@ class Collector {
     const u32 context = context_of(event, slice.thread, who);
     add_total(of_branches ? trace_counts_->add_branches(slice, context, options_.transfer_ranges)
                           : trace_counts_->add_instructions(slice, context));
-    if (of_branches && options_.transfer_ranges) trace_counts_->add_runs(slice, context);
+    // Annotation wants the branches beside the instructions.
+    if (!of_branches && options_.transfer_ranges) trace_counts_->add_branches(slice, context, false);
+    if (options_.transfer_ranges) trace_counts_->add_runs(slice, context);
     if (trace_counts_->is_large()) drain_trace_counts();
   }
 

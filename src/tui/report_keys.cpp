@@ -60,6 +60,8 @@ std::optional<Toggled> toggle_setting(u32 key, const Session& session) {
       toggled.message = fmt::format("Line numbers: {}", name_of(toggled.settings.numbering));
       break;
     case 'b':
+      if (session.recording().trace_samples())
+        fail("A trace is decoded for one kind of report: start with -b or --branch-history");
       toggled.message = next_kind(now.kind, changes);
       break;
     default:

@@ -11,6 +11,7 @@
 #include "tui/dialogs.h"
 #include "tui/entry_tree.h"
 #include "tui/report_keys.h"
+#include "tui/trace_route.h"
 #include "tui/walk_view.h"
 
 namespace bt::tui {
@@ -23,6 +24,7 @@ constexpr View::Help kHelp[] = {
     {"Enter, +", "Open or close the entry or chain"},
     {"E C, e c", "Open or close everything; all of this entry"},
     {"w", "Walk the selected chain through the source"},
+    {"T", "Walk a full trace, from where it first comes to this function"},
     {"a", "Annotate the selected function"},
     {"/", "Show only entries that contain a text"},
     {"d t, Esc", "Zoom into this binary, or this thread; zoom out"},
@@ -119,6 +121,9 @@ class ReportView final : public View {
       tree_->set_open(key.code < 'a' ? session_.table().entries : std::span(&entry, 1),
                       key.code == 'E' || key.code == 'e');
       cursor_.select(std::ranges::find(rows(), kept, &Row::entry) - rows().begin());
+    } else if (key.code == 'T' ||
+               (key.code == 'w' && entry.paths.empty() && session_.recording().trace_samples())) {
+      screens.open(make_walk_view(session_, make_trace_route(session_, frame_at(row))));
     } else if (key.code == 'w') {
       screens.open(make_walk_view(session_, route_at(row)));
     } else if (key.code == 'a') {

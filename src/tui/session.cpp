@@ -33,6 +33,7 @@ profile::CollectOptions Session::everything() const {
   if (any_event(&perfdata::Attr::has_branch_history))
     options.branch_histories = options.transfers = options.transfer_cycles =
         options.transfer_ranges = true;
+  if (recording_->trace_samples()) options.transfer_ranges = true;
   options.prepares_debug_info = true;
   return options;
 }
