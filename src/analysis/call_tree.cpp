@@ -15,21 +15,25 @@ class TreeBuilder {
               const Vocabulary& vocabulary)
       : threshold_(threshold), labels_(labels), vocabulary_(vocabulary) {}
 
-  // All of `paths` agree before `depth`, where `node` ends.
-  void add_children(TreeNode& node, std::span<Path> paths, size_t depth) {
-    const std::vector<Group> groups = split(paths, depth, node.ending);
+  // All of `paths` agree before `depth`, where `node` ends. They are sorted into `room`, and from
+  // there into `spare`, and so on in turn. Both are as long as `paths`, which may be `spare`
+  // itself.
+  void add_children(TreeNode& node, std::span<const Path> paths, size_t depth, Path* room,
+                    Path* spare) {
+    std::vector<Group> groups = weigh_groups(paths, depth, node.ending);
+    if (depth == 0) node.total = total_of(groups, node.ending);
     const auto going_on = static_cast<double>(node.total.period - node.ending.period);
     const double least = std::max(threshold_.period, threshold_.share_of_siblings * going_on);
+    gather(paths, groups, least, room);
     for (const Group& group : groups) {
-      if (static_cast<double>(group.weight.period) < least) continue;
-      const std::span<Path> members = paths.subspan(group.begin, group.size);
+      const std::span<const Path> members(room + group.begin, group.size);
       const size_t end = common_length(members, depth + 1);
       TreeNode& child = node.children.emplace_back();
       child.total = group.weight;
       for (size_t i = depth; i < end; ++i) child.labels.push_back(members[0][i]);
       if (members[0].tallies) child.tallies = sum_history_notes(members, depth, end, labels_);
       child.repeats = repeats_of(members, depth, end);
-      add_children(child, members, end);
+      add_children(child, members, end, spare + group.begin, room + group.begin);
     }
     std::ranges::sort(node.children, [this](const TreeNode& a, const TreeNode& b) {
       if (a.total.period != b.total.period) return a.total.period > b.total.period;
@@ -38,32 +42,65 @@ class TreeBuilder {
   }
 
  private:
+  static constexpr u32 kNoGroup = UINT32_MAX;
+  // Labels and weights lie all over memory, so they are asked for this many paths ahead.
+  static constexpr size_t kLookAhead = 12;
+
+  // The paths that go on with one label.
   struct Group {
+    u32 label = 0;
     Weight weight;
     size_t size = 0;
     size_t begin = 0;
   };
 
-  // Brings the paths with the same label at `depth` together, over those that end there.
-  std::vector<Group> split(std::span<Path> paths, size_t depth, Weight& ending) {
+  // Also notes each path's group, for gather().
+  std::vector<Group> weigh_groups(std::span<const Path> paths, size_t depth, Weight& ending) {
+    // All kNoGroup between calls. A report has a tree for each entry, and they share this.
+    thread_local std::vector<u32> group_of_label;
+    if (group_of_label.size() < labels_.size()) group_of_label.resize(labels_.size(), kNoGroup);
     std::vector<Group> groups;
-    group_of_label_.clear();
-    scratch_.clear();
-    for (const Path& path : paths) {
+    group_of_path_.resize(paths.size());
+    for (size_t i = 0; i < paths.size(); ++i) {
+      const Path& ahead = paths[std::min(i + kLookAhead, paths.size() - 1)];
+      if (ahead.length > depth)
+        __builtin_prefetch(ahead.first + ahead.step * static_cast<i64>(depth));
+      __builtin_prefetch(ahead.weight);
+      const Path& path = paths[i];
       if (path.length == depth) {
         ending += *path.weight;
+        group_of_path_[i] = kNoGroup;
         continue;
       }
-      const auto [entry, is_new] = group_of_label_.try_emplace(path[depth], groups.size());
-      if (is_new) groups.emplace_back();
-      groups[entry->second].weight += *path.weight;
-      ++groups[entry->second].size;
-      scratch_.emplace_back(entry->second, path);
+      u32& group = group_of_label[path[depth]];
+      if (group == kNoGroup) {
+        groups.push_back({path[depth]});
+        group = groups.size() - 1;
+      }
+      groups[group].weight += *path.weight;
+      ++groups[group].size;
+      group_of_path_[i] = group;
     }
-    size_t end = 0;
-    for (Group& group : groups) group.begin = end += group.size;
-    for (const auto& [group, path] : scratch_) paths[--groups[group].begin] = path;
+    for (const Group& group : groups) group_of_label[group.label] = kNoGroup;
     return groups;
+  }
+
+  static Weight total_of(std::span<const Group> groups, Weight ending) {
+    for (const Group& group : groups) ending += group.weight;
+    return ending;
+  }
+
+  // Keeps the groups of at least `least`, and copies their paths side by side.
+  void gather(std::span<const Path> paths, std::vector<Group>& groups, double least, Path* room) {
+    size_t end = 0;
+    for (Group& group : groups) {
+      if (static_cast<double>(group.weight.period) < least) group.size = 0;
+      group.begin = end += group.size;
+    }
+    for (size_t i = 0; i < paths.size() && end > 0; ++i)
+      if (const u32 group = group_of_path_[i]; group != kNoGroup && groups[group].size)
+        room[--groups[group].begin] = paths[i];
+    std::erase_if(groups, [](const Group& group) { return group.size == 0; });
   }
 
   static std::vector<Repeats> repeats_of(std::span<const Path> paths, size_t begin, size_t end) {
@@ -92,8 +129,7 @@ class TreeBuilder {
   const TreeThreshold& threshold_;
   std::span<const Label> labels_;
   const Vocabulary& vocabulary_;
-  absl::flat_hash_map<u32, u32> group_of_label_;
-  std::vector<std::pair<u32, Path>> scratch_;
+  std::vector<u32> group_of_path_;
 };
 
 void add_whole_chains(const TreeNode& node, double least_period, WholeChain& chain,
@@ -110,11 +146,14 @@ void add_whole_chains(const TreeNode& node, double least_period, WholeChain& cha
 
 }  // namespace
 
-TreeNode build_call_tree(std::vector<Path> paths, const TreeThreshold& threshold,
+TreeNode build_call_tree(std::span<const Path> paths, const TreeThreshold& threshold,
                          std::span<const Label> labels, const Vocabulary& vocabulary) {
   TreeNode root;
-  for (const Path& path : paths) root.total += *path.weight;
-  TreeBuilder(threshold, labels, vocabulary).add_children(root, paths, 0);
+  // Fresh pages for each tree would cost as much as building it.
+  thread_local std::vector<Path> buffers;
+  if (buffers.size() < 2 * paths.size()) buffers = std::vector<Path>(2 * paths.size());
+  TreeBuilder(threshold, labels, vocabulary)
+      .add_children(root, paths, 0, buffers.data(), buffers.data() + paths.size());
   return root;
 }
 

@@ -61,7 +61,7 @@ struct TreeThreshold {
 
 // Merges paths into a tree, whose root has no labels. It splits the paths from the top down, so
 // its cost follows what is shown and not what is left out.
-TreeNode build_call_tree(std::vector<Path> paths, const TreeThreshold& threshold,
+TreeNode build_call_tree(std::span<const Path> paths, const TreeThreshold& threshold,
                          std::span<const Label> labels, const Vocabulary& vocabulary);
 
 struct WholeChain {

@@ -18,6 +18,7 @@ class CellRows {
   CellRows(std::span<const Field> keys, FieldSource source, size_t count,
            const std::function<Label(Field, size_t)>& cell);
 
+  size_t size() const { return std::max<size_t>(rows_.size(), 1); }
   u32 row_of(size_t index) const { return row_of_[index]; }
   // Writes a row's cells into their places among all keys.
   void fill(u32 row, std::vector<Label>& cells) const;

@@ -1,4 +1,6 @@
 // The entries of a report on samples, with or without their branch histories.
+#include <absl/container/node_hash_map.h>
+
 #include "analysis/chain_speller.h"
 #include "analysis/entry_builder.h"
 #include "base/per_thread.h"
@@ -32,7 +34,32 @@ struct FoundPaths {
   size_t last_stack = SIZE_MAX;
 };
 
-using SumsByKey = absl::flat_hash_map<EntryKey, Sums>;
+using SumsByKey = absl::node_hash_map<EntryKey, Sums>;
+
+// Remembers what was last looked up for each row of code. Most code runs under one thread name, so
+// this spares nearly every frame a hash table.
+template <class Value>
+class LastByCode {
+ public:
+  explicit LastByCode(size_t codes) : slots_(codes) {}
+
+  template <class Find>
+  Value* get(const EntryKey& key, const Find& find) {
+    auto& [last, value] = slots_[key.code];
+    if (last != key) {
+      value = find();
+      last = key;
+    }
+    return value;
+  }
+
+ private:
+  struct Slot {
+    EntryKey key{UINT32_MAX};
+    Value* value = nullptr;
+  };
+  std::vector<Slot> slots_;
+};
 
 // What a stack needs to know of each frame, packed for the cache.
 struct FrameFacts {
@@ -70,11 +97,21 @@ class EntryBuilder {
   }
 
  private:
+  struct SumWorker {
+    explicit SumWorker(size_t codes) : last(codes) {}
+
+    SumsByKey sums;
+    LastByCode<Sums> last;
+    std::vector<u32> frames;
+    std::vector<profile::BranchTally> tallies;
+  };
+
   struct PathWorker {
-    explicit PathWorker(const profile::Profile& profile) : runs(profile) {}
+    PathWorker(const profile::Profile& profile, size_t codes) : runs(profile), last(codes) {}
 
     StraightRuns runs;
-    absl::flat_hash_map<Entry*, FoundPaths> found;
+    absl::node_hash_map<Entry*, FoundPaths> found;
+    LastByCode<FoundPaths> last;
     std::vector<u32> labels;
     std::vector<u32> frames;
     std::vector<FrameRun> folded;  // empty unless there is recursion to fold
@@ -116,9 +153,9 @@ class EntryBuilder {
     return columns_[profile_.contexts[stack.context()].event].member;
   }
 
-  void sum_stack(size_t index, SumsByKey& all, std::vector<u32>& frames,
-                 std::vector<profile::BranchTally>& tallies) const {
+  void sum_stack(size_t index, SumWorker& worker) const {
     const Stack& stack = profile_.stacks[index];
+    std::vector<u32>& frames = worker.frames;
     if (options_.children || options_.is_parent) stack_frames_.expand(stack, frames);
     std::optional<EntryKey> key = key_of(stack, frames);
     if (!key) return;
@@ -126,8 +163,11 @@ class EntryBuilder {
     const auto count = [&](u32 frame, u32 height) -> Sums* {
       if (!facts_[frame].covered) return nullptr;
       key->code = facts_[frame].code;
-      Sums& sums = all[*key];
-      if (sums.costs.empty()) sums.costs.resize(report_.tables[key->table].events.size());
+      Sums& sums = *worker.last.get(*key, [&] {
+        Sums& found = worker.sums[*key];
+        found.costs.resize(report_.tables[key->table].events.size());
+        return &found;
+      });
       sums.all_inlined &= facts_[frame].inlined;
       sums.height = std::max(sums.height, height);
       if (std::exchange(sums.last_stack, index) != index)
@@ -136,8 +176,8 @@ class EntryBuilder {
     };
     if (Sums* own = count(leaf_of(stack), 0)) {
       own->costs[member].self += stack.weight();
-      stack.tallies().unpack(tallies);
-      for (const profile::BranchTally& tally : tallies) own->branches += tally;
+      stack.tallies().unpack(worker.tallies);
+      for (const profile::BranchTally& tally : worker.tallies) own->branches += tally;
     }
     if (!options_.children) return;
     // The sampled instruction's inlined callers count even if no chain was recorded.
@@ -147,16 +187,14 @@ class EntryBuilder {
   }
 
   void sum_costs() {
-    PerThread<SumsByKey> parts;
+    PerThread<SumWorker> workers;
     parallel_ranges(profile_.stacks.size(), kStacksPerTask, [&](size_t begin, size_t end) {
-      std::vector<u32> frames;
-      std::vector<profile::BranchTally> tallies;
-      SumsByKey& all = parts.local();
-      for (size_t index = begin; index < end; ++index) sum_stack(index, all, frames, tallies);
+      SumWorker& worker = workers.local(code_.size());
+      for (size_t index = begin; index < end; ++index) sum_stack(index, worker);
     });
-    parts.for_each([this](SumsByKey& part) {
-      if (sums_.empty()) return sums_.swap(part);
-      for (auto& [key, sums] : part) {
+    workers.for_each([this](SumWorker& worker) {
+      if (sums_.empty()) return sums_.swap(worker.sums);
+      for (auto& [key, sums] : worker.sums) {
         Sums& merged = sums_[key];
         merged.costs.resize(sums.costs.size());
         merge(sums, merged);
@@ -197,7 +235,7 @@ class EntryBuilder {
     const ChainSpeller speller(report_, stack_frames_);
     PerThread<PathWorker> workers;
     parallel_ranges(profile_.stacks.size(), kStacksPerTask, [&](size_t begin, size_t end) {
-      PathWorker& worker = workers.local(profile_);
+      PathWorker& worker = workers.local(profile_, code_.size());
       for (size_t index = begin; index < end; ++index) add_paths_of(index, speller, worker);
     });
     workers.for_each([this](PathWorker& worker) {
@@ -222,10 +260,8 @@ class EntryBuilder {
     std::optional<Sequence> spelled;
     const auto add = [&](u32 frame, std::optional<size_t> position) {
       key->code = facts_[frame].code;
-      const auto charted = facts_[frame].covered ? charted_.find(*key) : charted_.end();
-      if (charted == charted_.end()) return;
-      FoundPaths& found = worker.found[&report_.tables[key->table].entries[charted->second]];
-      if (std::exchange(found.last_stack, index) == index) return;
+      FoundPaths* found = facts_[frame].covered ? paths_of(*key, worker) : nullptr;
+      if (!found || std::exchange(found->last_stack, index) == index) return;
       if (!spelled) spelled = spell(stack, speller, worker);
       Sequence labels = *spelled;
       if (position) {
@@ -233,7 +269,7 @@ class EntryBuilder {
         labels = labels.last(worker.folded.empty() ? worker.frames.size() : worker.folded.size());
         labels = backwards ? labels.first(node + 1) : labels.subspan(node);
       }
-      Path& path = found.paths.emplace_back(Path::of(labels, backwards, stack.weight()));
+      Path& path = found->paths.emplace_back(Path::of(labels, backwards, stack.weight()));
       if (!worker.folded.empty()) path.repeats_offset = spelled->size();
       if (options_.kind == ReportKind::kBranchHistory) path.tallies = &stack.tallies();
     };
@@ -242,6 +278,15 @@ class EntryBuilder {
       const size_t position = backwards ? worker.frames.size() - 1 - i : i;
       add(worker.frames[position], position);
     }
+  }
+
+  // Null if the entry is too light to show chains.
+  FoundPaths* paths_of(const EntryKey& key, PathWorker& worker) const {
+    return worker.last.get(key, [&]() -> FoundPaths* {
+      const auto charted = charted_.find(key);
+      if (charted == charted_.end()) return nullptr;
+      return &worker.found[&report_.tables[key.table].entries[charted->second]];
+    });
   }
 
   static size_t node_at(size_t position, std::span<const FrameRun> folded) {
