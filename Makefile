@@ -8,7 +8,7 @@ PYTHON ?= /usr/bin/python3
 export DEBUGINFOD_URLS :=
 export BACKTRAIL := $(abspath $(BUILD))/backtrail
 
-.PHONY: all configure demo test test-all lint format bench bench-pgo install deb clean
+.PHONY: all configure demo test test-all lint format fuzz test-threads bench bench-pgo install deb clean
 
 all: configure
 	cmake --build $(BUILD) -j $(JOBS)
@@ -38,13 +38,24 @@ test-all:
 	@tools/duckdb >/dev/null
 	@BACKTRAIL_TEST_ALL=1 $(MAKE) --no-print-directory test
 
+# FUZZ_SECONDS for each of FUZZ_TARGETS, under ASan and UBSan.
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= recording binary lists
+fuzz:
+	@tools/install-packages build fuzz
+	@CXX=clang++-19 $(MAKE) --no-print-directory configure BUILD=$(BUILD)/fuzz \
+	  SANITIZE=address,undefined,fuzzer-no-link
+	cmake --build $(BUILD)/fuzz -j $(JOBS) --target $(addprefix fuzz_,$(FUZZ_TARGETS))
+	tools/fuzz $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+
 lint:
 	@tools/install-packages build test lint
 	@$(MAKE) --no-print-directory configure
 	tools/lint $(BUILD)
 
 format:
-	git ls-files -co --exclude-standard 'src/*.cpp' 'src/*.h' 'tests/unit/*' | xargs clang-format-14 -i
+	git ls-files -co --exclude-standard 'src/*.cpp' 'src/*.h' 'tests/unit/*' 'tests/fuzz/*.cpp' 'tests/fuzz/*.h' \
+	  | xargs clang-format-14 -i
 	tools/scripts-lint/run --format
 
 bench: all

@@ -8,6 +8,8 @@
 namespace bt::cli {
 
 // Each is defined in the file of its command.
+extern const CommandInfo kArchiveCommand;
+extern const CommandInfo kDoctorCommand;
 extern const CommandInfo kRecordCommand;
 extern const CommandInfo kReportCommand;
 extern const CommandInfo kScriptCommand;
@@ -20,7 +22,7 @@ extern const CommandInfo kBuildIdCacheCommand;
 extern const CommandInfo kGenerateCommand;
 
 std::span<const CommandInfo* const> all_commands() {
-  static const std::vector<const CommandInfo*> commands = {&kRecordCommand, &kReportCommand, &kScriptCommand, &kBranchesCommand, &kDiffCommand, &kExportCommand, &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand, &kGenerateCommand,};
+  static const std::vector<const CommandInfo*> commands = {&kRecordCommand, &kReportCommand, &kScriptCommand, &kBranchesCommand, &kDiffCommand, &kExportCommand, &kDoctorCommand, &kArchiveCommand, &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand, &kGenerateCommand,};
   return commands;
 }
 

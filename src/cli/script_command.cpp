@@ -6,6 +6,7 @@
 #include "cli/input_options.h"
 #include "cli/warnings.h"
 #include "output/header_text.h"
+#include "profile/symbolize.h"
 #include "script/script.h"
 
 namespace bt::cli {
@@ -108,9 +109,18 @@ class ScriptCommand final : public Command {
     header.flush();
     // Where the lines go to a terminal, or may through a pager, they are progress enough.
     Progress progress(!isatty(STDOUT_FILENO) && lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0);
-    script::print_script(recording, options_, progress);
+    std::optional<profile::Survey> survey;
+    if (std::ranges::any_of(options_.fields,
+                            [](auto fields) { return fields & script::field::kSymbol; }))
+      survey.emplace(recording, profile::CollectOptions{.filter = options_.samples,
+                                                        .call_chains = options_.call_chains,
+                                                        .most_frames = options_.most_frames});
+    script::print_script(recording, options_, survey ? &*survey : nullptr, progress);
+    profile::Profile surveyed = survey ? survey->finish() : profile::Profile();
+    profile::symbolize(surveyed, {.inlines = false, .lines = false, .demangle = false}, progress);
     progress.finish();
     warn_of_losses(recording);
+    warn_of_unknowns(surveyed);
   }
 
   InputOptions input_;

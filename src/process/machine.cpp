@@ -1,7 +1,10 @@
 #include "process/machine.h"
 
+#include <ctime>
+
 #include "base/error.h"
 #include "perfdata/features.h"
+#include "symbols/jit_dump.h"
 
 namespace bt::process {
 namespace {
@@ -17,6 +20,15 @@ symbols::Search with_host(symbols::Search search, const perfdata::Header& header
   search.hostname = header.text_feature(perfdata::Feature::kHostname);
   search.os_release = header.text_feature(perfdata::Feature::kOsRelease);
   search.recording_time = header.modified;
+  if (ByteReader times = header.feature(perfdata::Feature::kSampleTime); times.remaining() >= 16) {
+    const u64 first = times.read<u64>();
+    search.recording_span = static_cast<i64>((times.read<u64>() - first) / 1'000'000'000 + 1);
+  }
+  const perfdata::Attr& attr = header.events.front().attr;
+  search.has_monotonic_times = attr.is(perfdata::AttrFlag::kUseClockId) &&
+                               attr.clock_id == CLOCK_MONOTONIC &&
+                               attr.samples(perfdata::field::kTime);
+  search.archive = header.archive;
   return search;
 }
 
@@ -41,6 +53,8 @@ void Machine::apply(const perfdata::Record& record) {
       Thread& renamed = thread(comm.pid, comm.tid);
       renamed.name = intern(comm.name);
       renamed.named = true;
+      if ((record.misc & perfdata::misc::kCommExec) && renamed.space->has_overlay())
+        *renamed.space = renamed.space->with_overlay({0, UINT64_MAX}, arena_);
       renamed.exits = 0;
       return;
     }
@@ -97,9 +111,36 @@ void Machine::apply_mmap(const perfdata::Record& record) {
   const symbols::Object& object = objects_.for_user_mapping(mmap);
   const Kind kind = object.identity().kind;
   const u64 offset = kind == Kind::kFile ? mmap.file_offset : kind == Kind::kVdso ? 0 : mmap.start;
-  AddressSpace& space = *thread(mmap.pid, mmap.tid).space;
-  space = space.with(
-      {mmap.start, end_of(mmap.start, mmap.length), offset, &object, mmap.executable}, arena_);
+  const std::shared_ptr<AddressSpace>& space = thread(mmap.pid, mmap.tid).space;
+  const u64 end = end_of(mmap.start, mmap.length);
+  if (kind == Kind::kJitDump) return follow_jit_dump(object, space);
+  if (kind == Kind::kFile && space->has_overlay())
+    *space = space->with_overlay({mmap.start, end}, arena_);
+  *space = space->with({mmap.start, end, offset, &object, mmap.executable}, arena_);
+}
+
+// A JIT compiler maps its jitdump only to get the file's path into the recording.
+void Machine::follow_jit_dump(const symbols::Object& object,
+                              const std::shared_ptr<AddressSpace>& space) {
+  const symbols::JitDump* dump = object.jit_dump();
+  if (!dump || dump->loads().empty() || !followed_.insert(&object).second) return;
+  jit_feeds_.emplace(0, JitFeed{&object, space});
+}
+
+void Machine::load_generated_code(u64 time) {
+  while (!jit_feeds_.empty() && jit_feeds_.begin()->first <= time) {
+    JitFeed feed = std::move(jit_feeds_.extract(jit_feeds_.begin()).mapped());
+    const symbols::JitDump& dump = *feed.object->jit_dump();
+    // If the clocks differ, all that can be done is to let the last function at an address win.
+    const bool is_timed = objects_.search().has_monotonic_times && dump.has_monotonic_times();
+    const auto loads = dump.loads();
+    for (; feed.next < loads.size() && (!is_timed || loads[feed.next].time <= time); ++feed.next) {
+      const symbols::JitDump::Load& load = loads[feed.next];
+      *feed.space = feed.space->with_overlay(
+          {load.address, end_of(load.address, load.size), load.offset, feed.object, true}, arena_);
+    }
+    if (feed.next < loads.size()) jit_feeds_.emplace(loads[feed.next].time, feed);
+  }
 }
 
 void Machine::apply_kernel_mmap(const perfdata::MmapRecord& mmap) {

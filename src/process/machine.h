@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <set>
 #include <unordered_map>
 
 #include "process/address_space.h"
@@ -41,6 +43,11 @@ class Machine {
 
   // Takes in records that change state, and ignores others. Throws Error if one is damaged.
   void apply(const perfdata::Record& record);
+  // Maps the functions that JIT compilers had made by this time.
+  void advance_to(u64 time) {
+    if (!jit_feeds_.empty() && jit_feeds_.begin()->first <= time) [[unlikely]]
+      load_generated_code(time);
+  }
   ThreadView view(i32 pid, i32 tid);
 
   const ObjectTable& objects() const { return objects_; }
@@ -56,6 +63,15 @@ class Machine {
     std::shared_ptr<AddressSpace> space;
   };
 
+  // A jitdump, and how much of it has been mapped.
+  struct JitFeed {
+    const symbols::Object* object;
+    std::shared_ptr<AddressSpace> space;
+    size_t next = 0;
+  };
+
+  void follow_jit_dump(const symbols::Object& object, const std::shared_ptr<AddressSpace>& space);
+  void load_generated_code(u64 time);
   Thread& thread(i32 pid, i32 tid);
   const ThreadName* intern(std::string_view name);
   void apply_mmap(const perfdata::Record& record);
@@ -67,6 +83,8 @@ class Machine {
   AddressSpace::Arena arena_;
   AddressSpace kernel_;
   std::unordered_map<i32, Thread> threads_;
+  std::multimap<u64, JitFeed> jit_feeds_;  // by the time of their next function
+  std::set<const symbols::Object*> followed_;
   std::deque<ThreadName> names_;
   std::unordered_map<std::string_view, const ThreadName*> names_by_text_;
 };

@@ -1,10 +1,13 @@
 #pragma once
 
+#include "profile/collect.h"
 #include "script/options.h"
 
 namespace bt::script {
 
 // Prints the recording's samples in time order, as `perf script` does, on standard output.
-void print_script(profile::Recording& recording, const ScriptOptions& options, Progress& progress);
+// `survey` may be null.
+void print_script(profile::Recording& recording, const ScriptOptions& options,
+                  profile::Survey* survey, Progress& progress);
 
 }  // namespace bt::script

@@ -13,9 +13,11 @@ struct KernelSymbols {
   // The recorded run-time address of a symbol, minus its address in the list. Not 0 when the list
   // comes from another boot of the same kernel.
   u64 slide = 0;
+  std::string path;
 };
 
-KernelSymbols find_kernel_symbols(const ObjectIdentity& kernel, const Search& search);
+KernelSymbols find_kernel_symbols(const ObjectIdentity& kernel, const BuildId& id,
+                                  const Search& search);
 
 // Empty if the system does not tell.
 BuildId running_kernel_build_id();

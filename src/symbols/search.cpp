@@ -3,9 +3,27 @@
 #include <elf.h>
 #include <sys/utsname.h>
 
+#include <cctype>
 #include <cstdlib>
 
+#include "archive/archive.h"
+#include "base/error.h"
+
 namespace bt::symbols {
+
+std::string ObjectIdentity::packed_name(std::string_view role) const {
+  u64 hash = 0xcbf29ce484222325;  // FNV-1a, which is the same on every machine
+  for (const u8 byte : fmt::format("{} {} {} {}", build_id.hex(), inode, inode_generation, path))
+    hash = (hash ^ byte) * 0x100000001b3;
+  std::string name(base_name(path).substr(0, 40));
+  std::ranges::replace_if(
+      name, [](u8 c) { return !std::isalnum(c) && c != '.' && c != '-'; }, '_');
+  return fmt::format("objects/{}-{:016x}/{}", name, hash, role);
+}
+
+std::optional<MappedMemory> Search::read_packed(std::string_view name) const {
+  return archive ? archive->read(name) : std::nullopt;
+}
 
 std::string Search::cache_directory() const {
   if (!symfs.empty()) return symfs + "/.debug";
@@ -16,7 +34,7 @@ std::string Search::cache_directory() const {
 
 bool Search::recorded_here() const {
   utsname here{};
-  return uname(&here) == 0 && hostname == here.nodename && os_release == here.release;
+  return !archive && uname(&here) == 0 && hostname == here.nodename && os_release == here.release;
 }
 
 u16 Search::machine() const {

@@ -54,9 +54,9 @@ void Kallsyms::add_symbols(std::string_view module, u64 shift, SymbolTable& tabl
   }
 }
 
-SymbolTable read_perf_map(std::string text) {
+SymbolTable read_perf_map(std::string_view text) {
   SymbolTable table;
-  for (std::string_view rest = table.keep(std::move(text)); !rest.empty();) {
+  for (std::string_view rest = text; !rest.empty();) {
     std::string_view line = take_line(rest);
     const std::optional<u64> start = parse_unsigned(take_word(line), 16);
     const std::optional<u64> size = parse_unsigned(take_word(line), 16);

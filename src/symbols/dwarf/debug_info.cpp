@@ -31,12 +31,23 @@ DebugInfo::DebugInfo(const ElfFile& file, const ElfFile* supplement, SplitSearch
         if (!start) start = row.address;
         if (row.ends_sequence) add(*std::exchange(start, std::nullopt), row.address);
       });
-    } catch (const Error&) {
-      met_damage_ = true;
+    } catch (const Error& error) {
+      note_damage(error);
     }
     if (ranges.size() > most_ranges) fail("units have more ranges than the file can hold");
   }
   by_address_ = RangeMap(std::move(ranges));
+}
+
+void DebugInfo::note_damage(const std::exception& error) const {
+  const std::scoped_lock lock(damage_mutex_);
+  if (damage_.empty() || error.what() < damage_)
+    damage_ = error.what();  // whichever thread is first
+}
+
+std::string DebugInfo::damage() const {
+  const std::scoped_lock lock(damage_mutex_);
+  return damage_;
 }
 
 const Unit& DebugInfo::entries_of(size_t index) const {
@@ -47,6 +58,15 @@ const Unit& DebugInfo::entries_of(size_t index) const {
   return split.unit ? *split.unit : unit;
 }
 
+std::vector<std::pair<std::string, const ElfFile*>> DebugInfo::split_files() const {
+  std::vector<std::pair<std::string, const ElfFile*>> files;
+  if (split_units_.package()) files.emplace_back(SplitUnits::kPackageRole, split_units_.package());
+  for (size_t index = 0; index < units_.units().size(); ++index)
+    if (const SplitUnit* split = states_[index].split.if_made(); split && split->file)
+      files.emplace_back(SplitUnits::role_of(units_.units()[index]), split->file.get());
+  return files;
+}
+
 void DebugInfo::frames_at(u64 address, std::vector<SourceFrame>& frames) const {
   frames.clear();
   const u32 from_end = by_address_.find(address);
@@ -54,8 +74,8 @@ void DebugInfo::frames_at(u64 address, std::vector<SourceFrame>& frames) const {
   const size_t index = units_.units().size() - 1 - from_end;
   try {
     read_frames(index, address, frames);
-  } catch (const Error&) {
-    met_damage_ = true;
+  } catch (const Error& error) {
+    note_damage(error);
     frames.clear();  // half a chain would name the wrong outer function
   }
 }
