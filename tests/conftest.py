@@ -14,6 +14,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("DEBUGINFOD_URLS", "")
     monkeypatch.setenv("TZ", "UTC")
     monkeypatch.delenv("PERF_BUILDID_DIR", raising=False)
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
 
 
 @pytest.fixture(scope="session")

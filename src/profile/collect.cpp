@@ -4,6 +4,7 @@
 #include "profile/address_cache.h"
 #include "profile/call_chain.h"
 #include "profile/loops.h"
+#include "profile/place_cache.h"
 #include "profile/return_address.h"
 #include "profile/stack_sizes.h"
 
@@ -40,6 +41,14 @@ struct Caller {
   bool is_garbage = false;
 };
 
+// Then its files may not be needed at all. A failure comes again where the result is needed.
+bool is_remembered(const symbols::Object& object) noexcept try {
+  const std::optional<PlaceCache> cache = PlaceCache::of(object);
+  return cache && cache->exists();
+} catch (const std::exception&) {
+  return false;
+}
+
 class Collector {
  public:
   explicit Collector(Shared& shared)
@@ -67,6 +76,10 @@ class Collector {
                  static_cast<u32>(tallies_.size())});
     key_.insert(key_.end(), edges_.begin(), edges_.begin() + tallies_.size());
     if (options_.call_chains) add_chain(item, sample);
+    if (key_.size() == Stack::kHeaderWords) {
+      lone_samples_[{context, key_[1]}] += weight;
+      return;
+    }
     shared_.stacks.update(key_, [&](StackCounts& counts) {
       counts.weight += weight;
       if (!tallies_.empty()) counts.tallies.add(tallies_);
@@ -78,6 +91,9 @@ class Collector {
       profile.totals[event] += totals_[event];
       profile.branch_totals[event] += branch_totals_[event];
     }
+    for (const auto& [key, weight] : lone_samples_)
+      shared_.stacks.update(std::array{key.first, key.second, 0U},
+                            [&weight = weight](StackCounts& counts) { counts.weight += weight; });
     sizes.merge(stack_sizes_);
     profile.transfers.insert(profile.transfers.end(), transfers_.begin(), transfers_.end());
   }
@@ -165,9 +181,11 @@ class Collector {
   // Inflating a large binary's DWARF is serial, and takes as long as reading all samples.
   void prepare(const symbols::Object& object) {
     if (!object.claim_preparation()) return;
-    if (options_.prepares_debug_info)
-      shared_.background.start([&object] { object.prepare_debug_info(); });
-    shared_.background.start([&object] { object.prepare_symbols(); });
+    shared_.background.start([&object, &shared = shared_]() noexcept {
+      if (shared.options.prepares_debug_info && is_remembered(object)) return;
+      shared.background.start([&object] { object.prepare_symbols(); });
+      if (shared.options.prepares_debug_info) object.prepare_debug_info();
+    });
   }
 
   void read_branches(const Item& item, const Sample& sample) {
@@ -200,6 +218,9 @@ class Collector {
   std::vector<Weight> totals_;
   std::vector<u64> branch_totals_;
   StackSizes stack_sizes_;
+  // Those without a chain or a history, by context and location. They repeat so often that the
+  // threads would keep taking the same rows of the shared table from each other.
+  absl::flat_hash_map<std::pair<u32, u32>, Weight> lone_samples_;
   absl::flat_hash_map<Transfer, u64> transfers_;
 
   absl::flat_hash_map<Context, u32> contexts_;

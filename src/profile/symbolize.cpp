@@ -1,11 +1,13 @@
 #include "profile/symbolize.h"
 
-#include <numeric>
+#include <algorithm>
+#include <map>
 
 #include "base/error.h"
 #include "base/path.h"
 #include "base/per_thread.h"
 #include "base/text.h"
+#include "profile/place_cache.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/object.h"
@@ -19,10 +21,18 @@ using symbols::dwarf::SourceFrame;
 
 constexpr size_t kLocationsPerTask = 256;
 
+// What earlier runs found out about an object.
+struct Remembered {
+  std::optional<PlaceCache> cache;
+  ResolvedPlaces places;
+};
+using Memory = std::map<const symbols::Object*, Remembered>;
+
+// Gives every location its inlined frames and lines, or neither.
 class Symbolizer {
  public:
-  Symbolizer(const SymbolizeOptions& options, Interner<std::string>& texts)
-      : options_(options), texts_(texts) {}
+  Symbolizer(const SymbolizeOptions& options, const Memory& memory, Interner<std::string>& texts)
+      : options_(options), memory_(memory), texts_(texts) {}
 
   // Appends the location's frames.
   Place describe(u32 id, const Location& location, std::vector<Frame>& frames) {
@@ -31,38 +41,45 @@ class Symbolizer {
     const u64 back = location.is_return_address;
     const u64 address =
         object ? object->address_of(location.offset - back) : location.offset - back;
-    const Symbol* symbol = object ? object->symbol_at(address) : nullptr;
-    Place place{address + back, object_name(object)};
-    if (symbol) {
-      place.symbol = cached(symbol, [&] { return spelled(symbol->name); });
-      place.symbol_offset = place.address - symbol->start;
-    }
-
-    source_.clear();
-    if (object && options_.needs_debug_info()) object->frames_at(address, source_);
-    place.first_frame = frames.size();
-    if (source_.empty()) {
-      frames.push_back({id, place.symbol});
-    } else if (!options_.inlines) {
-      const TextId outer = symbol ? place.symbol : function_name(source_.back());
-      frames.push_back(frame_of(id, outer, source_.front(), source_.size() == 1));
-      frames.back().inlined = false;
-      if (frames.back().line_owner && source_.size() > 1)
-        frames.back().line_owner = inlined_name(source_[0], source_[1]);
-      else if (frames.back().line_owner)
-        frames.back().line_owner = outer_name(source_[0], symbol, place.symbol);
-    } else {
-      for (size_t i = 0; i < source_.size(); ++i) {
-        const TextId name = source_[i].inlined ? inlined_name(source_[i], source_[i + 1])
-                                               : outer_name(source_[i], symbol, place.symbol);
-        frames.push_back(frame_of(id, name, source_[i], true));
-      }
-    }
-    place.frame_count = frames.size() - place.first_frame;
-    return place;
+    const size_t first = frames.size();
+    std::optional<Place> place = recall(object, address, frames);
+    if (!place) place = look_up(object, address, frames);
+    place->address = address + back;
+    place->object = object_name(object);
+    if (place->symbol) place->symbol_offset += back;
+    place->first_frame = first;
+    place->frame_count = frames.size() - first;
+    for (Frame& frame : std::span(frames).subspan(first)) frame.location = id;
+    return *place;
   }
 
  private:
+  std::optional<Place> recall(const symbols::Object* object, u64 address, std::vector<Frame>& frames) {
+    const auto remembered = memory_.find(object);
+    if (remembered == memory_.end()) return std::nullopt;
+    const auto translate = [this](const std::string& text) {
+      return cached(&text, [&] { return std::string_view(text); });
+    };
+    return remembered->second.places.find(address, translate, frames);
+  }
+
+  Place look_up(const symbols::Object* object, u64 address, std::vector<Frame>& frames) {
+    const Symbol* symbol = object ? object->symbol_at(address) : nullptr;
+    Place place;
+    if (symbol) {
+      place.symbol = cached(symbol, [&] { return spelled(symbol->name); });
+      place.symbol_offset = address - symbol->start;
+    }
+    source_.clear();
+    if (object && options_.needs_debug_info()) object->frames_at(address, source_);
+    if (source_.empty()) frames.push_back({.function = place.symbol});
+    for (size_t i = 0; i < source_.size(); ++i)
+      frames.push_back(frame_of(source_[i].inlined ? inlined_name(source_[i], source_[i + 1])
+                                                   : outer_name(source_[i], symbol, place.symbol),
+                                source_[i]));
+    return place;
+  }
+
   Place describe_marker(u32 id, const Location& location, std::vector<Frame>& frames) {
     const bool is_cut = location.role == Location::Role::kCut;
     frames.push_back({id, texts_.intern(is_cut ? "[truncated]" : "[unknown]")});
@@ -131,11 +148,9 @@ class Symbolizer {
     return cached(&symbol->end, [&] { return spelled(whole); });
   }
 
-  Frame frame_of(u32 location, TextId function, const SourceFrame& source, bool is_its_function) {
-    Frame frame{location, function};
-    frame.inlined = source.inlined;
-    if (is_its_function && options_.lines) frame.first_line = source.function.first_line;
-    if (!source.file || !options_.lines) return frame;
+  Frame frame_of(TextId function, const SourceFrame& source) {
+    Frame frame{.function = function, .first_line = source.function.first_line, .inlined = source.inlined};
+    if (!source.file) return frame;
     frame.path = path_of(*source.file);
     frame.file = cached(&source.file->name, [&] { return base_name(source.file->name); });
     frame.line = source.line;
@@ -153,27 +168,96 @@ class Symbolizer {
 
   bool is_in_own_file(const SourceFrame& source) {
     const SourceFile* own = source.function.file();
-    return own && (path_of(*own) == path_of(*source.file) ||
-                   normal_path(own->path()) == normal_path(source.file->path()));
+    const auto normal = [this](const SourceFile& file) {
+      return cached(&file.md5, [&] { return normal_path(file.path()); });
+    };
+    return own && (own == source.file || normal(*own) == normal(*source.file));
   }
 
   const SymbolizeOptions& options_;
+  const Memory& memory_;
   Interner<std::string>& texts_;
   absl::flat_hash_map<const void*, TextId> by_source_;
   std::vector<SourceFrame> source_;
 };
 
+// Neighbours share a unit and a function, so in this order each task reads its own part of the DWARF.
+std::vector<u32> in_address_order(std::span<const Location> locations) {
+  std::vector<std::tuple<const symbols::Object*, u64, u32>> places;
+  places.reserve(locations.size());
+  for (const Location& location : locations)
+    places.emplace_back(location.object, location.offset, places.size());
+  std::ranges::sort(places);
+  std::vector<u32> order;
+  order.reserve(places.size());
+  for (const auto& place : places) order.push_back(std::get<u32>(place));
+  return order;
+}
+
+Memory load_memory(const Profile& profile) {
+  Memory memory;
+  for (const Location& location : profile.locations)
+    if (location.object && location.role == Location::Role::kCode) memory[location.object];
+  std::vector<Memory::value_type*> entries;
+  for (Memory::value_type& entry : memory) entries.push_back(&entry);
+  parallel_for(entries.size(), [&](size_t i) {
+    auto& [object, remembered] = *entries[i];
+    remembered.cache = PlaceCache::of(*object);
+    if (remembered.cache) remembered.places = remembered.cache->load();
+  });
+  std::erase_if(memory, [](const auto& entry) { return !entry.second.cache; });
+  return memory;
+}
+
+// What lacks a file of its DWARF is not kept: that file may turn up.
+void store_memory(const Profile& profile, std::span<const u32> order, Memory& memory) {
+  std::vector<std::span<const u32>> runs;
+  const auto object_of = [&](u32 id) { return profile.locations[id].object; };
+  for (auto start = order.begin(), end = start; start != order.end(); start = end) {
+    end = std::find_if(start, order.end(), [&](u32 id) { return object_of(id) != object_of(*start); });
+    if (memory.contains(object_of(*start)) && object_of(*start)->debug_info_problem().empty())
+      runs.emplace_back(start, end);
+  }
+  parallel_for(runs.size(), [&](size_t run) {
+    auto& [cache, places] = memory.at(object_of(runs[run][0]));
+    const size_t known = places.size();
+    for (const u32 id : runs[run]) {
+      if (profile.locations[id].role != Location::Role::kCode) continue;
+      const u64 back = profile.locations[id].is_return_address;
+      Place place = profile.places[id];
+      if (place.symbol) place.symbol_offset -= back;
+      places.add(place.address - back, place, profile.frames_at(id), profile.texts);
+    }
+    if (cache && places.size() > known) cache->store(places);
+  });
+}
+
+// One frame for each location: its linker symbol, at the innermost line.
+void drop_inlined_frames(Profile& profile) {
+  std::vector<Frame> outer;
+  for (u32 id = 0; id < profile.places.size(); ++id) {
+    const std::span<const Frame> frames = profile.frames_at(id);
+    Frame& frame = outer.emplace_back(frames.front());
+    Place& place = profile.places[id];
+    frame.function = place.symbol ? place.symbol : frames.back().function;
+    frame.inlined = false;
+    if (frames.size() > 1) frame.first_line = 0;
+    place.first_frame = id;
+    place.frame_count = 1;
+  }
+  profile.frames = std::move(outer);
+}
+
+void drop_lines(Profile& profile) {
+  for (Frame& frame : profile.frames) frame = {.location = frame.location, .function = frame.function, .inlined = frame.inlined};
+}
+
 }  // namespace
 
 void symbolize(Profile& profile, const SymbolizeOptions& options, Progress& progress) {
   progress.begin("Looking up addresses");
-  // Neighbours share a unit and a function, so each task reads its own part of the DWARF.
-  std::vector<std::tuple<const symbols::Object*, u64, u32>> order;
-  order.reserve(profile.locations.size());
-  for (const Location& location : profile.locations)
-    order.emplace_back(location.object, location.offset, order.size());
-  std::ranges::sort(order);
-
+  const std::vector<u32> order = in_address_order(profile.locations);
+  Memory memory = options.needs_debug_info() && options.demangle ? load_memory(profile) : Memory();
   Interner<std::string> texts;
   texts.intern("");
   PerThread<Symbolizer> symbolizers;
@@ -181,12 +265,10 @@ void symbolize(Profile& profile, const SymbolizeOptions& options, Progress& prog
                                          kLocationsPerTask);
   profile.places.resize(order.size());
   parallel_ranges(order.size(), kLocationsPerTask, [&](size_t begin, size_t end) {
-    Symbolizer& symbolizer = symbolizers.local(options, texts);
-    for (size_t i = begin; i < end; ++i) {
-      const u32 id = std::get<u32>(order[i]);
+    Symbolizer& symbolizer = symbolizers.local(options, memory, texts);
+    for (const u32 id : std::span(order).subspan(begin, end - begin))
       profile.places[id] =
-          symbolizer.describe(id, profile.locations[id], frames[i / kLocationsPerTask]);
-    }
+          symbolizer.describe(id, profile.locations[id], frames[begin / kLocationsPerTask]);
     progress.set(static_cast<double>(begin) / static_cast<double>(order.size()));
   });
 
@@ -197,10 +279,13 @@ void symbolize(Profile& profile, const SymbolizeOptions& options, Progress& prog
       base = profile.frames.size();
       profile.frames.insert(profile.frames.end(), part.begin(), part.end());
     }
-    profile.places[std::get<u32>(order[i])].first_frame += base;
+    profile.places[order[i]].first_frame += base;
   }
   profile.texts = texts.take();
   profile.has_lines = options.lines;
+  store_memory(profile, order, memory);
+  if (!options.inlines && options.lines) drop_inlined_frames(profile);
+  if (options.inlines && !options.lines) drop_lines(profile);
 }
 
 }  // namespace bt::profile

@@ -30,6 +30,7 @@ class Object {
   u32 id() const { return id_; }
   const ObjectIdentity& identity() const { return identity_; }
   const Search& search() const { return search_; }
+  const Search& search() const { return search_; }
   // For a column: the file's name, or [module].
   std::string short_name() const;
   // A pipe can tell the build id after the mapping. It counts if no file was opened yet.
@@ -43,6 +44,8 @@ class Object {
   bool can_place_addresses() const;
   // The offset itself if no file says better.
   u64 address_of(u64 offset) const;
+  // For the kernel: whether its names come from its image, and not from a list.
+  bool uses_vmlinux() const;
   const SymbolTable& symbols() const;
   const Symbol* symbol_at(u64 address) const { return symbols().find(address); }
   // Null without usable DWARF.
@@ -84,7 +87,6 @@ class Object {
   const GeneratedCode& generated() const;
   bool uses_kernel_list() const;
   const KernelSymbols& kernel_symbols() const;
-  bool uses_vmlinux() const;
   std::optional<u64> find_shift() const;
   SymbolTable read_symbols() const;
   Debug read_debug_info() const;

@@ -64,6 +64,7 @@ struct Search {
   std::string symfs;  // put before every recorded path
   std::string vmlinux;
   std::string kallsyms;
+  bool uses_cache = false;  // of what earlier runs resolved
 
   std::string architecture;
   std::string hostname;
