@@ -30,7 +30,6 @@ class Object {
   u32 id() const { return id_; }
   const ObjectIdentity& identity() const { return identity_; }
   const Search& search() const { return search_; }
-  const Search& search() const { return search_; }
   // For a column: the file's name, or [module].
   std::string short_name() const;
   // A pipe can tell the build id after the mapping. It counts if no file was opened yet.
