@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-NOT_BENCHMARKS = {"run", "measure", "workloads", "pgo"}
+NOT_BENCHMARKS = {"run", "measure", "workloads"}
 
 
 def main() -> None:
