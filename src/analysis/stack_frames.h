@@ -15,7 +15,7 @@ class StackFrames {
  public:
   StackFrames(const profile::Profile& profile, const IsMine& is_mine);
 
-  bool has_mine() const { return has_mine_; }
+  bool is_mine(u32 location) const { return locations_[location].is_mine; }
   // The frame that stands for a location, and the end of the frames that it is inlined into.
   u32 frame_at(u32 location) const { return locations_[location].shown; }
   u32 end_of(u32 location) const { return locations_[location].end; }

@@ -12,6 +12,9 @@ extern const CommandInfo kArchiveCommand;
 extern const CommandInfo kDoctorCommand;
 extern const CommandInfo kRecordCommand;
 extern const CommandInfo kReportCommand;
+extern const CommandInfo kAnnotateCommand;
+extern const CommandInfo kListCommand;
+extern const CommandInfo kProbeCommand;
 extern const CommandInfo kScriptCommand;
 extern const CommandInfo kBranchesCommand;
 extern const CommandInfo kEvlistCommand;
@@ -22,7 +25,7 @@ extern const CommandInfo kBuildIdCacheCommand;
 extern const CommandInfo kGenerateCommand;
 
 std::span<const CommandInfo* const> all_commands() {
-  static const std::vector<const CommandInfo*> commands = {&kRecordCommand, &kReportCommand, &kScriptCommand, &kBranchesCommand, &kDiffCommand, &kExportCommand, &kDoctorCommand, &kArchiveCommand, &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand, &kGenerateCommand,};
+  static const std::vector<const CommandInfo*> commands = {&kRecordCommand, &kReportCommand, &kAnnotateCommand, &kListCommand, &kProbeCommand, &kScriptCommand, &kBranchesCommand, &kDiffCommand, &kExportCommand, &kDoctorCommand, &kArchiveCommand, &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand, &kGenerateCommand,};
   return commands;
 }
 

@@ -26,6 +26,17 @@ std::string pager_script() {
          "\n[ $? != 127 ] || cat";
 }
 
+pid_t running_pager = 0;
+
+// The shell must not take the terminal back while the pager still reads it.
+void end_after_pager(int signal) {
+  close(STDOUT_FILENO);
+  close(STDERR_FILENO);
+  waitpid(running_pager, nullptr, 0);
+  std::signal(signal, SIG_DFL);
+  raise(signal);
+}
+
 }  // namespace
 
 Pager::Pager(bool wanted) {
@@ -47,7 +58,8 @@ Pager::Pager(bool wanted) {
   if (!child_) return;
 
   std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGINT, SIG_IGN);
+  running_pager = child_;
+  std::signal(SIGINT, end_after_pager);
   terminal_ = FileDescriptor(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
   dup2(writing.get(), STDOUT_FILENO);
   if (!isatty(STDERR_FILENO)) return;

@@ -11,17 +11,15 @@
 namespace bt::cli {
 namespace {
 
-void warn_if_none_is_mine(const profile::Profile& profile, const analysis::IsMine& is_mine) {
-  if (is_mine && !analysis::StackFrames(profile, is_mine).has_mine())
-    warn("--mine: no frame's source is under that path; -s srcfile --full-source-path lists them");
-}
-
 class ReportCommand final : public Command {
  public:
   void declare(OptionTable& options) override { choices_.declare(options); }
 
   int run(Arguments) override {
-    with_threads(choices_.input.threads, [this] { read_and_print(); });
+    if (choices_.wants_ui())
+      choices_.run_ui();
+    else
+      with_threads(choices_.input.threads, [this] { read_and_print(); });
     return 0;
   }
 
@@ -57,7 +55,7 @@ class ReportCommand final : public Command {
     const Pager pager(choices_.display.wants_pager());
     header.flush();
     output::print_report(report, plan.style);
-    warn_if_none_is_mine(profile, plan.analysis.is_mine);
+    warn_of_samples_not_mine(profile, plan.analysis.is_mine);
     warn_of_losses(recording);
     if (!plan.style.quiet) warn_of_unknowns(profile);
   }

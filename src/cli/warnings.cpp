@@ -48,4 +48,22 @@ void warn_of_unknowns(const profile::Profile& profile) {
        others ? ", and " + counted(others, "more problem") : "");
 }
 
+void warn_of_samples_not_mine(const profile::Profile& profile, const analysis::IsMine& is_mine) {
+  if (!is_mine) return;
+  const analysis::StackFrames frames(profile, is_mine);
+  u64 total = 0;
+  u64 foreign = 0;
+  for (const profile::Stack& stack : profile.stacks) {
+    total += stack.weight().samples;
+    if (!frames.is_mine(frames.charged(stack))) foreign += stack.weight().samples;
+  }
+  if (foreign == total)
+    warn("--mine: no frame's source is under that path; -s srcfile --full-source-path lists them");
+  else if (const double percent = output::percent_of(foreign, total); percent > kNotablePercent)
+    warn(
+        "--mine: {:.1f}% of the samples have no frame under that path, and stay where they fell; "
+        "recording with --call-graph dwarf finds more callers",
+        percent);
+}
+
 }  // namespace bt::cli

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/stack_frames.h"
 #include "profile/recording.h"
 
 // What a command says on standard error after its output.
@@ -11,5 +11,8 @@ void warn_of_losses(const profile::Recording& recording);
 
 // Gives the cause wherever over 1% of the samples have no name, or DWARF was unusable.
 void warn_of_unknowns(const profile::Profile& profile);
+
+// For --mine: how many samples have no frame in the user's code.
+void warn_of_samples_not_mine(const profile::Profile& profile, const analysis::IsMine& is_mine);
 
 }  // namespace bt::cli

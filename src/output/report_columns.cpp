@@ -61,6 +61,23 @@ void ReportColumns::widen_for(const std::vector<Entry>& entries) {
   }
 }
 
+void ReportColumns::fit(size_t screen_width) {
+  constexpr size_t kNarrowest = 14;
+  // The last column runs on to the right, so only its start needs room.
+  constexpr size_t kStartOfLast = 40;
+  if (columns_.empty() || report_.options.hierarchy) return;
+  const std::span<Column> inner = std::span(columns_).first(columns_.size() - 1);
+  size_t used = gap_.size() + std::min(columns_.back().width, kStartOfLast);
+  for (const Column& column : inner) used += gap_.size() + column.width;
+  for (; used > screen_width && !inner.empty(); --used) {
+    Column& widest = *std::ranges::max_element(
+        inner, {}, [](const Column& column) { return column.is_figure ? 0 : column.width; });
+    if (widest.is_figure || widest.width <= kNarrowest) return;
+    --widest.width;
+    widest.is_cut = widest.marks_cut = true;
+  }
+}
+
 std::string ReportColumns::cost_text(const Column& column, const Entry& entry) const {
   std::string text;
   const size_t width = style_.separator.empty() ? column.width / entry.costs.size() : 0;
@@ -133,8 +150,9 @@ void ReportColumns::print_hierarchy_headers(TextBuffer& out) const {
 Tone ReportColumns::tone_of(const Column& column, const Entry& entry) const {
   if (!is_percentage(column.field)) return Tone::kPlain;
   const analysis::Cost& cost = entry.costs[0];
-  return tone_of_percent(percent_of(
-      column.field == Field::kChildren ? cost.children : cost.self.period, table_.totals[0].period));
+  return tone_of_percent(
+      percent_of(column.field == Field::kChildren ? cost.children : cost.self.period,
+                 table_.totals[0].period));
 }
 
 StyledLine ReportColumns::row(const Entry& entry) const {
@@ -147,7 +165,9 @@ StyledLine ReportColumns::row(const Entry& entry) const {
     line.add(std::exchange(before, gap_));
     if (is_level && !column.is_figure && style_.separator.empty())
       line.add_blanks(hierarchy_indent());
-    const std::string text = text_of(column, entry);
+    std::string text = text_of(column, entry);
+    if (column.marks_cut && text.size() > column.width)
+      text = std::string(cut_to(text, column.width - 1)) + '>';
     const bool ends_ragged = (is_level || &column == &columns_.back()) &&
                              analysis::info_of(column.field).of_code != Field::kDso &&
                              analysis::info_of(column.field).source == analysis::FieldSource::kCode;

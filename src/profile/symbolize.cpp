@@ -4,7 +4,6 @@
 #include <map>
 
 #include "base/error.h"
-#include "base/path.h"
 #include "base/per_thread.h"
 #include "base/text.h"
 #include "profile/place_cache.h"
@@ -54,7 +53,8 @@ class Symbolizer {
   }
 
  private:
-  std::optional<Place> recall(const symbols::Object* object, u64 address, std::vector<Frame>& frames) {
+  std::optional<Place> recall(const symbols::Object* object, u64 address,
+                              std::vector<Frame>& frames) {
     const auto remembered = memory_.find(object);
     if (remembered == memory_.end()) return std::nullopt;
     const auto translate = [this](const std::string& text) {
@@ -149,29 +149,17 @@ class Symbolizer {
   }
 
   Frame frame_of(TextId function, const SourceFrame& source) {
-    Frame frame{.function = function, .first_line = source.function.first_line, .inlined = source.inlined};
+    Frame frame{
+        .function = function, .first_line = source.function.first_line, .inlined = source.inlined};
     if (!source.file) return frame;
-    frame.path = path_of(*source.file);
+    frame.path = cached(source.file, [&] { return source.file->path(); });
     frame.file = cached(&source.file->name, [&] { return base_name(source.file->name); });
     frame.line = source.line;
-    if (source.function.first_line && source.line >= source.function.first_line &&
-        is_in_own_file(source)) {
+    if (const std::optional<u32> offset = source.line_offset()) {
       frame.line_owner = function;
-      frame.line_offset = source.line - source.function.first_line;
+      frame.line_offset = *offset;
     }
     return frame;
-  }
-
-  TextId path_of(const SourceFile& file) {
-    return cached(&file, [&] { return file.path(); });
-  }
-
-  bool is_in_own_file(const SourceFrame& source) {
-    const SourceFile* own = source.function.file();
-    const auto normal = [this](const SourceFile& file) {
-      return cached(&file.md5, [&] { return normal_path(file.path()); });
-    };
-    return own && (own == source.file || normal(*own) == normal(*source.file));
   }
 
   const SymbolizeOptions& options_;
@@ -181,7 +169,8 @@ class Symbolizer {
   std::vector<SourceFrame> source_;
 };
 
-// Neighbours share a unit and a function, so in this order each task reads its own part of the DWARF.
+// Neighbours share a unit and a function, so in this order each task reads its own part of the
+// DWARF.
 std::vector<u32> in_address_order(std::span<const Location> locations) {
   std::vector<std::tuple<const symbols::Object*, u64, u32>> places;
   places.reserve(locations.size());
@@ -214,7 +203,8 @@ void store_memory(const Profile& profile, std::span<const u32> order, Memory& me
   std::vector<std::span<const u32>> runs;
   const auto object_of = [&](u32 id) { return profile.locations[id].object; };
   for (auto start = order.begin(), end = start; start != order.end(); start = end) {
-    end = std::find_if(start, order.end(), [&](u32 id) { return object_of(id) != object_of(*start); });
+    end = std::find_if(start, order.end(),
+                       [&](u32 id) { return object_of(id) != object_of(*start); });
     if (memory.contains(object_of(*start)) && object_of(*start)->debug_info_problem().empty())
       runs.emplace_back(start, end);
   }
@@ -249,7 +239,8 @@ void drop_inlined_frames(Profile& profile) {
 }
 
 void drop_lines(Profile& profile) {
-  for (Frame& frame : profile.frames) frame = {.location = frame.location, .function = frame.function, .inlined = frame.inlined};
+  for (Frame& frame : profile.frames)
+    frame = {.location = frame.location, .function = frame.function, .inlined = frame.inlined};
 }
 
 }  // namespace
