@@ -60,7 +60,7 @@ class SiteFinder {
       edge.kind = std::max(edge.kind, kind_of(transfer.flags()));
       if (!records_every_branch(header.events[profile_.contexts[transfer.context].event].attr))
         edge.counts.shows_not_taken = false;
-      else if (transfer.previous_edge != Transfer::kNoEdge)
+      else if (transfer.previous_edge != Transfer::kNoEdge && profile_.runs.empty())
         runs[{profile_.edges[transfer.previous_edge].to, profile_.edges[transfer.edge].from}] +=
             count;
     }
@@ -77,11 +77,16 @@ class SiteFinder {
     for (const auto& [ends, count] : runs)
       if (straight.connects(ends.first, ends.second))
         add_run(profile_.locations[ends.first], profile_.locations[ends.second], count);
+    for (const profile::Run& run : profile_.runs)
+      if (straight.connects(run.start, run.end))
+        add_run(profile_.locations[run.start], profile_.locations[run.end], run.count,
+                run.ends_in_branch);
   }
 
   std::vector<BranchSite> finish() {
     std::vector<ObjectSites*> objects;
-    for (auto& [object, found] : by_object_) objects.push_back(&found);
+    for (auto& [object, found] : by_object_)
+      if (!found.sites.empty()) objects.push_back(&found);
     std::ranges::sort(objects, {}, [](const ObjectSites* found) {
       return order_of(found->sites.begin()->second.place);
     });
@@ -138,15 +143,15 @@ class SiteFinder {
 
   // Every conditional branch inside a straight run was not taken. Without the code, only those are
   // known that were taken at some other time.
-  void add_run(const Location& start, const Location& end, u64 count) {
+  void add_run(const Location& start, const Location& end, u64 count, bool ends_in_branch = true) {
     const u64 first = address_of(start);
     const u64 last = address_of(end);
-    site_at(end).taken_after_run += count;
+    if (ends_in_branch) site_at(end).taken_after_run += count;
     ObjectSites& found = by_object_[start.object];
     found.run_ends.emplace_back(first, count);
-    found.run_ends.emplace_back(last + 1, -count);
+    found.run_ends.emplace_back(last + ends_in_branch, -count);
     if (!has_code(start.object)) {
-      for (auto at = found.sites.lower_bound(first); at->first < last; ++at)
+      for (auto at = found.sites.lower_bound(first); at != found.sites.end() && at->first < last; ++at)
         at->second.not_taken += count;
       return;
     }

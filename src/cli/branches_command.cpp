@@ -22,6 +22,7 @@ class BranchesCommand final : public Command {
  public:
   void declare(OptionTable& options) override {
     input_.declare(options);
+    input_.declare_trace(options);
     filters_.declare(options, 'd');
     sources_.declare(options);
     options.value('s', "sort", "KEY", "Order by executions (the default), mispredicts or cycles",
@@ -73,7 +74,8 @@ class BranchesCommand final : public Command {
 
   void read_and_print() const {
     Progress progress;
-    profile::Recording recording(input_.chosen_path(), input_.search);
+    profile::Recording recording(input_.chosen_path(), input_.search,
+                                 input_.trace_choice(profile::TraceChoice::View::kBranches));
     require_branch_stacks(recording);
     const profile::Profile profile = profile::collect(recording,
                                                       {.filter = filters_.samples(recording.header()),
@@ -93,6 +95,7 @@ class BranchesCommand final : public Command {
     for (const analysis::BranchSite& site : sites) view.executions += site.executions();
     for (const perfdata::Event& event : recording.header().events)
       view.is_made_in_software |= event.attr.has_software_branches();
+    view.is_exact = !profile.runs.empty();
     std::erase_if(branches, [&](const SourceBranch& branch) {
       return output::percent_of(branch.executions(), view.executions) < percent_limit_ ||
              (!kinds_.empty() && !kinds_.contains(branch.kind_name()));

@@ -13,6 +13,7 @@ extern const CommandInfo kDoctorCommand;
 extern const CommandInfo kRecordCommand;
 extern const CommandInfo kReportCommand;
 extern const CommandInfo kAnnotateCommand;
+extern const CommandInfo kFlowCommand;
 extern const CommandInfo kListCommand;
 extern const CommandInfo kProbeCommand;
 extern const CommandInfo kScriptCommand;
@@ -25,7 +26,12 @@ extern const CommandInfo kBuildIdCacheCommand;
 extern const CommandInfo kGenerateCommand;
 
 std::span<const CommandInfo* const> all_commands() {
-  static const std::vector<const CommandInfo*> commands = {&kRecordCommand, &kReportCommand, &kAnnotateCommand, &kListCommand, &kProbeCommand, &kScriptCommand, &kBranchesCommand, &kDiffCommand, &kExportCommand, &kDoctorCommand, &kArchiveCommand, &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand, &kGenerateCommand,};
+  static const std::vector<const CommandInfo*> commands = {
+      &kRecordCommand, &kReportCommand,      &kAnnotateCommand,     &kListCommand,
+      &kProbeCommand,  &kScriptCommand,      &kBranchesCommand,     &kFlowCommand,
+      &kDiffCommand,   &kExportCommand,      &kDoctorCommand,       &kArchiveCommand,
+      &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand, &kGenerateCommand,
+  };
   return commands;
 }
 

@@ -22,6 +22,10 @@ void warn_of_losses(const profile::Recording& recording) {
   for (const doctor::Finding& finding : doctor::check_losses(recording)) {
     if (finding.kind == Kind::kDamaged) {
       const std::string damage = finding.problem.substr(finding.problem.find(": ") + 2);
+      if (totals.traced_branches) {
+        warn("{}: {}; read the trace up to there", reader.name(), damage);
+        continue;
+      }
       if (samples <= skipped) fail("{}: {}", reader.name(), damage);
       const u64 unread = reader.estimate_unread_samples();
       warn("{}: {}; read {}{}", reader.name(), damage, counted(samples, "sample"),
@@ -33,6 +37,9 @@ void warn_of_losses(const profile::Recording& recording) {
       warn("{}: {}", reader.name(), finding.sentence());
     }
   }
+  for (const auto& [code, count] : totals.gaps)
+    warn("{}: {} in the trace: {}; `script --itrace=e` says where", reader.name(),
+         counted(count, "gap"), trace::Gap{code}.message());
   if (output::percent_of(totals.late_records, samples) > kNotablePercent)
     warn("{}: {} came out of time order", reader.name(), counted(totals.late_records, "record"));
 }

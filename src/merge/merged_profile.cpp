@@ -230,7 +230,8 @@ MergedProfile read_merged(std::span<const std::string> paths, const MergeOptions
     std::vector<Part> parts(std::min(at_once, paths.size() - first));
     std::vector<profile::CollectOptions> plans;
     for (size_t i = 0; i < parts.size(); ++i) {
-      parts[i].recording = std::make_unique<Recording>(paths[first + i], options.search);
+      parts[i].recording =
+          std::make_unique<Recording>(paths[first + i], options.search, options.trace);
       plans.push_back(options.plan(*parts[i].recording));
       parts[i].has_comms = plans[i].comm;
       // Most objects of a later recording give way to those of the first.

@@ -11,6 +11,7 @@ struct BranchesView {
   std::span<const analysis::SourceBranch> branches;
   u64 executions = 0;  // of all branches, also those that are not shown
   bool is_made_in_software = false;
+  bool is_exact = false;  // from a trace
   bool full_paths = false;
   source::Finder* sources = nullptr;  // null leaves the lines' text out
 };

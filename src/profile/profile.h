@@ -107,6 +107,14 @@ struct Transfer {
   BT_COMPARED_BY(Transfer, context, edge, previous_edge, flag_bits)
 };
 
+// Straight code that a trace shows to have run: from one location up to another.
+struct Run {
+  u32 start = 0;
+  u32 end = 0;
+  bool ends_in_branch = false;  // the instruction at `end` ran too, and was a taken branch
+  u64 count = 0;
+};
+
 struct StackCounts {
   Weight weight;
   PackedTallies tallies;  // for each branch of the history
@@ -146,6 +154,8 @@ struct Profile {
   std::vector<Edge> edges;
   std::vector<Stack> stacks;
   std::vector<std::pair<Transfer, u64>> transfers;  // with counts; one may be listed several times
+  // Of a trace, with `transfer_ranges`. Unlike the transfers, they reach to its very ends.
+  std::vector<Run> runs;
   SequenceTable<StackCounts> stack_storage;
 
   // Filled by symbolize().

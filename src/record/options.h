@@ -36,6 +36,8 @@ struct RecordOptions {
   std::optional<size_t> ring_pages;
   BranchSource branch_source = BranchSource::kAutomatic;
   std::optional<unsigned> branch_depth;
+  u64 trace_last = 0;
+  std::string trace_from;
   bool check_branches = false;
   bool verbose = false;
 };

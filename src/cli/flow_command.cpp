@@ -1,0 +1,162 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <climits>
+#include <csignal>
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/display_options.h"
+#include "cli/input_options.h"
+#include "cli/pager.h"
+#include "cli/source_options.h"
+#include "cli/warnings.h"
+#include "output/flow_text.h"
+#include "record/recorder.h"
+
+namespace bt::cli {
+namespace {
+
+namespace flow = analysis::flow;
+
+constexpr u64 kDeepestCut = 1000;
+constexpr profile::TraceChoice kWholePath{profile::TraceChoice::View::kPath};
+
+trace::Trace& trace_of(profile::Recording& recording, Progress& progress) {
+  if (trace::Trace* trace = recording.read_trace(progress)) return *trace;
+  fail("{} has no trace; record one with `backtrail record -e branches:u -c 1 -d`",
+       recording.reader().name());
+}
+
+// A file without a name, so that nothing is left behind however the command ends.
+FileDescriptor make_temporary_file() {
+  const char* variable = std::getenv("TMPDIR");
+  const std::string folder = variable && *variable ? variable : "/tmp";
+  std::string path = folder + "/backtrail-XXXXXX";
+  FileDescriptor fd(mkostemp(path.data(), O_CLOEXEC));
+  if (!fd) fail_errno("making a temporary file in " + folder);
+  unlink(path.c_str());
+  return fd;
+}
+
+// Returns the command's exit status.
+int record_into(const std::string& path, Arguments command) {
+  record::RecordOptions options{.events = {"branches:u"}};
+  options.sampling.period = 1;
+  options.branch_source = record::BranchSource::kSoftware;
+  options.target.command.assign(command.begin(), command.end());
+  options.output = {.path = path, .quiet = true, .fill_build_id_cache = false};
+  // The recorder takes over Ctrl-C, which should work again while the trace is shown.
+  sigset_t blocked;
+  pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+  const int status = record::record(options);
+  pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
+  return status;
+}
+
+class FlowCommand : public Command {
+ public:
+  void declare(OptionTable& table) override {
+    table.stop_at_first_operand();
+    input_.declare_file(table);
+    table.value(0, "depth", "N", "Show only N levels of calls",
+                [&](std::string_view text) { options_.depth = to_count(text, 1, kDeepestCut); });
+    table.text(0, "from", "FUNCTION", "Show only the calls of FUNCTION", options_.from);
+    table.value(0, "tid", "TIDS", "Show only these threads", [&](std::string_view text) {
+      for (const std::string_view id : split(text, ",")) tids_.push_back(to_count(id, 0, INT_MAX));
+    });
+    table.flag(0, "lines", "Show each source line that runs, with its text", options_.lines);
+    table.value(0, "tail", "N", "Show only each thread's last N lines, and the calls around them",
+                [&](std::string_view text) { tail_ = to_count(text, 1); });
+    table.flag(0, "plt", "Show PLT stubs and the loader's lazy binding", options_.plt);
+    table.flag(0, "kernel", "Show system calls and interrupts, and kernel code if it is traced",
+               options_.kernel);
+    table.flag(0, "diff", "Show where the runs in two recordings first part", diff_);
+    table.flag(0, "libraries", "With --diff, compare the system's libraries too", libraries_);
+    table.flag(0, "pager", "On a terminal, show the tree in a pager (the default)", pages_);
+    input_.declare_search(table);
+    sources_.declare(table);
+  }
+
+  int run(Arguments operands) override {
+    int status = 0;
+    with_threads(input_.threads, [&] { status = run_with_threads(operands); });
+    return status;
+  }
+
+ private:
+  int run_with_threads(Arguments operands) const {
+    if (diff_) return compare(operands);
+    if (libraries_) fail("--libraries goes with --diff");
+    if (operands.empty()) {
+      show(input_.chosen_path());
+      return 0;
+    }
+    if (!input_.path.empty()) fail("give a command or -i, not both");
+    const FileDescriptor file = make_temporary_file();
+    const std::string path = fmt::format("/proc/self/fd/{}", file.get());
+    const int status = record_into(path, operands);
+    show(path);
+    return status;
+  }
+
+  void show(const std::string& path) const {
+    Progress progress;
+    profile::Recording recording(path, input_.search, kWholePath);
+    const flow::Flow calls(trace_of(recording, progress), options_, tids_, progress);
+    progress.finish();
+    if (calls.threads().empty())
+      fail("the trace has no branches{}", tids_.empty() ? "" : " of the threads given to --tid");
+    if (calls.is_empty() && !options_.from.empty())
+      fail("the trace has no call of {}", options_.from);
+    const Pager pager(pages_ && is_on_terminal());
+    output::print_flow(calls, tail_, sources_.search(input_.search.symfs));
+    warn_of_losses(recording);
+  }
+
+  // As with diff, the status is 1 if they differ.
+  int compare(Arguments files) const {
+    if (files.size() != 2 || !input_.path.empty())
+      fail("--diff takes two recordings, after all options");
+    if (!tids_.empty() || tail_ || options_.lines || options_.depth != flow::kAnyDepth)
+      fail("--diff cannot go with --tid, --tail, --lines or --depth");
+    Progress progress;
+    profile::Recording first(files[0], input_.search, kWholePath);
+    profile::Recording second(files[1], input_.search, kWholePath);
+    trace::Trace& first_trace = trace_of(first, progress);
+    trace::Trace& second_trace = trace_of(second, progress);
+    progress.begin("Comparing");
+    const flow::Diff diff(first_trace, second_trace, options_.from, libraries_);
+    progress.finish();
+    warn_of_losses(first);
+    warn_of_losses(second);
+    if (!diff.parting() && diff.common_branches() == 0)
+      fail("the traces have no branches to compare{}",
+           options_.from.empty() ? "" : " in " + options_.from);
+    output::print_flow_diff(diff, {files[0], files[1]}, sources_.search(input_.search.symfs));
+    return diff.parting() || diff.threads()[0].size() != diff.threads()[1].size();
+  }
+
+  InputOptions input_;
+  SourceOptions sources_;
+  flow::Options options_;
+  std::vector<i32> tids_;
+  u64 tail_ = 0;
+  bool pages_ = true;
+  bool diff_ = false;
+  bool libraries_ = false;
+};
+
+}  // namespace
+
+extern const CommandInfo kFlowCommand = {"flow", "Show the exact path of a run as a tree of calls",
+                                         "[COMMAND... | --diff A B]",
+                                         "backtrail flow --from main -- ./program\n"
+                                         "backtrail flow -i perf.data --tail 30 --lines\n"
+                                         "backtrail flow --diff good.data bad.data",
+                                         make_command<FlowCommand>};
+
+}  // namespace bt::cli
