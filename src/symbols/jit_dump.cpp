@@ -56,7 +56,7 @@ class JitDump::Parser {
     dump_.addresses_.push_back(address);
     dump_.loads_.push_back({time, address, size, offset});
     by_index_[index] = dump_.loads_.back();
-    if (lines) read_lines(lines.mapped(), dump_.loads_.back());
+    if (lines) read_lines(lines.mapped(), dump_.loads_.back(), name);
   }
 
   void read_move(ByteReader in, u64 time) {
@@ -67,12 +67,13 @@ class JitDump::Parser {
   }
 
   // Each entry holds from its address on; of those that overlap, the later wins.
-  void read_lines(ByteReader in, const Load& load) try {
+  void read_lines(ByteReader in, const Load& load, std::string_view function) try {
     const dwarf::SourceFile* file = nullptr;
     for (u64 count = in.skip(8).read<u64>(); count > 0; --count) {
       const u64 distance = in.read<u64>() - line_shift_ - load.address;
       const u32 number = std::max(0, in.read<i32>());
-      const std::string_view name = in.skip(4).c_string();
+      in.skip(4);
+      const std::string_view name = line_shift_ ? read_v8_file(in, load, function) : in.c_string();
       if (name != "\xff") file = intern(name);  // else it is that of the entry before
       if (distance >= load.size) continue;
       line_ranges.push_back(
@@ -81,6 +82,29 @@ class JitDump::Parser {
     }
   } catch (const Error&) {
     return;  // the function keeps its name
+  }
+
+  // The V8 of Node 20 frees a script's name before it writes it, which spoils its first 16 bytes,
+  // also with NULs. The function's own name ends in " SCRIPT:LINE:COLUMN".
+  std::string_view read_v8_file(ByteReader& in, const Load& load, std::string_view function) const {
+    constexpr size_t kSpoilt = 16;
+    const std::string_view rest = as_text(in.rest());
+    const auto ends_at = [&](size_t size) {
+      return rest[size] == '\0' && (rest.size() - size <= 8 ||
+                                    bt::load<u64>(&in.rest()[size + 1], in.swapped()) - line_shift_ - load.address <= load.size);
+    };
+    size_t size = 0;
+    while (size < rest.size() && !ends_at(size)) ++size;
+    const std::string_view written = rest.substr(0, size);
+    in.skip(size + 1);
+    if (printable(written) == written) return written;
+    function = function.substr(0, function.rfind(':'));
+    function = function.substr(0, function.rfind(':'));
+    const std::string_view script = function.substr(function.size() - std::min(size, function.size()));
+    const size_t intact = size - std::min(size, kSpoilt);
+    const bool is_own = size < function.size() && function[function.size() - size - 1] == ' ' &&
+                        script.ends_with(written.substr(size - intact));
+    return is_own ? script : "";
   }
 
   const dwarf::SourceFile* intern(std::string_view name) {
