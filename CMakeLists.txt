@@ -53,6 +53,12 @@ embed(web bt::web kScript ${scripts})
 layer(cli web output script record diff export packing)
 target_compile_definitions(base PUBLIC BACKTRAIL_VERSION="${PROJECT_VERSION}")
 
+# The thread library is not instrumented, so its inline half must not be either.
+if(BACKTRAIL_SANITIZE STREQUAL thread)
+  set_source_files_properties(src/base/parallel.cpp PROPERTIES
+                              COMPILE_OPTIONS "-fno-sanitize=thread;-DBACKTRAIL_TSAN")
+endif()
+
 add_executable(backtrail src/cli/main.cpp)
 target_link_libraries(backtrail PRIVATE cli)
 

@@ -38,6 +38,14 @@ test-all:
 	@tools/duckdb >/dev/null
 	@BACKTRAIL_TEST_ALL=1 $(MAKE) --no-print-directory test
 
+# The tests that use several threads, under ThreadSanitizer.
+test-threads:
+	@tools/install-packages build test
+	@$(MAKE) --no-print-directory all BUILD=$(BUILD)/threads SANITIZE=thread
+	BACKTRAIL=$(abspath $(BUILD))/threads/backtrail \
+	  TSAN_OPTIONS=suppressions=$(abspath tests/tsan.suppressions) \
+	  $(PYTHON) -m pytest -q tests/test_threads.py tests/test_report_properties.py
+
 # FUZZ_SECONDS for each of FUZZ_TARGETS, under ASan and UBSan.
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= recording binary lists

@@ -137,6 +137,10 @@ def test_go(tmp_path):
     addresses = [instruction.address for instruction in binary.instructions("main.spin")]
     sampled_at(binary, addresses)
     named.assert_same_frames(frames_by_address(), addresses, binary, least_depth=2)
+    run("strip", "-o", "stripped", "spin")
+    functions = ["runtime.main", "main.spin", "main.main"]
+    sampled_at(Binary(tmp_path / "stripped"), [binary[name] + 1 for name in functions])
+    assert names() == sorted(functions, key=binary.__getitem__)
     backtrail("record", "--call-graph", "dwarf", "-e", "cpu-clock:u", "./spin")
     chains = named.chains_by("dso", "-S", "main.(*counter).mix,main.spin", label="function")["spin"]
     assert {tuple(chain[-4:]) for chain in chains} == {

@@ -28,7 +28,8 @@ class BranchesCommand final : public Command {
                   [this](std::string_view key) { order_ = order_named(key); });
     options.value(0, "kind", "LIST", "Only these kinds: " + std::string(kKinds),
                   [this](std::string_view list) { add_kinds(list); });
-    options.value(0, "percent-limit", "PERCENT", "Leave out branches below this share of executions",
+    options.value(0, "percent-limit", "PERCENT",
+                  "Leave out branches below this share of executions",
                   [this](std::string_view text) { percent_limit_ = to_percent(text); });
     options.value(0, "limit", "N", "Print only the first N branches",
                   [this](std::string_view text) { limit_ = to_count(text, 1); });
@@ -75,17 +76,18 @@ class BranchesCommand final : public Command {
     Progress progress;
     profile::Recording recording(input_.chosen_path(), input_.search);
     require_branch_stacks(recording);
-    const profile::Profile profile = profile::collect(recording,
-                                                      {.filter = filters_.samples(recording.header()),
-                                                       .transfers = true,
-                                                       .transfer_cycles = true,
-                                                       .transfer_ranges = true,
-                                                       .prepares_debug_info = true},
-                                                      progress);
+    profile::Profile profile = profile::collect(recording,
+                                                {.filter = filters_.samples(recording.header()),
+                                                 .transfers = true,
+                                                 .transfer_cycles = true,
+                                                 .transfer_ranges = true,
+                                                 .prepares_debug_info = true},
+                                                progress);
     const auto sites = analysis::find_branch_sites(profile, recording.header());
     require_figures(sites, recording.reader().name());
     std::vector<SourceBranch> branches = analysis::merge_by_source(
         sites, {.inlines = inlines_, .demangle = input_.demangle}, filters_.code, progress);
+    profile::symbolize(profile, {.inlines = false, .demangle = false}, progress);
     progress.finish();
 
     source::Finder finder(sources_.search(input_.search.symfs));
@@ -105,6 +107,7 @@ class BranchesCommand final : public Command {
     json_ ? output::write_branches(view, json) : output::print_branches(view, quiet_, out);
     out.flush();
     warn_of_losses(recording);
+    if (!quiet_) warn_of_unknowns(profile);
   }
 
   InputOptions input_;

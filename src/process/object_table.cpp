@@ -92,7 +92,7 @@ const symbols::Object& ObjectTable::intern(symbols::ObjectIdentity identity,
   symbols::Object*& object = by_key_[key];
   if (object) return *object;
   const symbols::Object* kernel = identity.kind == Kind::kModule ? kernel_ : nullptr;
-  object = &objects_.emplace_back(objects_.size(), std::move(identity), search_, kernel);
+  object = &objects_.emplace_back(objects_.size(), std::move(identity), search_, kernel, &twins_);
   if (object->identity().build_id.empty() && object->identity().possible_build_ids.empty())
     without_build_id_.emplace(object->identity().path, object);
   return *object;

@@ -28,6 +28,7 @@ class ObjectTable {
   const symbols::Object& intern(symbols::ObjectIdentity identity, const perfdata::MmapRecord& mmap);
 
   symbols::Search search_;
+  symbols::Twins twins_;
   std::deque<symbols::Object> objects_;
   std::unordered_map<std::string, symbols::Object*> by_key_;
   std::unordered_multimap<std::string, symbols::Object*> without_build_id_;  // by path

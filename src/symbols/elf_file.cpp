@@ -18,12 +18,6 @@ Bytes part_of(Bytes file, u64 offset, u64 size) {
   return file.subspan(offset, size);
 }
 
-std::string_view string_at(Bytes table, u64 offset) {
-  if (offset >= table.size()) return {};
-  const std::string_view rest = as_text(table.subspan(offset));
-  return rest.substr(0, rest.find('\0'));
-}
-
 MappedMemory decompress_section(const ElfFile& file, const ElfSection& section) {
   if (!(section.flags & SHF_COMPRESSED)) {
     // .zdebug sections: "ZLIB", then a big-endian size.
@@ -42,6 +36,12 @@ MappedMemory decompress_section(const ElfFile& file, const ElfSection& section) 
 }
 
 }  // namespace
+
+std::string_view name_at(Bytes table, u64 offset) {
+  if (offset >= table.size()) return {};
+  const std::string_view rest = as_text(table.subspan(offset)).substr(0, size_t{64} << 10);
+  return rest.substr(0, rest.find('\0'));
+}
 
 BuildId find_build_id(ByteReader notes) {
   const auto padding = [](u64 size) { return -size % 4; };
@@ -100,7 +100,7 @@ bool ElfFile::read_headers() {
   for (u32 index = 0; gelf_getshdr(elf_getscn(elf_, index), &entry); ++index) {
     const Bytes stored =
         entry.sh_type == SHT_NOBITS ? Bytes() : part_of(bytes(), entry.sh_offset, entry.sh_size);
-    sections_.push_back({string_at(names, entry.sh_name), index, entry.sh_type, entry.sh_link,
+    sections_.push_back({name_at(names, entry.sh_name), index, entry.sh_type, entry.sh_link,
                          entry.sh_flags, entry.sh_addr, entry.sh_size, entry.sh_entsize, stored,
                          entry.sh_addralign, entry.sh_info});
     if (entry.sh_type == SHT_NOTE) read_notes(stored);
@@ -172,7 +172,7 @@ std::vector<ElfSymbol> ElfFile::symbols(const ElfSection& table) const {
   result.reserve(table.stored.size() / (is_64_bit_ ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym)));
   GElf_Sym symbol;
   for (int index = 0; gelf_getsym(data, index, &symbol); ++index)
-    result.push_back({string_at(names, symbol.st_name), symbol.st_value, symbol.st_size,
+    result.push_back({name_at(names, symbol.st_name), symbol.st_value, symbol.st_size,
                       symbol.st_shndx, static_cast<u8>(GELF_ST_TYPE(symbol.st_info)),
                       static_cast<u8>(GELF_ST_BIND(symbol.st_info)),
                       static_cast<u8>(GELF_ST_VISIBILITY(symbol.st_other))});

@@ -109,6 +109,9 @@ class ElfFile {
   std::unique_ptr<Lazy<MappedMemory>[]> decompressed_;  // by section
 };
 
+// A name in a string table, of at most 64 KiB. Empty if the offset is outside.
+std::string_view name_at(Bytes table, u64 offset);
+
 // The GNU build id among ELF notes; empty if there is none.
 BuildId find_build_id(ByteReader notes);
 

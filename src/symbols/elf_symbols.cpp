@@ -27,11 +27,13 @@ bool names_something(const ElfSymbol& symbol, const ElfSection& section) {
 class PltReader {
  public:
   PltReader(const ElfFile& file, SymbolTable& table) : file_(file), table_(table) {
-    for (const ElfSection& section : file.sections())
-      if (section.type == SHT_DYNSYM) imports_ = file.symbols(section);
+    const auto imports = std::ranges::find(file.sections(), SHT_DYNSYM, &ElfSection::type);
+    if (imports != file.sections().end()) imports_ = file.symbols(*imports);
+    u64 total_size = 0;
     for (const ElfSection& section : file.sections()) {
       if (!(section.flags & SHF_ALLOC) || (section.type != SHT_RELA && section.type != SHT_REL))
         continue;
+      if ((total_size += section.stored.size()) > file.bytes().size()) break;  // they overlap
       const bool for_plt = section.name.ends_with("plt");
       for (const ElfRelocation& relocation : file.relocations(section)) {
         if (for_plt) lazy_slots_.push_back(relocation.offset);

@@ -5,6 +5,8 @@
 namespace bt::symbols {
 namespace {
 
+constexpr size_t kLargestMap = size_t{1} << 30;
+
 // The number that a running process has inside its own container; empty if that is not known.
 std::string innermost_pid(i32 pid) {
   const std::string status = read_regular_file(fmt::format("/proc/{}/status", pid)).value_or("");
@@ -37,10 +39,12 @@ GeneratedCode find_generated_code(const ObjectIdentity& identity, const Search& 
   std::optional<MappedMemory> file = search.read_packed(identity.packed_name("generated"));
   for (const std::string& path : candidates(identity, search))
     if (!file) file = map_regular_file(code.tried.emplace_back(path));
-  if (identity.kind != ObjectIdentity::Kind::kJitDump)
-    code.map = std::move(file);
-  else if (file && JitDump::recognises(file->bytes()))
-    code.dump = std::make_unique<JitDump>(std::move(*file));
+  if (!file) return code;
+  if (identity.kind == ObjectIdentity::Kind::kJitDump) {
+    if (JitDump::recognises(file->bytes())) code.dump = std::make_unique<JitDump>(std::move(*file));
+  } else if (file->bytes().size() <= kLargestMap) {
+    code.map = MappedMemory::copy_of(file->bytes());  // a running JVM rewrites it in place
+  }
   return code;
 }
 

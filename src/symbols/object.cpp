@@ -7,6 +7,7 @@
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/generated_code.h"
+#include "symbols/go_symbols.h"
 
 namespace bt::symbols {
 namespace {
@@ -39,8 +40,13 @@ std::optional<u64> shift_from_mapping(const ElfFile& file, const ObjectIdentity&
 
 }  // namespace
 
-Object::Object(u32 id, ObjectIdentity identity, const Search& search, const Object* kernel)
-    : id_(id), identity_(std::move(identity)), search_(search), kernel_(kernel ? kernel : this) {}
+Object::Object(u32 id, ObjectIdentity identity, const Search& search, const Object* kernel,
+               Twins* twins)
+    : id_(id),
+      identity_(std::move(identity)),
+      search_(search),
+      kernel_(kernel ? kernel : this),
+      twins_(twins) {}
 
 Object::~Object() = default;
 
@@ -80,6 +86,22 @@ const KernelSymbols& Object::kernel_symbols() const {
       [this] { return find_kernel_symbols(kernel_->identity_, kernel_->build_id(), search_); });
 }
 
+const Object& Object::reader() const {
+  return *reader_.get([this] {
+    const ObjectFiles& found = files();
+    if (!twins_ || identity_.kind != Kind::kFile || !found.binary) return this;
+    const auto size = [](const ElfFile* file) { return file ? file->bytes().size() : 0; };
+    const BuildId& id = found.binary->build_id();
+    // Split DWARF is looked for beside the binary, so it is part of what makes them equal.
+    const bool may_be_split = found.debug && found.debug->section(".debug_addr");
+    return &twins_->first(
+        fmt::format("{} {} {} {} {}", id.empty() ? real_path(found.binary->path()) : id.hex(),
+                    size(found.binary), size(found.debug), size(found.symbols),
+                    may_be_split ? real_path(search_.symfs + identity_.path) : ""),
+        *this);
+  });
+}
+
 bool Object::uses_kernel_list() const {
   if (identity_.kind == Kind::kModule) return !files().symbols || !can_place_addresses();
   return identity_.kind == Kind::kKernel && !uses_vmlinux();
@@ -113,7 +135,8 @@ u64 Object::address_of(u64 offset) const {
 }
 
 const SymbolTable& Object::symbols() const {
-  return symbols_.get([this] { return read_symbols(); });
+  const Object& twin = reader();
+  return twin.symbols_.get([&] { return twin.read_symbols(); });
 }
 
 bool Object::can_place_addresses() const {
@@ -143,6 +166,7 @@ SymbolTable Object::read_symbols() const {
     const ObjectFiles& found = files();
     if (found.symbols) add_elf_symbols(*found.symbols, table);
     if (found.binary && found.binary != found.symbols) add_elf_symbols(*found.binary, table);
+    if (found.binary && !found.symbols) add_go_symbols(*found.binary, table);
     if (found.binary) add_plt_symbols(*found.binary, table);
   }
   table.finish();
@@ -150,7 +174,8 @@ SymbolTable Object::read_symbols() const {
 }
 
 const dwarf::DebugInfo* Object::debug_info() const {
-  return debug_.get([this] { return read_debug_info(); }).info.get();
+  const Object& twin = reader();
+  return twin.debug_.get([&] { return twin.read_debug_info(); }).info.get();
 }
 
 Object::Debug Object::read_debug_info() const {
@@ -218,7 +243,7 @@ std::string Object::why_unnamed() const {
 }
 
 std::string Object::debug_info_problem() const {
-  const Debug* debug = debug_.if_made();
+  const Debug* debug = reader().debug_.if_made();
   if (!debug) return "";
   if (!debug->info || !debug->problem.empty()) return debug->problem;
   if (const std::string damage = debug->info->damage(); !damage.empty())
@@ -257,7 +282,7 @@ std::vector<Object::UsedFile> Object::used_files() const {
   if (found.debug != found.binary) add("debug", found.debug);
   if (found.symbols != found.binary && found.symbols != found.debug) add("symbols", found.symbols);
   if (const dwarf::DebugInfo* info = debug_info()) {
-    add("supplement", debug_.if_made()->supplement.get());
+    add("supplement", reader().debug_.if_made()->supplement.get());
     for (const auto& [role, file] : info->split_files()) add(role, file);
   }
   return used;

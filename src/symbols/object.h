@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -16,6 +17,22 @@ struct SourceFrame;
 class JitDump;
 struct GeneratedCode;
 
+class Object;
+
+// Finds the objects of a recording that have equal files, such as one library in many containers.
+class Twins {
+ public:
+  // The first object that was given with this key.
+  const Object& first(const std::string& key, const Object& object) {
+    const std::scoped_lock lock(mutex_);
+    return *firsts_.try_emplace(key, &object).first->second;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, const Object*> firsts_;
+};
+
 // A program, library or kernel of a recording. Its files are opened and read on first need, by
 // whichever thread comes first.
 //
@@ -24,7 +41,8 @@ struct GeneratedCode;
 class Object {
  public:
   // `kernel` is given for a module, whose names are in the kernel's list.
-  Object(u32 id, ObjectIdentity identity, const Search& search, const Object* kernel);
+  Object(u32 id, ObjectIdentity identity, const Search& search, const Object* kernel,
+         Twins* twins = nullptr);
   ~Object();
 
   u32 id() const { return id_; }
@@ -82,6 +100,8 @@ class Object {
   };
 
   const GeneratedCode& generated() const;
+  // The object that reads symbols and DWARF for this one: itself, or an earlier twin.
+  const Object& reader() const;
   bool uses_kernel_list() const;
   const KernelSymbols& kernel_symbols() const;
   bool uses_vmlinux() const;
@@ -93,6 +113,8 @@ class Object {
   const ObjectIdentity identity_;
   const Search& search_;
   const Object* const kernel_;
+  Twins* const twins_;
+  Lazy<const Object*> reader_;
   mutable std::mutex late_build_id_mutex_;
   BuildId late_build_id_;
   mutable std::atomic<bool> claimed_ = false;

@@ -40,11 +40,6 @@ bool can_run(u16 kernel, u16 program) {
          (kernel == EM_AARCH64 && program == EM_ARM) || (kernel == EM_PPC64 && program == EM_PPC);
 }
 
-std::string real_path(const std::string& path) {
-  const std::unique_ptr<char, void (*)(void*)> resolved(realpath(path.c_str(), nullptr), std::free);
-  return resolved ? resolved.get() : path;
-}
-
 class Finder {
  public:
   Finder(const ObjectIdentity& identity, const Search& search, BuildId expected)
@@ -272,6 +267,11 @@ ObjectFiles choose_among_builds(const ObjectIdentity& identity, const Search& se
 }
 
 }  // namespace
+
+std::string real_path(const std::string& path) {
+  const std::unique_ptr<char, void (*)(void*)> resolved(realpath(path.c_str(), nullptr), std::free);
+  return resolved ? resolved.get() : path;
+}
 
 std::vector<std::string> cache_folders(const BuildId& id, const Search& search) {
   return build_id_paths(id, search.cache_directory());

@@ -118,7 +118,7 @@ class Unwinder::Rules {
     const u64 address = object.address_of(frame.mapping->offset_of(frame.address));
     if (rules_of(object).is_entry_code(address)) return true;
     const symbols::Symbol* symbol = object.symbol_at(address);
-    for (const std::string_view name : {"runtime.goexit", "runtime.mstart.", "runtime.rt0_go"})
+    for (const std::string_view name : {"runtime.goexit", "runtime.mstart", "runtime.rt0_go"})
       if (symbol && symbol->name.starts_with(name)) return true;
     return false;
   }

@@ -3,6 +3,7 @@
 #include "guarded_copy.h"
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/go_symbols.h"
 #include "targets.h"
 #include "unwind/frame_state.h"
 
@@ -16,6 +17,7 @@ constexpr size_t kMostAddresses = 48;
 std::vector<u64> addresses_in(const ElfFile& file) {
   symbols::SymbolTable table;
   add_elf_symbols(file, table);
+  add_go_symbols(file, table);
   add_plt_symbols(file, table);
   table.finish();
   std::vector<u64> addresses;

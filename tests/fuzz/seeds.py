@@ -70,6 +70,11 @@ def binaries():
                 ("clang++-19", "names_lambdas.cpp", "-g", *small)]:
             run(compiler, FIXTURES / source, *flags, "-o", "seed", cwd=folder)
             yield Path(folder, "seed").read_bytes()
+        table = struct.pack("<I4B8Q5I", 0xfffffff1, 0, 0, 1, 8, 1, 0, 0x1000, 92, 0, 0, 0, 72,
+                            0, 12, 16, 0, 0)
+        Path(folder, "part").write_bytes(table + b"main.f\0")
+        run("llvm-objcopy-19", "--strip-debug", "--add-section=.gopclntab=part", "seed", cwd=folder)
+        yield Path(folder, "seed").read_bytes()
         # A skeleton and its package in one file, which the target opens in both roles.
         run("clang-19", FIXTURES / "names_plain.c", "-g", "-gsplit-dwarf", *small, "-o", "seed",
             cwd=folder)

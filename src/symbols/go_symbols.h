@@ -1,0 +1,12 @@
+#pragma once
+
+#include "symbols/elf_file.h"
+#include "symbols/symbol_table.h"
+
+namespace bt::symbols {
+
+// Adds the functions in the table that Go's runtime needs, which no stripping removes. Reads the
+// layout of Go 1.18 and later; adds nothing for any other file.
+void add_go_symbols(const ElfFile& file, SymbolTable& table);
+
+}  // namespace bt::symbols
