@@ -44,7 +44,8 @@ def machine(tmp_path):
     dump = JitDump()
     dump.load(1, 0x1100, bytes(16), "from_the_dump")
     (there / "jit-100.dump").write_bytes(dump.bytes)
-    (there / "kallsyms").write_text(f"{KERNEL_START:x} T _text\n{KERNEL_START + 16:x} T from_the_list")
+    (there / "kallsyms").write_text(
+        f"{KERNEL_START:x} T _text\n{KERNEL_START + 16:x} T from_the_list")
     recording.mmap("//anon", 0x1000, 0x1000)
     recording.mmap("/jit-100.dump", 0x9000, 0x1000)
     recording.kernel()
@@ -98,7 +99,8 @@ def test_paths_cannot_climb_out(tmp_path):
     Path("a/b").mkdir(parents=True)
     shutil.copy(FIXTURES / "names_plain.c", "up.c")
     run("gcc", "-g", "../../up.c", "-o", "program", cwd="a/b")
-    named.sampled_at(Binary(tmp_path / "a/b/program"), ["work"], path=f"/../..{tmp_path}/a/b/program")
+    named.sampled_at(Binary(tmp_path / "a/b/program"), ["work"],
+                     path=f"/../..{tmp_path}/a/b/program")
     backtrail("archive")
     assert len(members()) == 3
     assert not any(name.startswith("/") or ".." in name.split("/") for name in members())

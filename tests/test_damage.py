@@ -109,7 +109,8 @@ def limited(*arguments):
     def limit():
         resource.setrlimit(resource.RLIMIT_DATA, (2 * 10**9, 2 * 10**9))
     is_sanitized = re.search("lib[at]san", run("ldd", BACKTRAIL).stdout)
-    result = backtrail(*arguments, check=False, timeout=60, preexec_fn=None if is_sanitized else limit)
+    result = backtrail(*arguments, check=False, timeout=60,
+                       preexec_fn=None if is_sanitized else limit)
     assert result.returncode in (0, 1) and "out of memory" not in result.stderr
     return result
 
@@ -136,7 +137,8 @@ def test_a_bomb_in_compressed_records(recording):
     assert "over the limit of 1000-fold" in limited("report", "--stdio").stderr
 
 
-@pytest.mark.parametrize("blocks, cause", [(2**20, "limit of 16 GiB"), (2**15, "limit of 1000-fold")])
+@pytest.mark.parametrize("blocks, cause", [(2**20, "limit of 16 GiB"),
+                                           (2**15, "limit of 1000-fold")])
 def test_a_bomb_in_a_debug_section(build, tmp_path, blocks, cause):
     Path("bomb").write_bytes(struct.pack("IIQQ", 2, 0, blocks << 17, 1) + zstd_run(b"\0", blocks))
     run("objcopy", "--update-section=.debug_info=bomb", build("names_plain.c", "-g"), "program")
@@ -171,7 +173,7 @@ def test_nesting_in_dwarf(tmp_path, depth, is_read):
 
 def doubling_name(steps):
     digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-    reference = ["S_"] + [f"S{digits[n // 36].lstrip('0')}{digits[n % 36]}_" for n in range(steps + 1)]
+    reference = ["S_"] + [f"S{digits[n // 36].lstrip('0')}{digits[n % 36]}_" for n in range(steps)]
     return "_Z1f1AIiiE" + "".join(f"S_I{reference[n]}{reference[n]}E" for n in range(1, steps))
 
 
@@ -191,7 +193,7 @@ def test_nesting_in_mangled_names(build, tmp_path, name, spelled):
 
 
 def test_the_deepest_stacks(build):
-    program = Binary(build("stacks_stepped.c", "-O1", "-fno-omit-frame-pointer", "-fno-pie", "-no-pie"))
+    program = Binary(build("stacks_stepped.c", "-O1", "-fno-omit-frame-pointer", "-no-pie"))
     call = program.call("saves_registers", "leaf")
     recording = with_chains()
     recording.load(program)

@@ -151,7 +151,8 @@ def debuginfod(build, folder):
     confine = build("loopback_only.c", "-shared", "-fPIC")
     with open("server.log", "w") as log:
         server = subprocess.Popen([need("debuginfod"), "-F", "-d", ":memory:", "-p", str(port),
-                                   folder], stdout=log, stderr=log, env=os.environ | {"LD_PRELOAD": str(confine)})
+                                   folder], stdout=log, stderr=log,
+                                  env=os.environ | {"LD_PRELOAD": str(confine)})
     try:
         yield url
     finally:

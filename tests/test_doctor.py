@@ -1,4 +1,4 @@
-"""`backtrail doctor`, and the warning of other commands. Most findings are tested with their topic."""
+"""`backtrail doctor`, and the warning of other commands. Other findings are in their topics."""
 import json
 import re
 
@@ -93,4 +93,5 @@ def test_hybrid_cores():
         recording.sample(0x1234, event=event)
     recording.write()
     finding = findings()["hybrid"]
-    assert finding["samples"] == 1 and "cpu_atom/cycles/P and cpu_core/cycles/P" in finding["problem"]
+    assert finding["samples"] == 1
+    assert "cpu_atom/cycles/P and cpu_core/cycles/P" in finding["problem"]

@@ -110,8 +110,8 @@ def test_a_cut_jitdump_and_an_exec(tmp_path):
 
 
 def test_node(perf):
-    run(perf, "record", "-k", "mono", "-g", "-e", "cpu-clock:u", "-NB", "-o", "perf.data", need("node"),
-        "--perf-prof", "--no-turbo-inlining", FIXTURES / "generated_spin.js")
+    run(perf, "record", "-k", "mono", "-g", "-e", "cpu-clock:u", "-NB", "-o", "perf.data",
+        need("node"), "--perf-prof", "--no-turbo-inlining", FIXTURES / "generated_spin.js")
     chains = [chain for name, chains in chains_by("sym").items() if "*hotLoop" in name
               for chain in chains]
     lines = [chain[0].split()[-1] for chain in chains]
@@ -129,4 +129,5 @@ def test_java(perf):
         chains = chains_by("sym", label="function")["[.] long GeneratedSpin.hotLoop(int)"]
     finally:
         Path(f"/tmp/perf-{output.split()[0]}.map").unlink()
-    assert sum(any("JavaMain" in name for name in chain) for chain in chains) > 0.9 * len(chains) > 50
+    whole = sum(any("JavaMain" in name for name in chain) for chain in chains)
+    assert whole > 0.9 * len(chains) > 50

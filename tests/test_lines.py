@@ -62,6 +62,19 @@ def test_parts_and_copies_have_their_function_s_name(build):
     assert sorted(names()) == [copy, "work.cold"]
 
 
+@pytest.mark.parametrize("source", ["twins.c", "twins.cpp"])
+def test_folded_functions_keep_name_and_line_together(tmp_path, source):
+    body = "static int {0}(int x) {{ return x * x + 7; }} int (*use_{0})(int) = {0};\n"
+    (tmp_path / source).write_text(body.format("one") + body.format("the_other"))
+    run("clang-19", "-O1", "-g", "-shared", "-fPIC", "-ffunction-sections", "-fuse-ld=lld",
+        "-Wl,--icf=all", source, "-o", "twins")
+    binary = Binary(tmp_path / "twins")
+    (address,) = {binary[name] for name in binary.symbols if re.match(r"(_ZL\d)?(one|the_)", name)}
+    sampled_at(binary, [address])
+    (frame,) = frames_by_address()[address]
+    assert (frame.function.split("(")[0], frame.line) in [("one", 1), ("the_other", 2)]
+
+
 @pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
 @pytest.mark.parametrize("position", ["-pie", "-no-pie"])
 def test_two_executable_segments(build, linker, position):

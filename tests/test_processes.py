@@ -53,7 +53,8 @@ def test_a_reused_pid_has_nothing_of_its_predecessor(plain, other):
     second = recording.load(other, base=1 << 40)
     recording.sample(second["leaf"], [second["leaf"]])
     recording.write()
-    assert {comm: chains[0][-1] for comm, chains in chains_by("comm", label="function").items()} == {
+    by_comm = chains_by("comm", label="function")
+    assert {comm: chains[0][-1] for comm, chains in by_comm.items()} == {
         "program": "work", "shell": hex(first["work"]), "second": "leaf"}
 
 
@@ -130,7 +131,8 @@ def test_two_builds_under_one_path(build, plain, other, tmp_path):
 
 @contextlib.contextmanager
 def running(*command, **options):
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options) as child:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          **options) as child:
         if not child.stdout.readline():
             pytest.skip(f"{command[0]} cannot run here")
         yield child.pid

@@ -28,13 +28,15 @@ def recordings(build, tmp_path_factory):
             recording.finish_round()
     recording.write(folder / "chains", "zstd")
     stepped = Stepped(build("stacks_stepped.c", "-O2", "-g"), folder=folder)
-    stepped.write(size=2048, steps=stepped.steps * (4000 // len(stepped.steps) + 1), path=folder / "copies")
+    stepped.write(size=2048, steps=stepped.steps * (4000 // len(stepped.steps) + 1),
+                  path=folder / "copies")
     backtrail("archive", folder / "chains", "-o", folder / "packed")
     return folder
 
 
 @pytest.mark.parametrize("command", [
-    "report --stdio -i copies", "report --stdio -i packed --no-branch-stack -s sym,srcline -g address",
+    "report --stdio -i copies",
+    "report --stdio -i packed --no-branch-stack -s sym,srcline -g address",
     "report --stdio -i chains --branch-history", "report --stdio -i chains -b", "script -i copies",
     "script -i chains -F +srcline,+brstacksym", "doctor -i copies", "doctor -i chains --json",
     "branches -i chains", "archive copies -o -", "diff copies chains"])

@@ -92,7 +92,7 @@ def test_aarch64(build, flags, signal):
 
 @pytest.fixture
 def program(build):
-    return Binary(build("stacks_stepped.c", "-O1", "-fno-omit-frame-pointer", "-fno-pie", "-no-pie"))
+    return Binary(build("stacks_stepped.c", "-O1", "-fno-omit-frame-pointer", "-no-pie"))
 
 
 def test_garbage_folds_into_one_frame_for_each_object(program):

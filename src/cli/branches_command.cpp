@@ -9,6 +9,7 @@
 #include "cli/warnings.h"
 #include "output/branches_text.h"
 #include "output/figures.h"
+#include "profile/symbolize.h"
 
 namespace bt::cli {
 namespace {

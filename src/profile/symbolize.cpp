@@ -19,6 +19,15 @@ using symbols::dwarf::SourceFrame;
 
 constexpr size_t kLocationsPerTask = 256;
 
+// Of functions with identical code, compilers and linkers keep one, under all their symbols. Its
+// lines must not stand under another's name. Exported and internal aliases are one function.
+bool is_folded_into(std::string_view name, const Symbol& symbol, const symbols::dwarf::Function& function) {
+  if (symbols::is_mangled(name))
+    return !name.starts_with("_ZT") && symbols::is_mangled(function.linkage_name) && name != function.linkage_name;
+  return symbol.binding == Symbol::Binding::kLocal && !name.starts_with("__") && name != function.name &&
+         !function.used_by_cxx && function.first_line != 0;
+}
+
 class Symbolizer {
  public:
   Symbolizer(const SymbolizeOptions& options, Interner<std::string>& texts)
@@ -127,6 +136,7 @@ class Symbolizer {
     if (is_spelled_from_entries && (!is_mangled || symbols::dwarf::describes_scopes(function)))
       return function_name(frame);
     const std::string_view whole = symbols::without_clone_suffix(symbol->name);
+    if (is_folded_into(whole, *symbol, function)) return function_name(frame);
     if (whole.size() == symbol->name.size()) return symbol_name;
     return cached(&symbol->end, [&] { return spelled(whole); });
   }

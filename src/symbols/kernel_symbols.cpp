@@ -13,6 +13,8 @@ constexpr const char* kUnknownAddress =
 
 KernelSymbols parse_list(std::string text, const std::string& path, const ObjectIdentity& kernel) {
   auto list = std::make_unique<Kallsyms>(std::move(text));
+  if (list->is_zeroed() && list->text().find("00000000 ") == std::string_view::npos)
+    return {nullptr, path + " lists no symbols"};
   if (list->is_zeroed())
     return {nullptr, path + " hides its addresses (see kernel.kptr_restrict, or run as root)"};
   const u64 anchor = kernel.mapped_offset ? list->address_of(kernel.anchor) : 0;

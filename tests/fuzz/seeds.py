@@ -55,7 +55,8 @@ def recordings():
 
 
 def binaries():
-    small = ["-O2", "-nostdlib", "-shared", "-fPIC", "-fuse-ld=lld", "-Wl,-z,norelro,--no-rosegment"]
+    small = ["-O2", "-nostdlib", "-shared", "-fPIC", "-fuse-ld=lld",
+             "-Wl,-z,norelro,--no-rosegment"]
     arm = "--target=aarch64-linux-gnu"
     with tempfile.TemporaryDirectory() as folder:
         for compiler, source, *flags in [

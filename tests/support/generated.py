@@ -20,8 +20,8 @@ class JitDump:
             self.add(2, time, self.pack("QQ", address, len(lines)) + b"".join(
                 self.pack("Qii", at, line, 0) + (file.encode() if file else b"\xff") + b"\0"
                 for at, file, line in lines))
-        self.add(0, time, self.pack("II4Q", 100, 100, address, address, len(code), len(self.loads)) +
-                 name.encode() + b"\0" + code)
+        fields = self.pack("II4Q", 100, 100, address, address, len(code), len(self.loads))
+        self.add(0, time, fields + name.encode() + b"\0" + code)
         self.loads.append((address, len(code)))
 
     def move(self, time, address, index):

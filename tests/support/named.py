@@ -32,7 +32,7 @@ def chains_by(key, *options, label="srcline", **run_options):
     """Each entry's value of `key`, with its chains: lists of labels, innermost first."""
     output = backtrail("report", "--stdio", "--no-children", "-F", key, "-t", "\t", "-g",
                        f"folded,0,callee,{label},count", *options, **run_options).stdout
-    entries = {}
+    entries, entry = {}, None
     for line in output.splitlines():
         if chain := re.match(r"(\d+) (.*)", line):
             entries[entry] += [chain[2].split("\t")] * int(chain[1])
@@ -80,8 +80,8 @@ def assert_same_frames(found, addresses, oracle, least_depth=3):
         if not any(frame.line for frame in expected):
             assert not any(frame.line for frame in found[address]), hex(address)
             continue
-        assert ([(frame.file, frame.line) for frame in found[address]] ==
-                [(frame.file if frame.line else "", frame.line) for frame in expected]), hex(address)
+        places = [(frame.file if frame.line else "", frame.line) for frame in expected]
+        assert [(frame.file, frame.line) for frame in found[address]] == places, hex(address)
         for ours, theirs in zip(found[address], expected):
             # Without a linkage name, LLVM gives just the last part of a name.
             stem = re.split(r"[<.]| \(\.", theirs.function)[0]
