@@ -21,11 +21,13 @@ constexpr size_t kLocationsPerTask = 256;
 
 // Of functions with identical code, compilers and linkers keep one, under all their symbols. Its
 // lines must not stand under another's name. Exported and internal aliases are one function.
-bool is_folded_into(std::string_view name, const Symbol& symbol, const symbols::dwarf::Function& function) {
+bool is_folded_into(std::string_view name, const Symbol& symbol,
+                    const symbols::dwarf::Function& function) {
   if (symbols::is_mangled(name))
-    return !name.starts_with("_ZT") && symbols::is_mangled(function.linkage_name) && name != function.linkage_name;
-  return symbol.binding == Symbol::Binding::kLocal && !name.starts_with("__") && name != function.name &&
-         !function.used_by_cxx && function.first_line != 0;
+    return !name.starts_with("_ZT") && symbols::is_mangled(function.linkage_name) &&
+           name != function.linkage_name;
+  return symbol.binding == Symbol::Binding::kLocal && !name.starts_with("__") &&
+         name != function.name && !function.used_by_cxx && function.first_line != 0;
 }
 
 class Symbolizer {

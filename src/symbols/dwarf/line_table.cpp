@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "symbols/dwarf/unit.h"
 
@@ -176,6 +178,9 @@ LineTable::Index LineTable::build_index() const {
   } catch (const Error&) {
     if (ranges.empty()) throw;
   }
+  // Of functions that the linker folded into one, the first keeps its entry, so its rows must win.
+  std::ranges::reverse(index.checkpoints);
+  for (RangeMap::Range& range : ranges) range.value = index.checkpoints.size() - 1 - range.value;
   index.by_address = RangeMap(std::move(ranges));
   return index;
 }
