@@ -97,7 +97,7 @@ def test_the_flame_graph_zooms_searches_and_inverts(page, export_program):
 def test_the_table_and_its_chains_read_as_the_text_report(page, export_program):
     # 1/32 is 3.125%, which printf and JavaScript round differently.
     counts = {"main;choose;leaf;mix_[i]": (20, 7), "main;leaf;mix_[i]": (11, 7), "main;other": (1, 7)}
-    show(page, sampled(export_program, counts), "view=functions")
+    show(page, sampled(export_program, counts), "view=functions&byLine=1")
     rows = by_symbol(report("-n", "-s", "dso,sym", "-g", "graph,0.1,callee,address"))
     assert sorted(page.cells("tbody tr", ".figure, .name, .object")) == sorted(
         [row["Self"], row["Children"], row["Samples"], name.removesuffix(" (inlined)"),
@@ -106,6 +106,8 @@ def test_the_table_and_its_chains_read_as_the_text_report(page, export_program):
     assert [f"{name} {place}" for name, place in page.cells(".frame", ".name, .place")] == [
         label.removesuffix(" (inlined)") for node in trunk.walk() for label in node.labels]
     assert page.texts(".forks .share:not(:empty)") == [node.value for node in trunk.children]
+    page.find("aside .toggle").click()
+    assert page.cells(".frame", ".share, .name")[0] == [rows["mix (inlined)"]["Children"], "leaf"]
 
     page.press("DOWN")
     page.reload()
@@ -113,7 +115,7 @@ def test_the_table_and_its_chains_read_as_the_text_report(page, export_program):
     page.find("th:nth-child(2) button").click()
     assert page.texts("tbody .name")[0] == "main"
     page.find(".frame .link").click()
-    assert page.texts(".marked .number") == [str(line("other works"))]
+    assert page.texts(".marked .number") == [str(line("main dispatches"))]
 
 
 @large
@@ -132,9 +134,12 @@ def test_source_shows_costs_by_line_and_opens_inlined_code(page, export_program)
 def test_the_branches_are_those_of_the_command(page, export_program):
     show(page, branched(export_program, 30, 10, mispredicted=6), "view=branches")
     text = [row.split() for row in backtrail("branches", "-q").stdout.splitlines()]
-    assert [row[:6] for row in page.cells("tbody tr")] == [row[:2] + row[3:7] for row in text]
+    assert [row[:5] for row in page.cells("tbody tr")] == [[row[column] for column in (0, 1, 3, 4, 6)]
+                                                           for row in text]
     page.find("th:nth-child(3) button").click()
-    assert page.cells("tbody tr")[0][:6] == ["40", "75.0%", "20.0%", "5", "-", "cond"]
+    assert page.cells("tbody tr")[0][:5] == ["40", "75.0%", "20.0%", "5", "cond"]
+    page.find("tbody .link").click()
+    assert re.fullmatch(r"75.0% → \d+, 20.0% mispredicted", page.texts(".marked .rate")[0])
 
 
 @large

@@ -25,6 +25,19 @@ void write_tree(const analysis::Report& report, const analysis::TreeNode& node,
   json.end_array().end_object();
 }
 
+// Without the entry's own lines, which split a large function's chains until none is left to show.
+analysis::TreeNode callers_of(const analysis::Report& report, const analysis::Entry& entry) {
+  std::vector<analysis::Path> paths;
+  for (analysis::Path path : entry.paths) {
+    if (path.length < 2) continue;
+    ++path.first;
+    --path.length;
+    paths.push_back(path);
+  }
+  return build_call_tree(std::move(paths), {report.least_chain_period(report.tables[0])},
+                         report.labels, report.vocabulary);
+}
+
 // Leaves the object open.
 void write_function(const analysis::AnnotatedFunction& function, SharedTables& tables,
                     JsonWriter& json) {
@@ -90,9 +103,10 @@ void write_entries(const Page& page, SharedTables& tables, JsonWriter& json) {
                      .filter = page.filter});
   const analysis::Table& table = report.tables[0];
   const std::vector<std::string>& texts = report.vocabulary.profile.texts;
-  std::vector<analysis::TreeNode> trees(table.entries.size());
+  std::vector<std::array<analysis::TreeNode, 2>> trees(table.entries.size());
   parallel_for(trees.size(), [&](size_t i) {
-    if (!table.entries[i].paths.empty()) trees[i] = report.tree_of(table, table.entries[i]);
+    if (table.entries[i].paths.empty()) return;
+    trees[i] = {callers_of(report, table.entries[i]), report.tree_of(table, table.entries[i])};
   });
   json.member("leastEntryPercent", kLeastEntryPercent);
   json.member("leastChainPercent", kLeastChainPercent).key("entries").begin_array();
@@ -104,8 +118,9 @@ void write_entries(const Page& page, SharedTables& tables, JsonWriter& json) {
                                                 : fmt::format("{:#018x}", symbol.number)));
     json.member("inKernel", symbol.level == 'k').member("inlined", symbol.inlined);
     json.member("self", entry.costs[0].self.period).member("total", entry.costs[0].children);
-    json.member("samples", entry.costs[0].self.samples).key("chains");
-    write_tree(report, trees[i], tables, json);
+    json.member("samples", entry.costs[0].self.samples);
+    write_tree(report, trees[i][0], tables, json.key("callers"));
+    write_tree(report, trees[i][1], tables, json.key("byLine"));
     json.end_object();
   }
   json.end_array();

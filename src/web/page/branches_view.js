@@ -4,7 +4,7 @@
 import { emptyState, make, matches, searchBox } from "./dom.js";
 import { adjust, setting } from "./state.js";
 import { SortedTable } from "./table.js";
-import { grouped, lineText, placeLink } from "./words.js";
+import { grouped, lineText, nameElement, placeLink } from "./words.js";
 
 export function withoutBranches() {
   return emptyState(
@@ -15,13 +15,31 @@ export function withoutBranches() {
   );
 }
 
+const FIGURES = /** @type {const} */ ([
+  ["taken", "Taken", "How often it jumped"],
+  ["mispredicted", "Mispredict", "The rate. Sorts by their number."],
+  ["cycles", "Cycles", "The mean since the branch before"],
+  ["trips", "Trips", "The mean trip count of a loop"],
+]);
+
+/** @param {Report} report @param {(typeof FIGURES)[number][0]} key */
+function isRecorded({ branches }, key) {
+  return Boolean(branches?.rows.some((branch) => branch[key].value !== null));
+}
+
+/** @param {Report} report @param {Branch} branch */
+function sourceCell(report, branch) {
+  const text = lineText(report, branch).trim();
+  const targets = branch.targets.map(({ name, share }) =>
+    make("div", "row target", make("span", "share", share), "→", nameElement(name)),
+  );
+  return make("div", {}, make("div", { className: "excerpt", title: text }, text), ...targets);
+}
+
 /** @param {Report} report @returns {Column<Branch>[]} */
 function branchColumns(report) {
-  /**
-   * @param {string} title @param {string} help @param {"taken" | "mispredicted" | "cycles" | "trips"} key
-   * @returns {Column<Branch>}
-   */
-  const figure = (title, help, key) => ({
+  /** @param {(typeof FIGURES)[number]} description @returns {Column<Branch>} */
+  const figure = ([key, title, help]) => ({
     title,
     help,
     kind: "figure",
@@ -42,10 +60,7 @@ function branchColumns(report) {
       cell: (branch) => grouped(branch.executions),
       order: (branch) => branch.executions,
     },
-    figure("Taken", "How often it jumped", "taken"),
-    figure("Mispredict", "The rate. Sorts by their number.", "mispredicted"),
-    figure("Cycles", "The mean since the branch before", "cycles"),
-    figure("Trips", "The mean trip count of a loop", "trips"),
+    ...FIGURES.filter(([key]) => isRecorded(report, key)).map(figure),
     {
       title: "Kind",
       help: "",
@@ -54,36 +69,28 @@ function branchColumns(report) {
       order: (branch) => branch.kind,
     },
     {
-      title: "Branch",
+      title: "Function",
       help: "",
-      kind: "wide",
-      cell: (branch) =>
-        make(
-          "div",
-          {},
-          make(
-            "div",
-            "row",
-            make(
-              "span",
-              { className: "name", title: report.texts[branch.name] },
-              report.texts[branch.name],
-            ),
-            branch.file < 0 ? make("span", "place", branch.place) : placeLink(report, branch),
-            make("span", "place", branch.target.replace(" ->", "→")),
-            make("code", "excerpt", lineText(report, branch).trim()),
-          ),
-          ...branch.targets.map(({ name, share }) =>
-            make(
-              "div",
-              "row target",
-              make("span", "share", share),
-              "→",
-              make("span", "name", name),
-            ),
-          ),
-        ),
+      kind: "function",
+      cell: (branch) => nameElement(report.texts[branch.name]),
       order: (branch) => report.texts[branch.name],
+    },
+    {
+      title: "Line",
+      help: "And where it leads",
+      kind: "where",
+      cell: (branch) => {
+        const place = branch.file < 0 ? branch.place : placeLink(report, branch);
+        return make("span", "place", place, branch.target.replace("->", "→"));
+      },
+      order: (branch) => branch.place,
+    },
+    {
+      title: "Source",
+      help: "And the targets of an indirect branch",
+      kind: "wide",
+      cell: (branch) => sourceCell(report, branch),
+      order: (branch) => lineText(report, branch).trim(),
     },
   ];
 }
@@ -96,14 +103,17 @@ export class BranchesView {
     this.search = searchBox("Filter branches", (branchFilter) => adjust({ branchFilter }));
     this.table = new SortedTable(branchColumns(report), "branchSort", "Executions");
     const { branches } = report;
-    const leftOut = branches?.leftOut
-      ? ` ${grouped(branches.leftOut)} colder branches are left out.`
-      : "";
+    const notes = [
+      branches?.note,
+      !isRecorded(report, "mispredicted") && "Predictions were not recorded.",
+      branches?.leftOut && `${grouped(branches.leftOut)} colder branches are left out.`,
+    ];
+    const hint = make("span", "hint", notes.filter(Boolean).join(" "));
     this.element = branches
       ? make(
           "section",
           "column branches",
-          make("div", "tools", this.search, make("span", "hint", branches.note + leftOut)),
+          make("div", "tools", this.search, hint),
           this.table.element,
         )
       : withoutBranches();

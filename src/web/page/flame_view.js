@@ -1,8 +1,8 @@
 /** @import { Report } from "./report.js" */
 /** @import { View } from "./state.js" */
 import { fill, make, matches, searchBox } from "./dom.js";
-import { adjust, go, indexSetting, setting } from "./state.js";
-import { counted, percent, periodText, tag } from "./words.js";
+import { adjust, button, go, indexSetting, setting, toSource } from "./state.js";
+import { counted, fittedName, nameElement, percent, periodText, tag } from "./words.js";
 
 const BOX_HEIGHT = 21;
 // In the order of flame::Name::Kind: a word, a hue, its spread and a saturation.
@@ -48,11 +48,7 @@ export class FlameView {
       },
       "Inverted",
     );
-    this.reset = make(
-      "button",
-      { className: "toggle", onclick: () => go({ zoom: null }) },
-      "Reset zoom",
-    );
+    this.reset = button("toggle", "Reset zoom", { zoom: null });
     this.legend = make("span", "legend");
     this.canvas = make("canvas", { role: "img", ariaLabel: "Flame graph" });
     this.depths = make("div", {}, this.canvas);
@@ -172,8 +168,7 @@ export class FlameView {
       context.fillStyle = context.strokeStyle = ink;
       if (box === this.pointed) context.strokeRect(x + 0.5, y + 0.5, drawn - 1, BOX_HEIGHT - 2);
       const room = Math.floor((width - 8) / letter);
-      if (room >= 3)
-        context.fillText(text.length > room ? `${text.slice(0, room - 1)}…` : text, x + 4, y + 14);
+      if (room >= 3) context.fillText(fittedName(text, room), x + 4, y + 14);
     });
   }
 
@@ -216,16 +211,13 @@ export class FlameView {
       figures.unshift(`self ${percent(tree.self[box], whole)}`);
     if (!box && tree.leastWidth)
       figures.push(`boxes under ${periodText(report, tree.leastWidth)} are left out`);
-    /** @param {string} text @param {Record<string, string | number | null>} changes */
-    const link = (text, changes) =>
-      make("button", { className: "link", onclick: () => go(changes) }, text);
     fill(this.details, [
       make("strong", {}, percent(tree.total[box], whole)),
-      make("span", { className: "name", title: this.nameOf(box) }, this.nameOf(box)),
+      nameElement(this.nameOf(box)),
       report.flame.kinds[tree.name[box]] === INLINED && tag("inlined"),
       make("span", "figures", figures.join(" · ")),
-      entry >= 0 && link("Callers", { view: "functions", entry, filter: null }),
-      source >= 0 && link("Source", { view: "source", source, line: null, sourceFilter: null }),
+      entry >= 0 && button("link", "Callers", { view: "functions", entry, filter: null }),
+      source >= 0 && button("link", "Source", toSource(source, null)),
     ]);
   }
 

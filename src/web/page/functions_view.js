@@ -2,9 +2,9 @@
 /** @import { View } from "./state.js" */
 /** @import { Column } from "./table.js" */
 import { clampIndex, fill, make, matches, searchBox, selectRow, stepOf } from "./dom.js";
-import { adjust, go, indexSetting, setting } from "./state.js";
+import { adjust, button, indexSetting, setting, toSource } from "./state.js";
 import { SortedTable } from "./table.js";
-import { costCell, grouped, percent, placeLink, tag } from "./words.js";
+import { costCell, grouped, nameElement, percent, placeLink, tag } from "./words.js";
 
 /** @param {Report} report @returns {Column<Entry>[]} */
 function entryColumns({ texts, event, entries }) {
@@ -39,7 +39,7 @@ function entryColumns({ texts, event, entries }) {
         make(
           "span",
           "row",
-          make("span", { className: "name", title: texts[name] }, texts[name]),
+          nameElement(texts[name]),
           inlined && tag("inlined"),
           inKernel && tag("kernel"),
         ),
@@ -62,12 +62,11 @@ function entryColumns({ texts, event, entries }) {
 function chainElement(report, node, isOpen) {
   const [first, ...rest] = node.labels.map((number, i) => {
     const label = report.labels[number];
-    const name = report.texts[label.name];
     return make(
       "div",
       "frame row",
       make("span", "share", i === 0 && percent(node.total, report.event.period)),
-      make("span", { className: "name", title: name }, name),
+      nameElement(report.texts[label.name]),
       label.inlined && tag("inlined"),
       placeLink(report, label),
     );
@@ -95,6 +94,7 @@ export class FunctionsView {
     this.chains = make("aside", "column");
     /** @type {Entry | undefined} */
     this.entry = undefined;
+    this.byLine = false;
     const note = make("span", "hint", `Functions under ${report.leastEntryPercent}% are left out.`);
     const list = make("div", "column", make("div", "tools", this.search, note), this.table.element);
     this.element = make("section", "split functions", list, this.chains);
@@ -112,7 +112,9 @@ export class FunctionsView {
       : 0;
     const position = Math.max(chosen, 0);
     selectRow(this.table.elementsThrough(position), position);
-    if (this.entry === this.table.rows[position]) return;
+    const byLine = Boolean(setting("byLine"));
+    if (this.entry === this.table.rows[position] && this.byLine === byLine) return;
+    this.byLine = byLine;
     this.entry = this.table.rows[position];
     fill(this.chains, this.entry ? this.describe(this.entry) : []);
   }
@@ -124,30 +126,22 @@ export class FunctionsView {
     const source = report.annotations.findIndex(
       (each) => each.name === entry.name && each.object === entry.object,
     );
-    const forks = entry.chains.children.map((child, i) => chainElement(report, child, i === 0));
-    const note = !report.event.hasChains
-      ? "The recording has no call chains. Record with -g."
-      : `Its lines, each followed by its callers. Chains under ${report.leastChainPercent}% are left out.`;
+    const { children } = this.byLine ? entry.byLine : entry.callers;
+    const forks = children.map((child, i) => chainElement(report, child, i === 0));
+    const what = this.byLine ? "Its lines, each followed by its callers." : "Its callers.";
+    const note = report.event.hasChains
+      ? `${what} Chains under ${report.leastChainPercent}% are left out.`
+      : "The recording has no call chains. Record with -g.";
+    const byLine = button("toggle", "By line", { byLine: this.byLine ? null : 1 });
+    byLine.ariaPressed = String(this.byLine);
+    const tools = [
+      make("h2", { className: "name", title: name }, name),
+      byLine,
+      source >= 0 && button("toggle", "Source", toSource(source, null)),
+      button("toggle", "Flame graph", { view: "flame", q: name, zoom: null }),
+    ];
     return [
-      make(
-        "div",
-        "tools",
-        make("h2", { className: "name", title: name }, name),
-        source >= 0 &&
-          make(
-            "button",
-            {
-              className: "toggle",
-              onclick: () => go({ view: "source", source, line: null, sourceFilter: null }),
-            },
-            "Source",
-          ),
-        make(
-          "button",
-          { className: "toggle", onclick: () => go({ view: "flame", q: name, zoom: null }) },
-          "Flame graph",
-        ),
-      ),
+      make("div", "tools", ...tools),
       make("div", "scroll chains", make("p", "hint", note), ...forks),
     ];
   }

@@ -73,7 +73,9 @@ export interface Entry {
   self: number;
   total: number;
   samples: number;
-  chains: Tree;
+  callers: Tree;
+  // The same chains, each after the line of this function that it leads to.
+  byLine: Tree;
 }
 
 export interface AnnotatedFunction {

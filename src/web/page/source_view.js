@@ -11,7 +11,26 @@ import {
   stepOf,
 } from "./dom.js";
 import { adjust, indexSetting, setting } from "./state.js";
-import { costCell, lineText, percent, placeText, tag } from "./words.js";
+import { costCell, lineText, nameElement, percent, placeText, tag } from "./words.js";
+
+const RATES_ON_A_LINE = 3;
+
+/** What the commonest conditional branches of each line did. @param {Report} report */
+function ratesByLine({ branches }) {
+  /** @type {Map<string, string[]>} */
+  const rates = new Map();
+  for (const { file, line, target, taken, mispredicted, trips } of branches?.rows ?? []) {
+    const known = rates.get(`${file} ${line}`) ?? [];
+    if (file < 0 || taken.value === null || known.length === RATES_ON_A_LINE) continue;
+    const figures = [
+      `${taken.text}${target.replace("->", "→")}`,
+      mispredicted.value && `${mispredicted.text} mispredicted`,
+      trips.value && `${trips.text} trips`,
+    ];
+    rates.set(`${file} ${line}`, [...known, figures.filter(Boolean).join(", ")]);
+  }
+  return rates;
+}
 
 /** @implements {View} */
 export class SourceView {
@@ -24,10 +43,11 @@ export class SourceView {
         "div",
         { className: "row item", onclick: () => adjust({ source, line: null }) },
         costCell(self, report.event.period),
-        make("span", { className: "name", title: report.texts[name] }, report.texts[name]),
+        nameElement(report.texts[name]),
       ),
     );
     this.listing = make("div", "column");
+    this.rates = ratesByLine(report);
     this.shown = "";
     this.element = report.annotations.length
       ? make(
@@ -107,6 +127,7 @@ export class SourceView {
   lineElement(line, ownFile, hottest) {
     const { report } = this;
     const { period, hasChains } = report.event;
+    const rates = this.rates.get(`${line.file} ${line.line}`)?.join(" · ") ?? null;
     const inlined = line.inlined.map(({ name }) => report.texts[name]);
     const row = make(
       "div",
@@ -115,6 +136,8 @@ export class SourceView {
       hasChains && costCell(line.total, period),
       make("span", "number", line.line > 0 && String(line.line)),
       make("code", {}, lineText(report, line)),
+      rates &&
+        make("span", { className: "rate", title: "How often its branches were taken" }, rates),
       line.file !== ownFile &&
         make("span", "place", placeText(report, line) || "code without a line"),
       inlined.length > 0 &&
@@ -141,7 +164,7 @@ export class SourceView {
       "div",
       "row callee",
       tag("inlined"),
-      make("span", { className: "name", title: texts[name] }, texts[name]),
+      nameElement(texts[name]),
       make("span", "place", files[lines[0].file]?.path.replace(/.*\//, "") ?? ""),
     );
     return make(

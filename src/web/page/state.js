@@ -1,4 +1,5 @@
 // The view lives in the URL's fragment, so a link or a reload brings it back.
+import { make } from "./dom.js";
 
 /** @typedef {Record<string, string | number | null>} Changes */
 
@@ -40,4 +41,14 @@ export function go(changes) {
 export function adjust(changes) {
   history.replaceState(null, "", fragmentWith(changes));
   dispatchEvent(new PopStateEvent("popstate"));
+}
+
+/** @param {string} className @param {string} text @param {Changes} changes */
+export function button(className, text, changes) {
+  return make("button", { className, onclick: () => go(changes) }, text);
+}
+
+/** @param {number} source an annotation @param {number | null} line null for its hottest */
+export function toSource(source, line) {
+  return { view: "source", source, line, sourceFilter: null };
 }

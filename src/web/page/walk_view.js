@@ -4,14 +4,14 @@ import { drawArrows } from "./arrows.js";
 import { withoutBranches } from "./branches_view.js";
 import { clampIndex, fill, make, selectRow, stepOf } from "./dom.js";
 import { adjust, go, indexSetting, setting } from "./state.js";
-import { counted, percent, placeText, runAround } from "./words.js";
+import { counted, nameElement, percent, placeText, runAround } from "./words.js";
 
 // Ends that are further apart get an excerpt each, so that both are on the screen.
 const NEAR_LINES = 26;
 const EXCERPT_LINES = 7;
 
 /**
- * @typedef {{label: Label, total: number, route: number[]}} Fork another way to have come
+ * @typedef {{label: Label, isSource: boolean, total: number, route: number[]}} Fork another way to have come
  * @typedef {object} Step
  * @property {Label} to
  * @property {Label | null} from null where the history goes on in too many ways to show
@@ -38,9 +38,15 @@ function stepsOf({ labels, texts }, walk, route) {
     node = ways[0];
     if (ways.length > 1) {
       node = ways[route[taken.length]] ?? node;
+      const isSource = steps.at(-1)?.from === null;
       ways.forEach((way, i) => {
         if (way !== node)
-          forks.push({ label: labels[way.labels[0]], total: way.total, route: [...taken, i] });
+          forks.push({
+            label: labels[way.labels[0]],
+            isSource,
+            total: way.total,
+            route: [...taken, i],
+          });
       });
       taken.push(ways.indexOf(node));
     }
@@ -171,17 +177,17 @@ export class WalkView {
           "→",
           make("span", "to", this.endText(to)),
         ),
-        make("div", "row", make("span", { className: "name", title: names }, names)),
+        make("div", "row", nameElement(names)),
         notes !== "" && make("div", "notes", notes),
       );
     });
     for (const [step, { forks, precedesGap }] of this.steps.entries()) {
       if (precedesGap) blocks.push(make("div", "gap", "branches that were not recorded"));
-      const buttons = forks.map(({ label, total, route }) =>
+      const buttons = forks.map(({ label, isSource, total, route }) =>
         make(
           "button",
           { className: "fork", onclick: () => go({ route: route.join("."), step }) },
-          `or ${this.endText(label)} ${percent(total, whole)}`,
+          `or ${isSource ? "from" : "to"} ${this.endText(label)} · ${percent(total, whole)}`,
         ),
       );
       if (buttons.length) this.rows[step].append(make("div", "ways", ...buttons));

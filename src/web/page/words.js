@@ -1,7 +1,7 @@
 // How figures, names and places read.
 /** @import { Label, Report } from "./report.js" */
 import { make } from "./dom.js";
-import { go } from "./state.js";
+import { button, toSource } from "./state.js";
 
 /** As the text report prints it, which rounds an exact half to even. @param {number} part @param {number} whole */
 export function percent(part, whole) {
@@ -68,6 +68,35 @@ export function placeLink(report, label) {
   );
   const title = report.files[label.file]?.path ?? "";
   if (source < 0) return make("span", { className: "place", title }, text);
-  const onclick = () => go({ view: "source", source, line: label.line, sourceFilter: null });
-  return make("button", { className: "place link", title, onclick }, text);
+  return Object.assign(button("place link", text, toSource(source, label.line)), { title });
+}
+
+/** It is cut to fit, and whole in its tooltip. @param {string} name */
+export function nameElement(name) {
+  return make("span", { className: "name", title: name }, name);
+}
+
+/**
+ * A C++ or Rust name that is too long loses its parameters and template arguments, and then its
+ * scopes: its end says more than its start.
+ * @param {string} name @param {number} room in letters
+ */
+export function fittedName(name, room) {
+  if (name.length <= room) return name;
+  let plain = name;
+  if (name.includes("::") && !name.includes("operator")) {
+    let depth = 0;
+    plain = "";
+    for (const letter of name) {
+      if (letter === "<" || letter === "(") ++depth;
+      if (depth === 0) plain += letter;
+      if (letter === ">" || letter === ")") --depth;
+    }
+    plain = plain
+      .replace(/ const$/, "")
+      .replace(/^::/, "")
+      .replaceAll("::::", "::");
+    if (plain.length > room) plain = plain.split("::").at(-1) || plain;
+  }
+  return plain.length <= room ? plain : `${plain.slice(0, room - 1)}…`;
 }
