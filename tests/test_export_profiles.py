@@ -112,6 +112,7 @@ def test_firefox_has_a_timeline_for_each_thread(export_program):
              ("mix", line("mix works"), 1)]
     assert firefox_samples(profile, main) == [(0, 2, stack), (4, 1, stack)]
     assert firefox_samples(profile, worker) == [(1.5, 0.5, [("[unknown]", None, 0)])]
+    assert main["samples"]["threadCPUDelta"] == [2000, 1000]
     assert [lib["codeId"] for lib in profile["libs"]] == [export_program.build_id]
     assert export_program.in_mix in main["frameTable"]["address"]
 

@@ -250,6 +250,10 @@ class FirefoxWriter {
     json_.member("interval", interval()).member("processType", 0).member("stackwalk", 1);
     json_.member("symbolicated", true).member("usesOnlyOneStackType", true);
     json_.member("doesNotUseFrameImplementation", true).member("sourceCodeIsNotOnSearchfox", true);
+    if (event_.is_clock()) {
+      json_.key("sampleUnits").begin_object().member("time", "ms").member("eventDelay", "ms");
+      json_.member("threadCPUDelta", "µs").end_object();
+    }
     json_.key("markerSchema").begin_array().end_array().key("categories").begin_array();
     for (const auto& [name, color] :
          {std::pair("Other", "grey"), {"User", "yellow"}, {"Kernel", "orange"}}) {
@@ -313,6 +317,9 @@ class FirefoxWriter {
     column("weight", [&](const Sample& sample) {
       return static_cast<double>(sample.stack->weight().period) / unit;
     });
+    if (event_.is_clock())
+      column("threadCPUDelta",
+             [](const Sample& sample) { return sample.stack->weight().period / 1000; });
     json_.end_object();
     tables.write(json_);
     json_.end_object();
