@@ -56,6 +56,7 @@ def test_text_marks_noise(slower):
     at = line("other works")
     assert ["+40.00%", "20.00%", "60.00%", "version2", f"{SOURCE.name}:{at}", "->",
             f"moved.c:{at + MOVED_BY}", "other:1"] in rows
+    assert "# ... and 2 more, all within noise" in backtrail("diff", "-n1", "old", "new").stdout
 
 
 def test_children_and_filters(slower):

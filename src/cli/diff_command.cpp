@@ -24,7 +24,7 @@ class DiffCommand final : public Command {
                   [this](std::string_view list) { parse_tables(list); });
     options.flag(0, "shares", "Compare shares of each total, for runs of unequal length", shares_);
     options.flag(0, "children", "Count callees' cost towards their callers", children_);
-    options.value('n', "limit", "N", "Fill each table up to N rows with noise (default 10)",
+    options.value('n', "limit", "N", "Print N rows of each table (default 20)",
                   [this](std::string_view text) { limit_ = to_count(text); });
     options.flag(0, "json", "Print JSON, with every row", json_);
     options.text(0, "svg", "FILE", "Also write a differential flame graph", svg_);
@@ -153,7 +153,7 @@ class DiffCommand final : public Command {
       picture->commit();
     }
     progress.finish();
-    json_ ? print_json(result, out) : print_text(result, limit_.value_or(10), out);
+    json_ ? print_json(result, out) : print_text(result, limit_.value_or(20), out);
     try {
       out.flush();
     } catch (const OutputClosed&) {

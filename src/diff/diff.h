@@ -19,7 +19,7 @@ struct Diff {
 // "name", for a line "name:3", and for one of several of that name "name (file.c)".
 std::string describe(const CodeName& name);
 
-// Each table is cut after `limit` rows, but keeps all that are beyond noise.
+// Each table is cut after `limit` rows.
 void print_text(const Diff& diff, size_t limit, TextBuffer& out);
 void print_json(const Diff& diff, TextBuffer& out);
 void print_flame_graph(const Diff& diff, TextBuffer& out);

@@ -28,13 +28,11 @@ std::string place_text(const Names& names) {
 }
 
 template <class Row>
-size_t rows_shown(const std::vector<Row>& rows, size_t limit, const auto& is_noise) {
-  const size_t changed = std::ranges::count_if(rows, std::not_fn(is_noise));
-  return std::min(rows.size(), std::max(limit, changed));
-}
-
-void print_rest(size_t count, TextBuffer& out) {
-  if (count) out.print("# ... and {} more within noise\n", count);
+void print_rest(std::span<const Row> rest, const auto& is_noise, TextBuffer& out) {
+  if (rest.empty()) return;
+  const size_t changed = std::ranges::count_if(rest, std::not_fn(is_noise));
+  out.print("# ... and {} more, {}\n", rest.size(),
+            changed ? fmt::format("{} of them beyond noise", changed) : "all within noise");
 }
 
 void print_costs(const std::vector<CostRow>& rows, bool by_line, size_t limit, TextBuffer& out) {
@@ -43,7 +41,7 @@ void print_costs(const std::vector<CostRow>& rows, bool by_line, size_t limit, T
   if (by_line) columns.push_back({"Source:Line", false});
   columns.push_back({"Symbol", false});
   output::AlignedTable table(columns);
-  const size_t shown = rows_shown(rows, limit, [](auto& row) { return row.change.is_noise; });
+  const size_t shown = std::min(rows.size(), limit);
   for (const auto& [names, change] : std::span(rows).first(shown)) {
     Cells cells{change_text(change.percent(), change.is_noise)};
     for (const Side side : kSides)
@@ -54,7 +52,7 @@ void print_costs(const std::vector<CostRow>& rows, bool by_line, size_t limit, T
     table.add_row(std::move(cells));
   }
   table.print(true, out << '\n');
-  print_rest(rows.size() - shown, out);
+  print_rest(std::span(rows).subspan(shown), [](auto& row) { return row.change.is_noise; }, out);
 }
 
 void print_branches(const std::vector<BranchRow>& rows, size_t limit, TextBuffer& out) {
@@ -68,7 +66,7 @@ void print_branches(const std::vector<BranchRow>& rows, size_t limit, TextBuffer
                               {"new"},
                               {"Source:Line", false},
                               {"Symbol", false}});
-  const size_t shown = rows_shown(rows, limit, [](auto& row) { return row.is_noise(); });
+  const size_t shown = std::min(rows.size(), limit);
   for (const BranchRow& row : std::span(rows).first(shown)) {
     Cells cells;
     for (const std::optional<RateChange>& rate : {row.taken, row.mispredicted}) {
@@ -83,7 +81,7 @@ void print_branches(const std::vector<BranchRow>& rows, size_t limit, TextBuffer
     table.add_row(std::move(cells));
   }
   table.print(true, out << '\n');
-  print_rest(rows.size() - shown, out);
+  print_rest(std::span(rows).subspan(shown), [](auto& row) { return row.is_noise(); }, out);
 }
 
 }  // namespace
