@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.binaries import Binary
-from support.exports import MOVED_BY, SOURCE, branched, line, sampled
+from support.exports import FLAGS, MOVED_BY, SOURCE, Program, branched, line, sampled
 from support.perfdata import Event, Recording
 from support.programs import backtrail, run
 
@@ -134,6 +134,21 @@ def test_branches_match_across_builds(export_program, moved_program):
     assert (missed["old"], missed["new"], missed["noise"]) == (10, 11, True)
     text = backtrail("diff", "--by", "branch", "old", "new").stdout
     assert "+50.0 25.0% 75.0% ~+1.0 10.0% 11.0% 400 400" in " ".join(text.split())
+
+
+def test_a_branch_that_the_compiler_turned_round_is_no_change():
+    programs = []
+    for likely in 0, 1:
+        Path(f"{likely}.c").write_text(SOURCE.read_text().replace(
+            "value % 4 == 0", f"__builtin_expect(value % 4 == 0, {likely})"))
+        run("gcc", *FLAGS, f"{likely}.c", "-o", str(likely))
+        programs.append(Program(Path(str(likely)).resolve()))
+    assert [each.test.mnemonic for each in programs] == ["je", "jne"]
+    branched(programs[0], 100, 300).write("old")
+    branched(programs[1], 300, 100).write("new")
+    (row,) = [row for row in diff()["branches"] if row["kind"] == "cond"]
+    assert row["turned"] and row["mispredicted_percent"] is None
+    assert (row["taken_percent"]["old"], row["taken_percent"]["new"]) == (25, 25)
 
 
 def test_predictions_that_were_not_recorded_are_unknown(export_program):

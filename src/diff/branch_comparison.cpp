@@ -3,14 +3,17 @@
 #include <cmath>
 #include <map>
 
+#include "analysis/instructions.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "diff/noise.h"
 #include "output/branches_text.h"
+#include "symbols/dwarf/debug_info.h"
 
 namespace bt::diff {
 namespace {
 
+using analysis::BranchKind;
 using analysis::CodePlace;
 using analysis::SourceBranch;
 
@@ -18,12 +21,15 @@ bool counts_from_function(const CodePlace& place) {
   return place.first_line && place.line >= place.first_line;
 }
 
+std::string exact_key_of(const CodePlace& place) {
+  return fmt::format("\n{}\n{}", place.object ? merge::build_id_of(*place.object).hex() : "",
+                     place.address);
+}
+
 // Without a line, only the same build has the same branch.
 std::string key_of(const CodePlace& place, const Matcher& matcher) {
   const std::string_view object = matcher.object_key(place.object_name);
-  if (!place.line)
-    return fmt::format("{}\n{}\n{}", object,
-                       place.object ? merge::build_id_of(*place.object).hex() : "", place.address);
+  if (!place.line) return std::string(object) + exact_key_of(place);
   if (!counts_from_function(place))
     return fmt::format("{}\n{}\n{}:{}", object, place.function, base_name(place.path), place.line);
   return fmt::format(
@@ -32,13 +38,54 @@ std::string key_of(const CodePlace& place, const Matcher& matcher) {
       place.line - place.first_line);
 }
 
-// A build may jump on the opposite condition, so a direct branch is also known by where it leads.
+// Where a conditional branch goes if taken, and if not. Builds differ in which is which.
+struct Ways {
+  struct Way {
+    std::string_view function;
+    i64 line_offset = 0;
+    u32 column = 0;
+
+    auto operator<=>(const Way&) const = default;
+  };
+
+  Way taken;
+  Way not_taken;
+
+  static Way way_to(const symbols::Object& object, u64 address) {
+    std::vector<symbols::dwarf::SourceFrame> frames;
+    if (const auto* info = object.debug_info()) info->frames_at(address, frames);
+    if (frames.empty() || !frames[0].line) return {};
+    return {frames[0].function.name, i64{frames[0].line} - frames[0].function.first_line,
+            frames[0].column};
+  }
+
+  static Ways of(const SourceBranch& branch) {
+    const CodePlace& place = branch.place;
+    if (branch.kind != BranchKind::kConditional || !analysis::can_decode(place.object)) return {};
+    const auto instruction = analysis::instruction_at(*place.object, place.address);
+    if (!instruction) return {};
+    return {way_to(*place.object, instruction->target),
+            way_to(*place.object, place.address + instruction->length)};
+  }
+};
+
 std::string key_of(const SourceBranch& branch, const Matcher& matcher) {
-  const bool is_direct = branch.kind == analysis::BranchKind::kConditional ||
-                         branch.kind == analysis::BranchKind::kJump ||
-                         branch.kind == analysis::BranchKind::kCall;
-  return fmt::format("{}\n{}\n{}", key_of(branch.place, matcher), static_cast<int>(branch.kind),
-                     is_direct ? key_of(branch.targets[0].first, matcher) : "");
+  std::string key =
+      fmt::format("{}\n{}\n", key_of(branch.place, matcher), static_cast<int>(branch.kind));
+  if (branch.kind == BranchKind::kJump || branch.kind == BranchKind::kCall)
+    return key + key_of(branch.targets[0].first, matcher);
+  if (!output::taken_share(branch)) return key;
+  const Ways ways = Ways::of(branch);
+  // If the source does not tell its ways apart, a rate can be compared only within one build.
+  if (ways.taken == ways.not_taken) return key + exact_key_of(branch.place);
+  for (const Ways::Way& way : {std::min(ways.taken, ways.not_taken), std::max(ways.taken, ways.not_taken)})
+    key += fmt::format("{}+{}\n", way.function, way.line_offset);
+  return key;
+}
+
+bool jumps_to_earlier_way(const SourceBranch* branch) {
+  const Ways ways = Ways::of(*branch);
+  return ways.taken < ways.not_taken;
 }
 
 CodeName name_of(const CodePlace& place, bool full_paths) {
@@ -71,9 +118,12 @@ BranchRow compare(const SourceBranch& a, const SourceBranch& b,
   BranchRow row{{{name_of(a.place, full_paths), name_of(b.place, full_paths)}},
                 b.kind_name(),
                 {a.executions(), b.executions()}};
+  row.is_turned = jumps_to_earlier_way(&a) != jumps_to_earlier_way(&b);
   if (output::taken_share(a) && output::taken_share(b))
-    row.taken = judge(sides, {a.taken.executions, b.taken.executions}, row.executions);
-  if (a.mispredicted_share() && b.mispredicted_share())
+    row.taken = judge(sides, {a.taken.executions, row.is_turned ? b.not_taken : b.taken.executions},
+                      row.executions);
+  // Predictions are recorded only for the way that is taken.
+  if (a.mispredicted_share() && b.mispredicted_share() && !row.is_turned)
     row.mispredicted =
         judge(sides, {a.taken.mispredicted, b.taken.mispredicted},
               {a.taken.mispredicted + a.taken.predicted, b.taken.mispredicted + b.taken.predicted});
@@ -99,14 +149,16 @@ std::vector<BranchRow> compare_branches(const BothSides<RecordedBranches>& sides
   std::vector<BranchRow> rows;
   for (auto& [key, branches] : alike) {
     // Several of one line match by their order in it, or else by their very columns.
-    for (const Side side : kSides)
-      std::ranges::stable_sort(branches[side], {}, &SourceBranch::column);
+    const auto place_in_line = [](const SourceBranch* branch) {
+      return std::pair(branch->column, jumps_to_earlier_way(branch));
+    };
+    for (const Side side : kSides) std::ranges::stable_sort(branches[side], {}, place_in_line);
     for (size_t i = 0; i < branches[kOld].size(); ++i) {
       const SourceBranch& before = *branches[kOld][i];
       const auto after =
           branches[kOld].size() == branches[kNew].size()
               ? branches[kNew].begin() + i
-              : std::ranges::find(branches[kNew], before.column, &SourceBranch::column);
+              : std::ranges::find(branches[kNew], place_in_line(&before), place_in_line);
       if (after == branches[kNew].end()) continue;
       BranchRow row = compare(before, **after, sides, full_paths);
       if (row.taken || row.mispredicted) rows.push_back(std::move(row));

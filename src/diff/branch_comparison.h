@@ -17,6 +17,8 @@ struct BranchRow {
   Names names;
   std::string_view kind;
   BothSides<u64> executions{};
+  // The new build jumps on the opposite condition. Its rate is given in the old one's sense.
+  bool is_turned = false;
   // Absent unless both sides recorded it.
   std::optional<RateChange> taken;
   std::optional<RateChange> mispredicted;

@@ -59,7 +59,7 @@ void write_branches(const std::vector<BranchRow>& rows, JsonWriter& json) {
   for (const BranchRow& row : rows) {
     write_names(row.names, json.begin_object(),
                 [&](Side side) { json.member("executions", row.executions[side]); });
-    json.member("kind", row.kind);
+    json.member("kind", row.kind).member("turned", row.is_turned);
     write_rate("taken_percent", row.taken, json);
     write_rate("mispredicted_percent", row.mispredicted, json);
     json.end_object();

@@ -76,7 +76,7 @@ void print_branches(const std::vector<BranchRow>& rows, size_t limit, TextBuffer
         cells.push_back(rate ? output::share_text(rate->percents[side] / 100) : "-");
     }
     for (const Side side : kSides) cells.push_back(std::to_string(row.executions[side]));
-    cells.push_back(place_text(row.names));
+    cells.push_back(place_text(row.names) + (row.is_turned ? " (turned)" : ""));
     cells.push_back(describe(row.names.latest()));
     table.add_row(std::move(cells));
   }

@@ -177,7 +177,7 @@ export class WalkView {
           "→",
           make("span", "to", this.endText(to)),
         ),
-        make("div", "row", nameElement(names)),
+        Math.max(from?.file ?? -1, to.file) >= 0 && make("div", "row", nameElement(names)),
         notes !== "" && make("div", "notes", notes),
       );
     });

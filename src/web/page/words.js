@@ -76,6 +76,9 @@ export function nameElement(name) {
   return make("span", { className: "name", title: name }, name);
 }
 
+// The brackets in an operator's name open and close nothing.
+const OPERATOR_OR_LETTER = /operator(?:\(\)|[^\w\s(]{1,3}(?=[( ])|[^\w\s(<]{1,3})|./gu;
+
 /**
  * A C++ or Rust name that is too long loses its parameters and template arguments, and then its
  * scopes: its end says more than its start.
@@ -84,13 +87,13 @@ export function nameElement(name) {
 export function fittedName(name, room) {
   if (name.length <= room) return name;
   let plain = name;
-  if (name.includes("::") && !name.includes("operator")) {
+  if (name.includes("::")) {
     let depth = 0;
     plain = "";
-    for (const letter of name) {
-      if (letter === "<" || letter === "(") ++depth;
-      if (depth === 0) plain += letter;
-      if (letter === ">" || letter === ")") --depth;
+    for (const [token] of name.matchAll(OPERATOR_OR_LETTER)) {
+      if (token === "<" || token === "(") ++depth;
+      if (depth === 0) plain += token;
+      if (token === ">" || token === ")") --depth;
     }
     plain = plain
       .replace(/ const$/, "")
