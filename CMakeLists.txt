@@ -24,8 +24,9 @@ endfunction()
 
 layer(base PkgConfig::fmt PkgConfig::tbb PkgConfig::libdeflate
       absl::flat_hash_map absl::flat_hash_set absl::hash)
-layer(perfdata base PkgConfig::libzstd)
-layer(symbols base PkgConfig::libelf PkgConfig::libdeflate PkgConfig::libzstd PkgConfig::liblzma
+layer(archive base PkgConfig::libzstd)
+layer(perfdata archive PkgConfig::libzstd)
+layer(symbols archive PkgConfig::libelf PkgConfig::libdeflate PkgConfig::libzstd PkgConfig::liblzma
       ${IBERTY_LIBRARY})
 layer(source symbols PkgConfig::libmd)
 layer(process perfdata symbols)
@@ -34,7 +35,9 @@ layer(machine base ${ZYDIS_LIBRARY})
 layer(record perfdata machine symbols)
 layer(profile unwind)
 layer(analysis profile machine source)
-layer(output analysis)
+layer(doctor profile)
+layer(packing profile source)
+layer(output analysis doctor)
 layer(script profile PkgConfig::libtraceevent)
 layer(merge analysis)
 layer(flame merge)
@@ -47,11 +50,14 @@ set(scripts dom state words table arrows flame_view functions_view source_view b
     walk_view recording_view main)
 list(TRANSFORM scripts REPLACE ".+" "src/web/page/\\0.js")
 embed(web bt::web kScript ${scripts})
-layer(cli web output script record diff export)
+layer(cli web output script record diff export packing)
 target_compile_definitions(base PUBLIC BACKTRAIL_VERSION="${PROJECT_VERSION}")
 
 add_executable(backtrail src/cli/main.cpp)
 target_link_libraries(backtrail PRIVATE cli)
+
+include(cmake/fuzz.cmake)
+include(cmake/install.cmake)
 
 find_package(GTest QUIET)
 if(GTest_FOUND)

@@ -6,6 +6,7 @@
 #include "cli/input_options.h"
 #include "cli/warnings.h"
 #include "output/header_text.h"
+#include "profile/symbolize.h"
 #include "script/script.h"
 
 namespace bt::cli {
@@ -34,11 +35,12 @@ class ScriptCommand final : public Command {
     declare_extras(options);
     options.unsupported(
         "a:all-cpus d:debug-mode D:dump-raw-trace g:gen-script I:show-info L:Latency l:list "
-        "s:script v:verbose addr-range call-ret-trace call-trace demangle-kernel dlarg dlfilter "
-        "dump-unsorted-raw-trace graph-function guest-code guestkallsyms guestmodules guestmount "
-        "guestvmlinux insn-trace list-dlfilters max-blocks merge-callchains per-event-dump "
-        "show-bpf-events show-cgroup-events show-namespace-events show-on-off-events "
-        "show-round-events show-text-poke-events stop-bt switch-off switch-on unwind-style xed");
+        "s:script v:verbose addr-range addr2line call-ret-trace call-trace demangle-kernel "
+        "dlarg dlfilter dump-unsorted-raw-trace graph-function guest-code guestkallsyms "
+        "guestmodules guestmount guestvmlinux insn-trace list-dlfilters max-blocks "
+        "merge-callchains per-event-dump show-bpf-events show-cgroup-events "
+        "show-namespace-events show-on-off-events show-round-events show-text-poke-events "
+        "stop-bt switch-off switch-on unwind-style xed");
   }
 
   int run(Arguments) override {
@@ -107,9 +109,18 @@ class ScriptCommand final : public Command {
     header.flush();
     // Where the lines go to a terminal, or may through a pager, they are progress enough.
     Progress progress(!isatty(STDOUT_FILENO) && lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0);
-    script::print_script(recording, options_, progress);
+    std::optional<profile::Survey> survey;
+    if (std::ranges::any_of(options_.fields,
+                            [](auto fields) { return fields & script::field::kSymbol; }))
+      survey.emplace(recording, profile::CollectOptions{.filter = options_.samples,
+                                                        .call_chains = options_.call_chains,
+                                                        .most_frames = options_.most_frames});
+    script::print_script(recording, options_, survey ? &*survey : nullptr, progress);
+    profile::Profile surveyed = survey ? survey->finish() : profile::Profile();
+    profile::symbolize(surveyed, {.inlines = false, .lines = false, .demangle = false}, progress);
     progress.finish();
     warn_of_losses(recording);
+    warn_of_unknowns(surveyed);
   }
 
   InputOptions input_;

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/generated_code.h"
 
 namespace bt::symbols {
 namespace {
@@ -45,11 +46,8 @@ Object::~Object() = default;
 
 std::string Object::short_name() const {
   const std::string_view path = identity_.path;
-  constexpr std::string_view kMapPrefix = "/tmp/perf-";
   if (identity_.kind == Kind::kModule) return module_name(path);
-  if (identity_.kind == Kind::kGenerated)
-    return fmt::format("[JIT] tid {}",
-                       path.substr(kMapPrefix.size(), path.find('.') - kMapPrefix.size()));
+  if (identity_.is_generated()) return fmt::format("[JIT] tid {}", identity_.pid);
   if (uses_vmlinux()) return "[kernel.vmlinux]";
   return std::string(base_name(path));
 }
@@ -64,26 +62,32 @@ BuildId Object::build_id() const {
   return identity_.build_id.empty() ? late_build_id_ : identity_.build_id;
 }
 
-ObjectIdentity Object::identity_with_build_id() const {
-  ObjectIdentity identity = identity_;
-  identity.build_id = build_id();
-  return identity;
+const ObjectFiles& Object::files() const {
+  return files_.get([this] { return find_object_files(identity_, build_id(), search_); });
 }
 
-const ObjectFiles& Object::files() const {
-  return files_.get([this] {
-    return identity_.kind == Kind::kModule ? ObjectFiles()
-                                           : find_object_files(identity_with_build_id(), search_);
-  });
+const GeneratedCode& Object::generated() const {
+  return *generated_.get(
+      [this] { return std::make_unique<GeneratedCode>(find_generated_code(identity_, search_)); });
+}
+
+const JitDump* Object::jit_dump() const {
+  return identity_.kind == Kind::kJitDump ? generated().dump.get() : nullptr;
 }
 
 const KernelSymbols& Object::kernel_symbols() const {
   return kernel_->kernel_symbols_.get(
-      [this] { return find_kernel_symbols(kernel_->identity_with_build_id(), search_); });
+      [this] { return find_kernel_symbols(kernel_->identity_, kernel_->build_id(), search_); });
+}
+
+bool Object::uses_kernel_list() const {
+  if (identity_.kind == Kind::kModule) return !files().symbols || !can_place_addresses();
+  return identity_.kind == Kind::kKernel && !uses_vmlinux();
 }
 
 bool Object::uses_vmlinux() const {
-  return identity_.kind == Kind::kKernel && search_.kallsyms.empty() && files().symbols;
+  return identity_.kind == Kind::kKernel && search_.kallsyms.empty() && files().symbols &&
+         can_place_addresses();
 }
 
 std::optional<u64> Object::find_shift() const {
@@ -92,6 +96,7 @@ std::optional<u64> Object::find_shift() const {
     for (const ElfSymbol& symbol : found.symbols->symbols(*found.symbols->section(".symtab")))
       if (symbol.name == identity_.anchor) return symbol.value - identity_.mapped_offset;
   }
+  if (identity_.kind == Kind::kModule && found.any()) return -identity_.mapped_offset;
   if (identity_.in_kernel() || !found.any()) return 0;
   return found.binary ? std::nullopt : shift_from_mapping(*found.any(), identity_);
 }
@@ -112,22 +117,28 @@ const SymbolTable& Object::symbols() const {
 }
 
 bool Object::can_place_addresses() const {
+  // The user who names a vmlinux may know that this kernel does not move.
+  if (identity_.is_at_unknown_address()) return !search_.vmlinux.empty();
+  if (const ElfFile* file = identity_.kind == Kind::kModule ? files().any() : nullptr)
+    return file->is_kernel_module() && !file->segments().empty();
   return files().binary || shift_.get([this] { return find_shift(); });
 }
 
 SymbolTable Object::read_symbols() const {
   SymbolTable table;
   if (identity_.kind == Kind::kGenerated)
-    return read_perf_map(read_regular_file(search_.symfs + identity_.path).value_or(""));
-  if (identity_.kind == Kind::kKernelGenerated) {
+    return read_perf_map(generated().map ? as_text(generated().map->bytes()) : "");
+  if (const JitDump* dump = jit_dump()) {
+    for (const Symbol& function : dump->functions()) table.add(function);
+  } else if (identity_.kind == Kind::kKernelGenerated) {
     table.add({identity_.path, 0, identity_.mapped_length});
-  } else if (identity_.in_kernel() && !uses_vmlinux()) {
+  } else if (uses_kernel_list()) {
     const KernelSymbols& kernel = kernel_symbols();
     if (kernel.list && identity_.kind == Kind::kKernel)
       kernel.list->add_symbols("", address_of(kernel.slide), table);
     if (kernel.list && identity_.kind == Kind::kModule && kernel.slide == 0)
-      kernel.list->add_symbols(short_name(), identity_.mapped_offset - identity_.mapped_address,
-                               table);
+      kernel.list->add_symbols(
+          short_name(), address_of(identity_.mapped_offset) - identity_.mapped_address, table);
   } else if (can_place_addresses()) {
     const ObjectFiles& found = files();
     if (found.symbols) add_elf_symbols(*found.symbols, table);
@@ -147,13 +158,16 @@ Object::Debug Object::read_debug_info() const {
   const ElfFile* file = files().debug;
   if (!file || !can_place_addresses()) return debug;
   dwarf::SplitSearch split{.root = search_.symfs};
+  split.open_packed = [this](const std::string& role) {
+    return open_packed(identity_.packed_name(role), search_);
+  };
   for (const std::string& path : {search_.symfs + identity_.path, file->path()}) {
     split.packages.push_back(path + ".dwp");
     split.directories.emplace_back(directory_name(path));
   }
   try {
-    debug.supplement = find_supplement(*file, search_);
-    if (!debug.supplement && file->has(".gnu_debugaltlink"))
+    debug.supplement = find_supplement(*file, identity_, search_);
+    if (!debug.supplement && (file->has(".gnu_debugaltlink") || file->has(".debug_sup")))
       debug.problem = fmt::format("the dwz file that {} needs was not found", file->path());
     debug.info =
         std::make_unique<dwarf::DebugInfo>(*file, debug.supplement.get(), std::move(split));
@@ -174,7 +188,15 @@ void Object::prepare_debug_info() const noexcept try {
   return;
 }
 
+void Object::frames_at(u64 address, std::vector<dwarf::SourceFrame>& frames) const {
+  frames.clear();
+  if (const dwarf::DebugInfo* info = debug_info()) return info->frames_at(address, frames);
+  if (const auto line = jit_dump() ? jit_dump()->line_at(address) : std::nullopt)
+    frames.push_back({.file = line->file, .line = line->number});
+}
+
 Bytes Object::code_at(u64 address) const {
+  if (jit_dump()) return jit_dump()->code_at(address);
   return files().binary ? files().binary->loaded_at(address) : Bytes();
 }
 
@@ -182,7 +204,8 @@ std::string Object::why_unnamed() const {
   const ObjectFiles& found = files();
   if (identity_.kind == Kind::kMemory) return "it holds no code";
   if (identity_.kind == Kind::kGenerated)
-    return symbols().all().empty() ? "the program wrote no " + identity_.path : "";
+    return generated().map ? "" : "the program wrote no " + identity_.path;
+  if (identity_.kind == Kind::kJitDump) return jit_dump() ? "" : "the jitdump was not found";
   if (identity_.in_kernel()) {
     if (!symbols().all().empty()) return "";
     if (!found.refusal.empty()) return found.refusal;
@@ -198,9 +221,46 @@ std::string Object::debug_info_problem() const {
   const Debug* debug = debug_.if_made();
   if (!debug) return "";
   if (!debug->info || !debug->problem.empty()) return debug->problem;
-  if (debug->info->met_damage())
-    return fmt::format("the DWARF of {} is damaged", files().debug->path());
+  if (const std::string damage = debug->info->damage(); !damage.empty())
+    return fmt::format("the DWARF of {} is damaged: {}", files().debug->path(), damage);
   return debug->info->missed_split_units() ? "its .dwo or .dwp files were not found" : "";
+}
+
+std::vector<std::string> Object::searched() const {
+  return identity_.is_generated() ? generated().tried : files().tried;
+}
+
+bool Object::is_reused(u64 address) const {
+  if (const JitDump* dump = jit_dump())
+    return !(search_.has_monotonic_times && dump->has_monotonic_times()) &&
+           dump->is_reused(address);
+  const Symbol* last = identity_.kind == Kind::kGenerated ? symbol_at(address) : nullptr;
+  if (!last) return false;
+  const u32 from_end =
+      first_symbols_.get([this] { return symbols().index_by_first(); }).find(address);
+  return symbols().all().rbegin()[from_end].name != last->name;
+}
+
+std::vector<Object::UsedFile> Object::used_files() const {
+  std::vector<UsedFile> used;
+  const auto add = [&](const std::string& role, const ElfFile* file) {
+    if (file) used.push_back({identity_.packed_name(role), file->path(), file->bytes()});
+  };
+  if (identity_.is_generated() && (generated().map || jit_dump()))
+    used.push_back({identity_.packed_name("generated"), identity_.path,
+                    jit_dump() ? jit_dump()->bytes() : generated().map->bytes()});
+  if (uses_kernel_list() && kernel_symbols().list)
+    used.push_back({kernel_->identity_.packed_name("kallsyms"), kernel_symbols().path,
+                    as_bytes(kernel_symbols().list->text())});
+  const ObjectFiles& found = files();
+  add("binary", found.binary);
+  if (found.debug != found.binary) add("debug", found.debug);
+  if (found.symbols != found.binary && found.symbols != found.debug) add("symbols", found.symbols);
+  if (const dwarf::DebugInfo* info = debug_info()) {
+    add("supplement", debug_.if_made()->supplement.get());
+    for (const auto& [role, file] : info->split_files()) add(role, file);
+  }
+  return used;
 }
 
 }  // namespace bt::symbols
