@@ -58,6 +58,15 @@ def test_a_sample_counts_where_it_fell_whatever_its_chain_says(export_program):
     assert folded() == {"program;other": 1, "program;main;other": 20, "program;main;[unknown]": 300}
 
 
+@pytest.mark.parametrize("copies", [1, 2])
+def test_words_that_are_no_return_addresses_read_as_unknown(export_program, copies):
+    recording = Recording(clock_event())
+    other = recording.load(export_program)["other"]
+    recording.sample(other, [other, 0x10, 0x20], period=3)
+    recording.sample(other, [other, 0x30], period=4)
+    assert folded(*[recording.write()] * copies) == {"program;[unknown];other": 7 * copies}
+
+
 @pytest.mark.parametrize("options, kept", [
     (["-S", "mix"], ["main;choose;leaf;mix_[i]", "main;leaf;mix_[i]"]),
     (["-S", "other,choose"], ["main;other", "main;choose"]),

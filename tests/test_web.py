@@ -52,6 +52,15 @@ def test_the_entries_are_the_text_reports(export_program, options):
         name: (row.percent("Self"), row.percent("Children")) for name, row in rows.items()}
 
 
+def test_findings_cover_every_input(export_program):
+    sampled(export_program, path="/gone/program").write("a")
+    lossy = sampled(export_program, path="/gone/program")
+    lossy.lost(5)
+    lossy.write("b")
+    findings = json.loads(data_of("a", "b"))["findings"]
+    assert [(each["input"], each["percent"]) for each in findings] == [("", 100), ("b", 20)]
+
+
 def test_no_source_leaves_every_line_out(export_program):
     branched(export_program, 3, 1).write()
     assert "choose tests" in data_of()

@@ -4,6 +4,7 @@
 #include "cli/merged_input.h"
 #include "cli/source_options.h"
 #include "cli/warnings.h"
+#include "doctor/diagnose.h"
 #include "export/formats.h"
 #include "web/page.h"
 
@@ -126,10 +127,19 @@ class ExportCommand final : public Command {
     return binary;
   }
 
-  void read_and_write(WholeFile& file) const {
+  void note_losses(const profile::Recording& recording) {
+    warn_of_losses(recording);
+    for (doctor::Finding& loss : doctor::check_losses(recording))
+      losses_.push_back(
+          {paths_.size() > 1 ? printable(recording.reader().name()) : "", std::move(loss)});
+  }
+
+  void read_and_write(WholeFile& file) {
     Progress progress;
     const std::unique_ptr<symbols::ElfFile> binary = open_binary();
-    merge::MergedProfile merged = reader_.read(paths_, plan(), progress);
+    Reading reading = plan();
+    reading.inspect = [this](const profile::Recording& recording) { note_losses(recording); };
+    merge::MergedProfile merged = reader_.read(paths_, reading, progress);
     const bool holds_all_events = is_one_of({kPprof, kJsonl, kBolt, kProfgen});
     const merge::Narrowed chosen = holds_all_events && reader_.event.empty()
                                        ? merge::Narrowed{&merged}
@@ -159,7 +169,8 @@ class ExportCommand final : public Command {
                    .naming = reader_.naming(),
                    .sources = sources_.search(reader_.input.search.symfs),
                    .with_source = with_source_,
-                   .filters = reader_.filters_in_words()};
+                   .filters = reader_.filters_in_words(),
+.losses = losses_};
     if (chosen.has_branches()) page.branches = page.histories = chosen;
     web::write_page(page, file, progress);
   }
@@ -200,6 +211,7 @@ class ExportCommand final : public Command {
   std::string output_ = "-";
   std::string binary_;
   std::string label_;
+  std::vector<web::Finding> losses_;
   bool branches_ = false;
   bool lines_ = false;
   bool with_source_ = true;

@@ -5,7 +5,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/report_options.h"
-#include "cli/warnings.h"
 
 namespace bt::cli {
 
@@ -52,7 +51,7 @@ merge::MergedProfile MergedInput::read(std::span<const std::string> paths, Readi
     return collect;
   };
   merge::MergedProfile merged =
-      merge::read_merged(paths, {input.search, reading.apart, plan, warn_of_losses}, progress);
+      merge::read_merged(paths, {input.search, reading.apart, plan, reading.inspect}, progress);
   profile::symbolize(merged.profile, reading.symbolize, progress);
   return merged;
 }

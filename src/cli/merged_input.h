@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/input_options.h"
+#include "cli/warnings.h"
 #include "merge/selection.h"
 #include "profile/symbolize.h"
 
@@ -12,6 +13,8 @@ struct Reading {
   profile::SymbolizeOptions symbolize;
   merge::MergeOptions::Apart apart = merge::MergeOptions::Apart::kNothing;
   bool needs_branches = false;
+  // Called for each recording, once it is read.
+  std::function<void(const profile::Recording&)> inspect = warn_of_losses;
 
   void keep_branches() { collect.transfers = collect.transfer_ranges = true; }
 };

@@ -53,7 +53,7 @@ struct Ways {
 
   static Way way_to(const symbols::Object& object, u64 address) {
     std::vector<symbols::dwarf::SourceFrame> frames;
-    if (const auto* info = object.debug_info()) info->frames_at(address, frames);
+    object.frames_at(address, frames);
     if (frames.empty() || !frames[0].line) return {};
     return {frames[0].function.name, i64{frames[0].line} - frames[0].function.first_line,
             frames[0].column};

@@ -111,7 +111,7 @@ class ThreadTables {
     i64 address = -1;
     i64 resource = -1;
     i64 symbol = Table::kNull;
-    if (library != libraries_.end()) {
+    if (library != libraries_.end() && location.role == profile::Location::Role::kCode) {
       resource = add_resource(library->second, place);
       // Addresses count from the library's lowest segment, and have 32 bits.
       const symbols::ElfFile* file = location.object->files().any();

@@ -168,7 +168,8 @@ class PprofWriter {
 
     pbf_writer out(out_, of_profile::kLocation);
     out.add_uint64(of_location::kId, id);
-    if (location.object)
+    const bool is_code = location.role == profile::Location::Role::kCode;
+    if (location.object && is_code)
       out.add_uint64(of_location::kMapping,
                      mapping_id(location, address - location.offset, frames[0]));
     // An address inside the call gives a later symbolizer the right line.

@@ -10,7 +10,8 @@ using profile::Profile;
 
 Name::Kind kind_of(const Profile& profile, const Frame& frame, const FlameOptions& options) {
   if (frame.inlined && !options.across_builds) return Name::Kind::kInlined;
-  if (!frame.function) return Name::Kind::kUnnamed;
+  if (!frame.function || profile.locations[frame.location].role != profile::Location::Role::kCode)
+    return Name::Kind::kUnnamed;
   const bool in_kernel = profile.locations[frame.location].mode == perfdata::CpuMode::kKernel;
   return in_kernel ? Name::Kind::kKernel : Name::Kind::kFunction;
 }

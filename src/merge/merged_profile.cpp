@@ -14,6 +14,7 @@ namespace {
 using perfdata::Feature;
 using profile::Profile;
 using profile::Recording;
+using Role = profile::Location::Role;
 
 // Each recording is read by all threads. Several at once fill the gaps of their serial parts.
 constexpr size_t kMostAtOnce = 4;
@@ -114,10 +115,12 @@ class Merger {
     for (auto [build, location] : locations_.values) {
       if (build != kNoBuild) {
         location.object = pool_.members()[build].object;
-        location.offset += pool_.members()[build].base;
+        if (location.role == Role::kCode) location.offset += pool_.members()[build].base;
       }
       profile.locations.push_back(location);
     }
+    // It tells the doctor how the stacks were recorded, so it must speak for all.
+    if (are_alike_) profile.recording = merged_.recordings[0].get();
     profile.contexts = std::move(contexts_.values);
     profile.edges = std::move(edges_.values);
     profile.transfers.assign(transfers_.begin(), transfers_.end());
@@ -137,6 +140,12 @@ class Merger {
     std::vector<u32> edges;
   };
 
+  bool is_like_first(const perfdata::Event& event, u32 number) const {
+    const auto& first = merged_.recordings[0]->header().events;
+    return number < first.size() && first[number].attr.sample_type == event.attr.sample_type &&
+           first[number].attr.sample_stack_user == event.attr.sample_stack_user;
+  }
+
   // Points the part's contexts at the merged events and origins. Returns its events' numbers.
   std::vector<u32> introduce(Part& part) {
     u32 input = merged_.inputs.size();
@@ -149,6 +158,7 @@ class Merger {
     absl::flat_hash_map<std::string, u32> namesakes;
     for (const perfdata::Event& event : part.recording->header().events) {
       events.push_back(events_({event.name, namesakes[event.name]++}));
+      are_alike_ &= merged_.recordings.empty() || is_like_first(event, events.back());
       if (events.back() == merged_.events.size())
         merged_.events.push_back({printable(event.name), event.attr});
       // One recording with call chains or branches is enough for the whole to have some.
@@ -178,7 +188,7 @@ class Merger {
     numbers.reserve(part.profile.locations.size());
     for (profile::Location location : part.profile.locations) {
       const symbols::Object* object = std::exchange(location.object, nullptr);
-      if (object) location.offset -= ObjectPool::base_of(*object);
+      if (object && location.role == Role::kCode) location.offset -= ObjectPool::base_of(*object);
       numbers.push_back(locations_({builds[object], location}));
     }
     return numbers;
@@ -210,6 +220,7 @@ class Merger {
 
   const MergeOptions::Apart apart_;
   MergedProfile merged_;
+  bool are_alike_ = true;
   ObjectPool pool_;
   absl::flat_hash_map<std::string, u32> first_of_host_;
   Numbering<std::pair<std::string, u32>> events_;  // with the count of earlier namesakes

@@ -32,7 +32,7 @@ Ranking rank_locations(const MergedProfile& merged) {
   return Ranking::of(locations.size(), [&](u32 i) {
     const profile::Location& location = locations[i];
     return std::tuple(positions[location.object], location.offset, location.is_return_address,
-                      location.mode);
+                      location.mode, location.role);
   });
 }
 

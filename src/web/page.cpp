@@ -4,6 +4,7 @@
 
 #include "base/gzip.h"
 #include "base/text.h"
+#include "doctor/diagnose.h"
 #include "web/sections.h"
 
 namespace bt::web {
@@ -31,6 +32,25 @@ void write_subject(const Page& page, JsonWriter& json) {
   json.end_array();
 }
 
+void write_findings(const Page& page, JsonWriter& json) {
+  constexpr double kLeastPercent = 0.1;
+  std::vector<Finding> findings = page.losses;
+  for (doctor::Finding& finding : doctor::diagnose(page.samples.merged->profile))
+    if (!finding.is_loss()) findings.push_back({"", std::move(finding)});
+  std::ranges::stable_sort(findings, {}, [](const Finding& each) {
+    return std::pair(each.finding.is_minor, -each.finding.percent);
+  });
+  json.key("findings").begin_array();
+  for (const auto& [input, finding] : findings) {
+    if (finding.percent < kLeastPercent && !finding.is_loss()) continue;
+    json.begin_object().member("input", input).member("percent", finding.percent);
+    json.member("isMinor", finding.is_minor).member("sentence", printable(finding.sentence()));
+    json.member("cure", printable(finding.cure)).key("searched").array(finding.searched);
+    json.end_object();
+  }
+  json.end_array();
+}
+
 }  // namespace
 
 void write_page(const Page& page, WholeFile& file, Progress& progress) {
@@ -38,7 +58,7 @@ void write_page(const Page& page, WholeFile& file, Progress& progress) {
   JsonWriter json(data);
   SharedTables tables(page.sources, page.with_source);
   write_subject(page, json.begin_object());
-  json.key("findings").begin_array().end_array();
+  write_findings(page, json);
   write_entries(page, tables, json);
   write_annotations(page, tables, json);
   write_branches(page, tables, json, progress);
