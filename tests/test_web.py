@@ -1,6 +1,4 @@
 """The web report: its data, and the page in Chromium."""
-import base64
-import gzip
 import json
 import re
 import shutil
@@ -9,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.browser import Browser
-from support.exports import (FLAGS, SOURCE, Program, branched, clock_event, export, large, line,
+from support.exports import (FLAGS, SOURCE, Program, branched, clock_event, data_of, large, line,
                              sampled)
 from support.perfdata import Branch, Recording, branch_event
 from support.programs import backtrail, run
@@ -29,11 +27,6 @@ def chromium():
 def page(chromium):
     yield chromium
     assert chromium.complaints() == []
-
-
-def data_of(*options):
-    (packed,) = re.findall(r'id="data"[^>]*>([^<]*)<', export("html", *options))
-    return gzip.decompress(base64.b64decode(packed)).decode()
 
 
 def show(page, recording, fragment="", *options):

@@ -1,6 +1,9 @@
 """Recordings of fixtures/export_program.c with known truth, for `export` and `diff`."""
+import base64
+import gzip
 import json
 import os
+import re
 
 import pytest
 
@@ -106,6 +109,12 @@ def folded(*arguments):
     rows = [row.rsplit(" ", 1) for row in export("folded", *arguments).splitlines()]
     assert len(rows) == len({stack for stack, _ in rows})
     return {stack: int(period) for stack, period in rows}
+
+
+def data_of(*options):
+    """The JSON inside a web report."""
+    (packed,) = re.findall(r'id="data"[^>]*>([^<]*)<', export("html", *options))
+    return gzip.decompress(base64.b64decode(packed)).decode()
 
 
 def rows(*arguments):
