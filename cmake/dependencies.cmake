@@ -10,4 +10,5 @@ pkg_check_modules(libdebuginfod REQUIRED libdebuginfod)  # its header; the libra
 find_package(absl REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+find_library(IPT_LIBRARY ipt REQUIRED)
 find_path(PROTOZERO_INCLUDE protozero/pbf_writer.hpp REQUIRED)

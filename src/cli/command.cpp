@@ -12,6 +12,7 @@ extern const CommandInfo kArchiveCommand;
 extern const CommandInfo kDoctorCommand;
 extern const CommandInfo kRecordCommand;
 extern const CommandInfo kReportCommand;
+extern const CommandInfo kFlowCommand;
 extern const CommandInfo kScriptCommand;
 extern const CommandInfo kBranchesCommand;
 extern const CommandInfo kEvlistCommand;
@@ -22,7 +23,12 @@ extern const CommandInfo kBuildIdCacheCommand;
 extern const CommandInfo kGenerateCommand;
 
 std::span<const CommandInfo* const> all_commands() {
-  static const std::vector<const CommandInfo*> commands = {&kRecordCommand, &kReportCommand, &kScriptCommand, &kBranchesCommand, &kDiffCommand, &kExportCommand, &kDoctorCommand, &kArchiveCommand, &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand, &kGenerateCommand,};
+  static const std::vector<const CommandInfo*> commands = {
+      &kRecordCommand,   &kReportCommand, &kScriptCommand,      &kBranchesCommand,
+      &kFlowCommand,     &kDiffCommand,   &kExportCommand,      &kDoctorCommand,
+      &kArchiveCommand,  &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand,
+      &kGenerateCommand,
+  };
   return commands;
 }
 

@@ -78,6 +78,7 @@ class DiffCommand final : public Command {
 
   struct Read {
     merge::MergedProfile merged;
+    std::optional<merge::MergedProfile> edges;  // of a trace
     diff::Subject subject;
     std::optional<diff::RecordedBranches> branches;
   };
@@ -93,14 +94,19 @@ class DiffCommand final : public Command {
   void read(const std::string& path, Read& side, Progress& progress) const {
     Reading reading;
     reading.collect.call_chains = children_ || !svg_.empty();
-    reading.needs_branches = tables_.branches.value_or(false);
-    if (tables_.branches.value_or(true)) reading.keep_branches();
+    const bool wants_branches = tables_.branches.value_or(true);
+    if (wants_branches) reading.keep_branches();
     side.merged = reader_.read({&path, 1}, reading, progress);
     side.subject = reader_.keep_one_event(side.merged);
     const std::string& name = side.merged.inputs[0].name;
     if (!side.merged.profile.totals[side.subject.event].samples) fail("{} has no samples", name);
-    if (side.subject.has_branches()) side.branches = branches_of(side.subject, progress);
-    if (reading.needs_branches && !side.branches) fail("{} has no branches of that event", name);
+    if (wants_branches)
+      side.edges = reader_.read_trace_again({&path, 1}, side.merged,
+                                            profile::TraceChoice::View::kBranches, progress);
+    const diff::Subject edges = side.edges ? narrowed_to_trace(*side.edges) : side.subject;
+    if (edges.has_branches()) side.branches = branches_of(edges, progress);
+    if (tables_.branches.value_or(false) && !side.branches)
+      fail("{} has no branches to compare; record them with `backtrail record -b`", name);
     merge::keep_code(side.merged.profile, reader_.filters.code);
   }
 

@@ -6,6 +6,7 @@
 #include "cli/warnings.h"
 #include "doctor/diagnose.h"
 #include "export/formats.h"
+#include "export/trace_events.h"
 #include "web/page.h"
 
 namespace bt::cli {
@@ -13,6 +14,9 @@ namespace {
 
 enum class Format : u8 { kHtml, kFolded, kSvg, kPprof, kFirefox, kTrace, kBolt, kProfgen, kJsonl };
 using enum Format;
+using TraceView = profile::TraceChoice::View;
+
+constexpr u64 kDeepestCut = 1000;
 
 struct FormatInfo {
   Format format;
@@ -53,6 +57,9 @@ class ExportCommand final : public Command {
     options.flag(0, "lines", "folded, svg: tell the lines of a function apart", lines_);
     options.toggle(0, "no-source", "html: leave the text of source files out",
                    [this](bool on) { with_source_ = !on; });
+    options.text(0, "from", "FUNCTION", "trace: only the calls of FUNCTION", calls_.from);
+    options.value(0, "depth", "N", "trace: only N levels of calls",
+                  [this](std::string_view text) { calls_.depth = to_count(text, 1, kDeepestCut); });
     sources_.declare(options);
     reader_.declare(options);
   }
@@ -67,7 +74,8 @@ class ExportCommand final : public Command {
     WholeFile file(output_);
     if (file.is_terminal() && !format_->suits_a_terminal)
       fail("--format {} is not for a terminal; name a file with -o", format_->name);
-    with_threads(reader_.input.threads, [&] { read_and_write(file); });
+    with_threads(reader_.input.threads,
+                 [&] { is_one_of({kTrace}) ? write_calls(file) : read_and_write(file); });
     return 0;
   }
 
@@ -93,6 +101,10 @@ class ExportCommand final : public Command {
     allow(!with_source_, "--no-source", {kHtml});
     allow(!sources_.search("").directories.empty(), "--source", {kHtml});
     allow(!sources_.search("").prefixes.empty(), "--prefix", {kHtml});
+    allow(!calls_.from.empty(), "--from", {kTrace});
+    allow(calls_.depth != analysis::flow::kAnyDepth, "--depth", {kTrace});
+    if (is_one_of({kTrace}) && (paths_.size() > 1 || reader_.chooses_more_than_threads()))
+      fail("--format trace takes one recording, and only --from, --depth and --tid choose from it");
     if (binary_.empty() && is_one_of({kBolt, kProfgen}))
       fail("--format {} needs -x BINARY, the binary to optimize", format_->name);
     if (output_.empty()) fail("-o needs a file name");
@@ -103,6 +115,7 @@ class ExportCommand final : public Command {
     profile::CollectOptions& collect = reading.collect;
     const bool is_for_compiler = is_one_of({kBolt, kProfgen});
     reading.needs_branches = is_for_compiler || branches_;
+    if (reading.needs_branches) reading.of_trace = TraceView::kBranches;
     collect.branch_histories = is_one_of({kHtml});
     if (reading.needs_branches || collect.branch_histories) reading.keep_branches();
     collect.transfer_cycles = collect.transfers && !is_for_compiler;
@@ -163,6 +176,24 @@ class ExportCommand final : public Command {
     if (!binary) warn_of_unknowns(merged.profile);
   }
 
+  void write_calls(WholeFile& file) const {
+    Progress progress;
+    profile::Recording recording(paths_[0], reader_.input.search, {TraceView::kPath});
+    trace::Trace* trace = recording.read_trace(progress);
+    if (!trace)
+      fail("{} has no trace; record one with `backtrail record -e branches:u -c 1 -d`",
+           recording.reader().name());
+    const std::set<i32>& tids = reader_.filters.without_times().tids;
+    const analysis::flow::Flow flow(*trace, calls_, std::vector(tids.begin(), tids.end()),
+                                    progress);
+    if (flow.is_empty()) fail("there are no calls to export from {}", recording.reader().name());
+    progress.begin("Writing");
+    exports::write_trace_events(flow, file);
+    file.commit();
+    progress.finish();
+    warn_of_losses(recording);
+  }
+
   void write_page(const merge::Narrowed& chosen, WholeFile& file, Progress& progress) const {
     web::Page page{.samples = chosen,
                    .filter = reader_.filters.code,
@@ -170,8 +201,15 @@ class ExportCommand final : public Command {
                    .sources = sources_.search(reader_.input.search.symfs),
                    .with_source = with_source_,
                    .filters = reader_.filters_in_words(),
-.losses = losses_};
+                   .losses = losses_};
     if (chosen.has_branches()) page.branches = page.histories = chosen;
+    auto edges = reader_.read_trace_again(paths_, *chosen.merged, TraceView::kBranches, progress);
+    std::optional<merge::MergedProfile> histories;
+    if (edges) {
+      histories = reader_.read_trace_again(paths_, *chosen.merged, TraceView::kHistories, progress);
+      page.branches = narrowed_to_trace(*edges);
+      page.histories = narrowed_to_trace(*histories);
+    }
     web::write_page(page, file, progress);
   }
 
@@ -199,13 +237,14 @@ class ExportCommand final : public Command {
         if (!branches_) return exports::write_stack_rows(merged, label_, file);
         return exports::write_branch_rows(merged, reader_.filters.code, reader_.naming(), label_,
                                           file);
-      default:
-        throw Unsupported("this format is not built yet");
+      case kTrace:  // it is no profile
+        return;
     }
   }
 
   MergedInput reader_;
   SourceOptions sources_;
+  analysis::flow::Options calls_;
   const FormatInfo* format_ = nullptr;
   std::vector<std::string> paths_;
   std::string output_ = "-";

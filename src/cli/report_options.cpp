@@ -143,6 +143,7 @@ void ReportChoices::declare_chains(OptionTable& options) {
 
 void ReportChoices::declare(OptionTable& options) {
   input.declare(options);
+  input.declare_trace(options);
   declare_columns(options);
   declare_chains(options);
   declare_line_numbers(options, plan_.analysis.labels.numbering);
@@ -161,7 +162,7 @@ void ReportChoices::declare(OptionTable& options) {
   options.unsupported(
       "D:dump-raw-trace I:show-info M:disassembler-style m:modules T:threads "
       "U:hide-unresolved v:verbose addr2line addr2line-style asm-raw demangle-kernel "
-      "disable-order group-sort-idx gtk ignore-callees ignore-vmlinux itrace latency mem-mode "
+      "disable-order group-sort-idx gtk ignore-callees ignore-vmlinux latency mem-mode "
       "mmaps ns objdump parallelism percent-type prefix-strip pretty raw-trace samples "
       "show-cpu-utilization show-on-off-events show-ref-call-graph showcpuutilization "
       "skip-empty socket-filter switch-off switch-on symbol-filter tasks tui unwind-style");

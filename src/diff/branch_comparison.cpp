@@ -78,7 +78,8 @@ std::string key_of(const SourceBranch& branch, const Matcher& matcher) {
   const Ways ways = Ways::of(branch);
   // If the source does not tell its ways apart, a rate can be compared only within one build.
   if (ways.taken == ways.not_taken) return key + exact_key_of(branch.place);
-  for (const Ways::Way& way : {std::min(ways.taken, ways.not_taken), std::max(ways.taken, ways.not_taken)})
+  for (const Ways::Way& way :
+       {std::min(ways.taken, ways.not_taken), std::max(ways.taken, ways.not_taken)})
     key += fmt::format("{}+{}\n", way.function, way.line_offset);
   return key;
 }

@@ -52,7 +52,8 @@ void print_costs(const std::vector<CostRow>& rows, bool by_line, size_t limit, T
     table.add_row(std::move(cells));
   }
   table.print(true, out << '\n');
-  print_rest(std::span(rows).subspan(shown), [](auto& row) { return row.change.is_noise; }, out);
+  print_rest(
+      std::span(rows).subspan(shown), [](auto& row) { return row.change.is_noise; }, out);
 }
 
 void print_branches(const std::vector<BranchRow>& rows, size_t limit, TextBuffer& out) {
@@ -81,7 +82,8 @@ void print_branches(const std::vector<BranchRow>& rows, size_t limit, TextBuffer
     table.add_row(std::move(cells));
   }
   table.print(true, out << '\n');
-  print_rest(std::span(rows).subspan(shown), [](auto& row) { return row.is_noise(); }, out);
+  print_rest(
+      std::span(rows).subspan(shown), [](auto& row) { return row.is_noise(); }, out);
 }
 
 }  // namespace

@@ -30,6 +30,7 @@ Input describe(const Recording& recording) {
   const perfdata::Header& header = recording.header();
   Input input{printable(recording.reader().name())};
   input.written = header.modified;
+  input.is_trace = recording.trace_samples();
   try {
     input.host = printable(header.text_feature(Feature::kHostname));
     input.system = printable(header.text_feature(Feature::kOsRelease));
@@ -103,6 +104,9 @@ class Merger {
         transfer.previous_edge = numbers.edges[transfer.previous_edge];
       transfers_[transfer] += count;
     }
+    for (const profile::Run& run : from.runs)
+      runs_[{numbers.locations[run.start], numbers.locations[run.end], run.ends_in_branch}] +=
+          run.count;
     add_stacks(from, numbers);
     merged_.recordings.push_back(std::move(part.recording));
     close_unused_recordings();
@@ -124,6 +128,10 @@ class Merger {
     profile.contexts = std::move(contexts_.values);
     profile.edges = std::move(edges_.values);
     profile.transfers.assign(transfers_.begin(), transfers_.end());
+    // Runs stand in for the ranges of all transfers, so every input must have them.
+    if (std::ranges::all_of(merged_.inputs, &Input::is_trace))
+      for (const auto& [run, count] : runs_)
+        profile.runs.push_back({std::get<0>(run), std::get<1>(run), std::get<2>(run), count});
     for (const profile::Stack::Row* row : profile.stack_storage.finish())
       profile.stacks.emplace_back(row);
     merged_.origins = std::move(origins_.values);
@@ -229,6 +237,7 @@ class Merger {
   Numbering<std::pair<u32, profile::Location>> locations_;  // by build, in place of an object
   Numbering<profile::Edge> edges_;
   absl::flat_hash_map<profile::Transfer, u64> transfers_;
+  absl::flat_hash_map<std::tuple<u32, u32, bool>, u64> runs_;
 };
 
 }  // namespace
@@ -241,7 +250,8 @@ MergedProfile read_merged(std::span<const std::string> paths, const MergeOptions
     std::vector<Part> parts(std::min(at_once, paths.size() - first));
     std::vector<profile::CollectOptions> plans;
     for (size_t i = 0; i < parts.size(); ++i) {
-      parts[i].recording = std::make_unique<Recording>(paths[first + i], options.search);
+      parts[i].recording =
+          std::make_unique<Recording>(paths[first + i], options.search, options.trace);
       plans.push_back(options.plan(*parts[i].recording));
       parts[i].has_comms = plans[i].comm;
       // Most objects of a later recording give way to those of the first.

@@ -25,7 +25,7 @@ struct Page {
   profile::SymbolizeOptions naming;
   source::Search sources;
   bool with_source = true;
-  std::string filters;  // in words
+  std::string filters;          // in words
   std::vector<Finding> losses;  // of each recording
 };
 
