@@ -17,7 +17,8 @@ def seconds_to_show(chromium: str, page: Path) -> float:
         start = time.perf_counter()
         result = subprocess.run(
             [chromium, "--headless", "--disable-gpu", "--disable-background-networking",
-             "--disable-component-update", "--no-first-run", "--host-resolver-rules=MAP * ~NOTFOUND",
+             "--disable-component-update", "--no-first-run",
+             "--host-resolver-rules=MAP * ~NOTFOUND",
              *["--no-sandbox"] * (os.geteuid() == 0), f"--user-data-dir={folder}",
              "--window-size=1280,800", "--virtual-time-budget=10000", "--dump-dom", page.as_uri()],
             check=True, capture_output=True, timeout=60)
@@ -42,7 +43,8 @@ def run(backtrail: Path, work: Path) -> None:
                                                  *[python] * count]))
 
     if chromium := shutil.which("chromium"):
-        seconds = statistics.median(seconds_to_show(chromium, output) for _ in range(measure.ROUNDS))
+        times = [seconds_to_show(chromium, output) for _ in range(measure.ROUNDS)]
+        seconds = statistics.median(times)
         print(f"\nChromium starts, shows the web report and ends in {seconds:.2f} s.")
     else:
         print("\nChromium is missing, so opening the web report was not timed.")

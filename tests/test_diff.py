@@ -159,7 +159,8 @@ def test_predictions_that_were_not_recorded_are_unknown(export_program):
 
 def test_static_namesakes_stay_apart():
     for name in "ab":
-        Path(f"{name}.c").write_text(f"static void work(void) {{}}\nvoid {name}(void) {{ work(); }}")
+        Path(f"{name}.c").write_text(
+            f"static void work(void) {{}}\nvoid {name}(void) {{ work(); }}")
     Path("main.c").write_text("int main(void) {}")
     run("gcc", "-g", "a.c", "b.c", "main.c", "-o", "twins")
     twins = Binary(Path("twins").resolve())

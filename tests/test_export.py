@@ -164,7 +164,8 @@ def test_a_failure_leaves_the_old_file_and_nothing_else(export_program):
 
     for inputs, options, cause in [(["perf.data", "bad"], {}, "bad: "),
                                    ([], {"preexec_fn": limit_file_size}, "out: File too large")]:
-        result = backtrail("export", "--format", "svg", "-o", "out", *inputs, check=False, **options)
+        result = backtrail("export", "--format", "svg", "-o", "out", *inputs, check=False,
+                           **options)
         assert result.returncode == 1 and cause in result.stderr
         assert Path("out").read_text() == "precious"
         assert sorted(os.listdir()) == ["bad", "out", "perf.data"]

@@ -56,7 +56,8 @@ FIREFOX_TABLES = {
                    "subcategory": None},
     "frameTable": {"address": None, "inlineDepth": None, "category": "categories",
                    "subcategory": None, "func": "funcTable", "nativeSymbol": "nativeSymbols",
-                   "innerWindowID": None, "implementation": "strings", "line": None, "column": None},
+                   "innerWindowID": None, "implementation": "strings", "line": None,
+                   "column": None},
     "funcTable": {"name": "strings", "isJS": None, "relevantForJS": None,
                   "resource": "resourceTable", "fileName": "strings", "lineNumber": None,
                   "columnNumber": None},
@@ -74,7 +75,8 @@ def firefox_samples(profile, thread):
     for table, columns in FIREFOX_TABLES.items():
         for column, target in columns.items():
             assert len(thread[table][column]) == sizes[table]
-            assert not target or all(index is None or -(column == "resource") <= index < sizes[target]
+            least = -1 if column == "resource" else 0
+            assert not target or all(index is None or least <= index < sizes[target]
                                      for index in thread[table][column])
     stacks, frames = thread["stackTable"], thread["frameTable"]
     assert all(prefix is None or prefix < index for index, prefix in enumerate(stacks["prefix"]))
@@ -183,7 +185,7 @@ def test_the_commands_of_the_pgo_guide_make_optimized_programs():
     script = "\n".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs/pgo.md").read_text(), re.S))
     script = script.replace("typical-input", "40000000").replace("backtrail ", f"{BACKTRAIL} ")
     result = run("bash", "-euc", script)
-    assert re.search(r"BOLT-INFO: [1-9]\d* out of \d+ functions .* have non-empty execution profile",
+    assert re.search(r": [1-9]\d* out of \d+ functions .* have non-empty execution profile",
                      result.stdout)
     for optimized in "./program.bolt", "./program.fdo":
         run(optimized, "1000")

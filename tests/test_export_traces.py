@@ -9,7 +9,7 @@ from support.programs import backtrail
 
 
 def slices_of(*options):
-    """Checks the Trace Event format's rules, and gives each slice with its enclosing ones' names."""
+    """Checks the Trace Event format's rules, and gives each slice with its stack."""
     events = json.loads(export("trace", *options))["traceEvents"]
     assert {each["args"]["name"] for each in events if each["ph"] == "M"} == {"export_program"}
     found, around = [], []
@@ -52,8 +52,8 @@ def test_counts_of_a_trace_are_exact_in_the_other_formats(export_program):
     (test,) = [row for row in rows("--branches", "perf.data", "perf.data")
                if row["from_function"] == "choose" and row["kind"] == "cond"]
     assert sorted([test["taken"], test["not_taken"]]) == [200, 600]
-    assert f"B {export_program.choose_call.address:x} {export_program['choose']:x} 400 0\n" in export(
-        "bolt", "-x", export_program.path)
+    call = f"B {export_program.choose_call.address:x} {export_program['choose']:x} 400 0"
+    assert call in export("bolt", "-x", export_program.path).splitlines()
 
     data = json.loads(data_of())
     assert [row["executions"] for row in data["branches"]["rows"]

@@ -98,7 +98,8 @@ def test_the_flame_graph_zooms_searches_and_inverts(page, export_program):
 @large
 def test_the_table_and_its_chains_read_as_the_text_report(page, export_program):
     # 1/32 is 3.125%, which printf and JavaScript round differently.
-    counts = {"main;choose;leaf;mix_[i]": (20, 7), "main;leaf;mix_[i]": (11, 7), "main;other": (1, 7)}
+    counts = {"main;choose;leaf;mix_[i]": (20, 7), "main;leaf;mix_[i]": (11, 7),
+              "main;other": (1, 7)}
     show(page, sampled(export_program, counts), "view=functions&byLine=1")
     rows = by_symbol(report("-n", "-s", "dso,sym", "-g", "graph,0.1,callee,address"))
     assert sorted(page.cells("tbody tr", ".figure, .name, .object")) == sorted(
@@ -136,8 +137,8 @@ def test_source_shows_costs_by_line_and_opens_inlined_code(page, export_program)
 def test_the_branches_are_those_of_the_command(page, export_program):
     show(page, branched(export_program, 30, 10, mispredicted=6), "view=branches")
     text = [row.split() for row in backtrail("branches", "-q").stdout.splitlines()]
-    assert [row[:5] for row in page.cells("tbody tr")] == [[row[column] for column in (0, 1, 3, 4, 6)]
-                                                           for row in text]
+    assert [row[:5] for row in page.cells("tbody tr")] == [
+        [row[column] for column in (0, 1, 3, 4, 6)] for row in text]
     page.find("th:nth-child(3) button").click()
     assert page.cells("tbody tr")[0][:5] == ["40", "75.0%", "20.0%", "5", "cond"]
     page.find("tbody .link").click()
@@ -214,7 +215,8 @@ def test_themes_and_nonsense_in_the_url(page, export_program):
     show(page, sampled(export_program), "theme=dark&zoom=999&entry=-1&source=x&view=constructor")
 
     def brightness():
-        return int(re.search(r"\d+", page.find("body").value_of_css_property("background-color"))[0])
+        colour = page.find("body").value_of_css_property("background-color")
+        return int(re.search(r"\d+", colour)[0])
 
     assert brightness() < 50
     page.press(*"654321")

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-TRAINING = [HERE / "workload.lua", "1", "200"]
-MEASURED = [HERE / "workload.lua", "2", "8"]
+TRAINING = [str(HERE / "workload.lua"), "1", "200"]
+MEASURED = [str(HERE / "workload.lua"), "2", "8"]
 ROUNDS = 101
 CFLAGS = ["-O2", "-g", "-fdebug-info-for-profiling", "-fno-pie", "-DLUA_USE_POSIX"]
 BOLT_FLAGS = ["-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions",
@@ -78,7 +78,7 @@ def time_in_turns(programs: list[str]) -> dict[str, list[float]]:
 
 
 def spread_of(gains: list[float]) -> list[str]:
-    """The median, its confidence interval by the sign test, and the quartiles. `gains` is sorted."""
+    """Of sorted gains: the median, its interval by the sign test, and the quartiles."""
     low, middle, high = statistics.quantiles(gains, n=4)
     edge = int((len(gains) - 1.96 * len(gains) ** 0.5) / 2) - 1
     return [f"{middle:+.1f}%", f"{gains[edge]:+.1f}% to {gains[-1 - edge]:+.1f}%",

@@ -32,7 +32,7 @@ std::vector<u64> count_slices(const Flow& flow, u64 rounds) {
 
 u64 choose_rounds(const Flow& flow) {
   u64 slices = 0;
-  for (const u64 rounds : {UINT64_MAX, 100'000UL, 10'000UL, 1000UL, 100UL, 10UL, 1UL}) {
+  for (const u64 rounds : {UINT64_MAX, 10'000UL, 1000UL, 100UL, 10UL, 1UL}) {
     const std::vector<u64> counts = count_slices(flow, rounds);
     slices = 0;
     for (const Flow::Thread& thread : flow.threads()) slices += counts[thread.root];

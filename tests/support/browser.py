@@ -13,7 +13,8 @@ class Browser:
         options.binary_location = need("chromium")
         flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync",
                  "disable-background-networking", "disable-component-update",
-                 "disable-dev-shm-usage", "window-size=1280,860", "host-resolver-rules=MAP * ~NOTFOUND"]
+                 "disable-dev-shm-usage", "window-size=1280,860",
+                 "host-resolver-rules=MAP * ~NOTFOUND"]
         for flag in flags + ["no-sandbox"] * (os.geteuid() == 0):
             options.add_argument(f"--{flag}")
         options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
@@ -40,7 +41,8 @@ class Browser:
         return self.script(
             """return [...document.querySelectorAll(arguments[0])]
                  .filter((row) => row.checkVisibility())
-                 .map((row) => [...row.querySelectorAll(arguments[1])].map((e) => e.textContent));""",
+                 .map((row) => [...row.querySelectorAll(arguments[1])])
+                 .map((parts) => parts.map((part) => part.textContent));""",
             rows, cells)
 
     def texts(self, selector):

@@ -45,6 +45,8 @@ def free_ports(count):
 @contextmanager
 def cluster(root, size):
     program = shutil.which("clickhouse-server", path=os.environ["PATH"] + ":/usr/sbin")
+    if not program:
+        skip_missing("clickhouse-server")
     ports = free_ports(size)
     with ExitStack() as running:
         processes = []
@@ -54,7 +56,7 @@ def cluster(root, size):
             (folder / "config.xml").write_text(CONFIG.format(
                 port=port, folder=folder, shards="".join(map(SHARD.format, ports))))
             processes.append(running.enter_context(subprocess.Popen(
-                [program or skip_missing("clickhouse-server"), f"--config-file={folder}/config.xml"],
+                [program, f"--config-file={folder}/config.xml"],
                 cwd=folder, stdin=subprocess.DEVNULL)))
             running.callback(processes[-1].kill)
         servers = [Server(port) for port in ports]

@@ -94,8 +94,8 @@ def branched(program, taken, not_taken, mispredicted=0, host=None, flags=True):
 
     entry = branch(program.choose_call.address, "choose")
     for number in range(taken):
-        recording.sample(at[test.target],
-                         branches=[branch(test.address, test.target, number >= mispredicted), entry])
+        jump = branch(test.address, test.target, number >= mispredicted)
+        recording.sample(at[test.target], branches=[jump, entry])
     for _ in range(not_taken):
         recording.sample(at[onward], branches=[branch(after.address, onward), entry])
     return recording
