@@ -63,6 +63,16 @@ def test_no_source_leaves_every_line_out(export_program):
             for text in run["lines"]} == {""}
 
 
+@pytest.mark.parametrize("option", [["--source", "moved"], ["--prefix", "/built/here=moved"]])
+def test_sources_are_found_where_the_user_says(option):
+    Path("moved").mkdir()
+    shutil.copy(SOURCE, "moved/program.c")
+    run("gcc", *FLAGS, f"-ffile-prefix-map={Path('moved').resolve()}=/built/here", "program.c",
+        "-o", "../program", cwd="moved")
+    sampled(Program(Path("program").resolve())).write()
+    assert "mix works" in data_of(*option) and "mix works" not in data_of()
+
+
 def test_source_that_changed_since_the_build_is_not_shown():
     shutil.copy(SOURCE, "program.c")
     run("clang-19", *FLAGS, "-gdwarf-5", "program.c", "-o", "program")

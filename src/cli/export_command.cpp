@@ -55,8 +55,9 @@ class ExportCommand final : public Command {
     options.flag(0, "branches", "jsonl: a row for each edge, not for each stack", branches_);
     options.text(0, "label", "TEXT", "jsonl: put this in the column `label` of each row", label_);
     options.flag(0, "lines", "folded, svg: tell the lines of a function apart", lines_);
-    options.toggle(0, "no-source", "html: leave the text of source files out",
-                   [this](bool on) { with_source_ = !on; });
+    // It has no opposite, since --source names a directory.
+    options.add({0, "no-source", Option::Kind::kFlag, "", "html: leave the text of sources out",
+                 [this](std::string_view) { with_source_ = false; }});
     options.text(0, "from", "FUNCTION", "trace: only the calls of FUNCTION", calls_.from);
     options.value(0, "depth", "N", "trace: only N levels of calls",
                   [this](std::string_view text) { calls_.depth = to_count(text, 1, kDeepestCut); });

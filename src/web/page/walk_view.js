@@ -104,11 +104,7 @@ export class WalkView {
     this.lines = new Map();
     this.shownHistory = "";
     this.shownSource = "";
-    const keys = make(
-      "div",
-      "details hint",
-      "↑ ↓ step through the branches · ← → another way in · [ ] another line",
-    );
+    const keys = make("div", "details hint", "↑ ↓ step · ← → another way · [ ] another line");
     this.element = report.walks.length
       ? make(
           "section",
