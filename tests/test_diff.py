@@ -54,8 +54,8 @@ def test_text_marks_noise(slower):
     assert ["+40.00%", "20.00%", "60.00%", "version2", "other"] in rows
     assert ["~+1.00%", "20.00%", "21.00%", "version2", "choose"] in rows
     at = line("other works")
-    assert ["+40.00%", "20.00%", "60.00%", "version2", f"{SOURCE.name}:{at}", "->",
-            f"moved.c:{at + MOVED_BY}", "other:1"] in rows
+    assert ["+40.00%", "20.00%", "60.00%", "version2", f"moved.c:{at + MOVED_BY}", "(was",
+            f"{SOURCE.name}:{at})", "other:1"] in rows
     assert "# ... and 2 more, all within noise" in backtrail("diff", "-n1", "old", "new").stdout
 
 

@@ -17,14 +17,14 @@ std::string period_text(const Subject& subject, u64 period) {
   return fmt::format("{:.3f} s", static_cast<double>(period) / 1e9);
 }
 
-// "file.c:12", or "file.c:12 -> 15" where the line has moved.
+// "file.c:15", or "file.c:15 (was 12)" where the line has moved.
 std::string place_text(const Names& names) {
   const CodeName& name = names.latest();
   if (!name.line) return "??:0";
   const CodeName& first = names.sides[kOld] ? *names.sides[kOld] : name;
-  std::string text = fmt::format("{}:{}", first.file, first.line);
-  if (first.file != name.file) return fmt::format("{} -> {}:{}", text, name.file, name.line);
-  return first.line == name.line ? text : fmt::format("{} -> {}", text, name.line);
+  const std::string text = fmt::format("{}:{}", name.file, name.line);
+  if (first.file != name.file) return fmt::format("{} (was {}:{})", text, first.file, first.line);
+  return first.line == name.line ? text : fmt::format("{} (was {})", text, first.line);
 }
 
 template <class Row>
