@@ -25,6 +25,7 @@ struct Input {
   std::string command;
   i64 written = 0;   // in seconds since 1970; 0 for a pipe
   u64 duration = 0;  // in nanoseconds
+  bool is_trace = false;
 };
 
 // Whose samples these are. A merged profile's Context::comm is the number of one.
@@ -54,11 +55,11 @@ struct MergeOptions {
   enum class Apart : u8 { kNothing, kHosts, kInputs };
 
   symbols::Search search;
+  profile::TraceChoice trace;
   Apart apart = Apart::kNothing;
   std::function<profile::CollectOptions(const profile::Recording&)> plan;
   // Called for each recording in turn, once it is read.
   std::function<void(const profile::Recording&)> inspect;
-  profile::TraceChoice trace;
 };
 
 // Reads a few recordings at a time, so memory follows what is distinct in them and not their
