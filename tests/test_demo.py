@@ -7,6 +7,7 @@ import re
 import pytest
 
 from support.programs import BACKTRAIL, ROOT, run
+from support.recorder import fake_kernel
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64 only")
 
@@ -30,3 +31,9 @@ def test_demo_prints_a_report_and_a_branch_history():
     output = demo(os.environ).stdout
     check_reports(output)
     assert re.search(r"---advance fridays\.c:\d+\n +main fridays\.c:\d+\n +__libc_start", output)
+
+
+def test_demo_traces_where_sampling_is_refused(build):
+    result = demo(fake_kernel(build, "locked"))
+    assert "cannot open the event" in result.stderr
+    check_reports(result.stdout)
