@@ -20,8 +20,8 @@ struct BlockCost {
 
 struct BlockTable {
   u32 event = 0;
-  u64 cycles = 0;            // of all blocks, also those that the filter left out
-  u64 cycles_over_gaps = 0;  // between branches that cannot be one path, and so in no block
+  u64 cycles = 0;                 // of all blocks, also those that the filter left out
+  u64 cycles_over_gaps = 0;       // between branches that cannot be one path, and so in no block
   std::vector<BlockCost> blocks;  // costliest first
 };
 

@@ -151,7 +151,8 @@ class SiteFinder {
     found.run_ends.emplace_back(first, count);
     found.run_ends.emplace_back(last + ends_in_branch, -count);
     if (!has_code(start.object)) {
-      for (auto at = found.sites.lower_bound(first); at != found.sites.end() && at->first < last; ++at)
+      for (auto at = found.sites.lower_bound(first); at != found.sites.end() && at->first < last;
+           ++at)
         at->second.not_taken += count;
       return;
     }

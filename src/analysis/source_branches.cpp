@@ -118,8 +118,8 @@ std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
     branch.addresses.push_back(site.address);
     branch.place.inlined &= ends.frame_of(site.place, false).inlined;
     for (const auto& [target, count] : site.targets) {
-      const auto [position, is_unseen] =
-          targets.try_emplace(std::pair(row->second, ends.key_of(target, calls)), branch.targets.size());
+      const auto [position, is_unseen] = targets.try_emplace(
+          std::pair(row->second, ends.key_of(target, calls)), branch.targets.size());
       if (is_unseen) branch.targets.emplace_back(ends.describe(target, calls), 0);
       branch.targets[position->second].second += count;
     }

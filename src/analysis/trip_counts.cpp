@@ -73,7 +73,8 @@ class LoopCounter {
   }
 
   bool is_bottom_test(const FlowGraph::Loop& loop, u32 number) const {
-    return std::ranges::count(loop.latches, number) && ways_out(loop, number) != std::pair(false, false);
+    return std::ranges::count(loop.latches, number) &&
+           ways_out(loop, number) != std::pair(false, false);
   }
 
   // The sides of the block's last branch that lead out of the loop: taken, and not taken.
@@ -100,8 +101,8 @@ class LoopCounter {
     Trips trips{coverage_.at(graph_.blocks()[loop.header].start)};
     for (const u32 block : loop.body) trips.exits += exits_from(loop, block);
     // A loop that is tested at its top runs its header once more than its body.
-    const bool is_tested_at_bottom = std::ranges::any_of(
-        loop.latches, [&](u32 latch) { return is_bottom_test(loop, latch); });
+    const bool is_tested_at_bottom =
+        std::ranges::any_of(loop.latches, [&](u32 latch) { return is_bottom_test(loop, latch); });
     if (!is_tested_at_bottom)
       trips.iterations -= std::min(trips.iterations, exits_from(loop, loop.header));
     return trips;

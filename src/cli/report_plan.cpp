@@ -90,12 +90,11 @@ ReportKind ReportChoices::choose_kind(const profile::Recording& recording) const
   const bool asks_for_chains = chains_asked_for_ && plan_.analysis.chains.style != Style::kNone;
   const bool is_branches_by_default =
       has_branches && (names_branch_keys || total_cycles || !(asks_for_callers || asks_for_chains));
-  const ReportKind kind = wants_history                          ? ReportKind::kBranchHistory
+  const ReportKind kind = wants_history ? ReportKind::kBranchHistory
                           : branch_stack_.value_or(is_branches_by_default) ? ReportKind::kBranches
-                                                                 : ReportKind::kSamples;
+                                                                           : ReportKind::kSamples;
   if (names_branch_keys && kind != ReportKind::kBranches) fail("the keys of branches need -b");
-  if (kind == ReportKind::kBranches &&
-      asks_for_callers)
+  if (kind == ReportKind::kBranches && asks_for_callers)
     fail("branches have no callers: use --no-branch-stack with --children or --parent");
   return kind;
 }

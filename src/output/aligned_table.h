@@ -19,7 +19,9 @@ class AlignedTable {
 
   void add_row(std::vector<std::string> cells);
   // A line under the last row. It starts at a column, and widens none.
-  void add_note(size_t column, std::string text) { rows_.back().notes.emplace_back(column, std::move(text)); }
+  void add_note(size_t column, std::string text) {
+    rows_.back().notes.emplace_back(column, std::move(text));
+  }
   void print(bool with_headers, TextBuffer& out) const;
 
  private:

@@ -49,7 +49,8 @@ std::string ResolvedPlaces::serialize() const {
     out += text;
   }
   for (const auto& [address, place] : places_) {
-    for (const u64 number : {address, u64{place.symbol}, place.symbol_offset, u64{place.frame_count}})
+    for (const u64 number :
+         {address, u64{place.symbol}, place.symbol_offset, u64{place.frame_count}})
       put(number, out);
     for (const Frame& frame : std::span(frames_).subspan(place.first_frame, place.frame_count)) {
       for (const auto member : kTexts) put(frame.*member, out);

@@ -91,8 +91,10 @@ class JitDump::Parser {
     constexpr size_t kSpoilt = 16;
     const std::string_view rest = as_text(in.rest());
     const auto ends_at = [&](size_t size) {
-      return rest[size] == '\0' && (rest.size() - size <= 8 ||
-                                    bt::load<u64>(&in.rest()[size + 1], in.swapped()) - line_shift_ - load.address <= load.size);
+      return rest[size] == '\0' &&
+             (rest.size() - size <= 8 ||
+              bt::load<u64>(&in.rest()[size + 1], in.swapped()) - line_shift_ - load.address <=
+                  load.size);
     };
     size_t size = 0;
     while (size < rest.size() && !ends_at(size)) ++size;
@@ -101,7 +103,8 @@ class JitDump::Parser {
     if (printable(written) == written) return written;
     function = function.substr(0, function.rfind(':'));
     function = function.substr(0, function.rfind(':'));
-    const std::string_view script = function.substr(function.size() - std::min(size, function.size()));
+    const std::string_view script =
+        function.substr(function.size() - std::min(size, function.size()));
     const size_t intact = size - std::min(size, kSpoilt);
     const bool is_own = size < function.size() && function[function.size() - size - 1] == ' ' &&
                         script.ends_with(written.substr(size - intact));
