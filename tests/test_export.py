@@ -58,6 +58,15 @@ def test_a_sample_counts_where_it_fell_whatever_its_chain_says(export_program):
     assert folded() == {"program;other": 1, "program;main;other": 20, "program;main;[unknown]": 300}
 
 
+@pytest.mark.parametrize("copies", [1, 2])
+def test_words_that_are_no_return_addresses_read_as_unknown(export_program, copies):
+    recording = Recording(clock_event())
+    other = recording.load(export_program)["other"]
+    recording.sample(other, [other, 0x10, 0x20], period=3)
+    recording.sample(other, [other, 0x30], period=4)
+    assert folded(*[recording.write()] * copies) == {"program;[unknown];other": 7 * copies}
+
+
 @pytest.mark.parametrize("options, kept", [
     (["-S", "mix"], ["main;choose;leaf;mix_[i]", "main;leaf;mix_[i]"]),
     (["-S", "other,choose"], ["main;other", "main;choose"]),
@@ -155,7 +164,8 @@ def test_a_failure_leaves_the_old_file_and_nothing_else(export_program):
 
     for inputs, options, cause in [(["perf.data", "bad"], {}, "bad: "),
                                    ([], {"preexec_fn": limit_file_size}, "out: File too large")]:
-        result = backtrail("export", "--format", "svg", "-o", "out", *inputs, check=False, **options)
+        result = backtrail("export", "--format", "svg", "-o", "out", *inputs, check=False,
+                           **options)
         assert result.returncode == 1 and cause in result.stderr
         assert Path("out").read_text() == "precious"
         assert sorted(os.listdir()) == ["bad", "out", "perf.data"]
@@ -180,6 +190,8 @@ def test_a_replaced_file_keeps_its_links_and_mode(export_program):
     (["--format", "bolt"], "needs -x BINARY"),
     (["--format", "jsonl", "--branches"], "record -b"),
     (["--format", "svg", "-S", "nothing"], "no samples to export"),
+    (["--format", "trace"], "has no trace"),
+    (["--format", "trace", "-S", "main"], "only --from, --depth and --tid"),
 ])
 def test_refusals(export_program, arguments, message):
     before = sampled(export_program).write().read_bytes()

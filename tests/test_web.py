@@ -1,6 +1,4 @@
 """The web report: its data, and the page in Chromium."""
-import base64
-import gzip
 import json
 import re
 import shutil
@@ -9,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.browser import Browser
-from support.exports import (FLAGS, SOURCE, Program, branched, clock_event, export, large, line,
+from support.exports import (FLAGS, SOURCE, Program, branched, clock_event, data_of, large, line,
                              sampled)
 from support.perfdata import Branch, Recording, branch_event
 from support.programs import backtrail, run
@@ -31,11 +29,6 @@ def page(chromium):
     assert chromium.complaints() == []
 
 
-def data_of(*options):
-    (packed,) = re.findall(r'id="data"[^>]*>([^<]*)<', export("html", *options))
-    return gzip.decompress(base64.b64decode(packed)).decode()
-
-
 def show(page, recording, fragment="", *options):
     recording.write()
     backtrail("export", "-o", "report.html", *options)
@@ -52,6 +45,15 @@ def test_the_entries_are_the_text_reports(export_program, options):
         name: (row.percent("Self"), row.percent("Children")) for name, row in rows.items()}
 
 
+def test_findings_cover_every_input(export_program):
+    sampled(export_program, path="/gone/program").write("a")
+    lossy = sampled(export_program, path="/gone/program")
+    lossy.lost(5)
+    lossy.write("b")
+    findings = json.loads(data_of("a", "b"))["findings"]
+    assert [(each["input"], each["percent"]) for each in findings] == [("", 100), ("b", 20)]
+
+
 def test_no_source_leaves_every_line_out(export_program):
     branched(export_program, 3, 1).write()
     assert "choose tests" in data_of()
@@ -59,6 +61,16 @@ def test_no_source_leaves_every_line_out(export_program):
     assert "choose tests" not in bare and json.loads(bare)["walks"]
     assert {text for file in json.loads(bare)["files"] for run in file["runs"]
             for text in run["lines"]} == {""}
+
+
+@pytest.mark.parametrize("option", [["--source", "moved"], ["--prefix", "/built/here=moved"]])
+def test_sources_are_found_where_the_user_says(option):
+    Path("moved").mkdir()
+    shutil.copy(SOURCE, "moved/program.c")
+    run("gcc", *FLAGS, f"-ffile-prefix-map={Path('moved').resolve()}=/built/here", "program.c",
+        "-o", "../program", cwd="moved")
+    sampled(Program(Path("program").resolve())).write()
+    assert "mix works" in data_of(*option) and "mix works" not in data_of()
 
 
 def test_source_that_changed_since_the_build_is_not_shown():
@@ -96,8 +108,9 @@ def test_the_flame_graph_zooms_searches_and_inverts(page, export_program):
 @large
 def test_the_table_and_its_chains_read_as_the_text_report(page, export_program):
     # 1/32 is 3.125%, which printf and JavaScript round differently.
-    counts = {"main;choose;leaf;mix_[i]": (20, 7), "main;leaf;mix_[i]": (11, 7), "main;other": (1, 7)}
-    show(page, sampled(export_program, counts), "view=functions")
+    counts = {"main;choose;leaf;mix_[i]": (20, 7), "main;leaf;mix_[i]": (11, 7),
+              "main;other": (1, 7)}
+    show(page, sampled(export_program, counts), "view=functions&byLine=1")
     rows = by_symbol(report("-n", "-s", "dso,sym", "-g", "graph,0.1,callee,address"))
     assert sorted(page.cells("tbody tr", ".figure, .name, .object")) == sorted(
         [row["Self"], row["Children"], row["Samples"], name.removesuffix(" (inlined)"),
@@ -106,6 +119,8 @@ def test_the_table_and_its_chains_read_as_the_text_report(page, export_program):
     assert [f"{name} {place}" for name, place in page.cells(".frame", ".name, .place")] == [
         label.removesuffix(" (inlined)") for node in trunk.walk() for label in node.labels]
     assert page.texts(".forks .share:not(:empty)") == [node.value for node in trunk.children]
+    page.find("aside .toggle").click()
+    assert page.cells(".frame", ".share, .name")[0] == [rows["mix (inlined)"]["Children"], "leaf"]
 
     page.press("DOWN")
     page.reload()
@@ -113,7 +128,7 @@ def test_the_table_and_its_chains_read_as_the_text_report(page, export_program):
     page.find("th:nth-child(2) button").click()
     assert page.texts("tbody .name")[0] == "main"
     page.find(".frame .link").click()
-    assert page.texts(".marked .number") == [str(line("other works"))]
+    assert page.texts(".marked .number") == [str(line("main dispatches"))]
 
 
 @large
@@ -132,9 +147,12 @@ def test_source_shows_costs_by_line_and_opens_inlined_code(page, export_program)
 def test_the_branches_are_those_of_the_command(page, export_program):
     show(page, branched(export_program, 30, 10, mispredicted=6), "view=branches")
     text = [row.split() for row in backtrail("branches", "-q").stdout.splitlines()]
-    assert [row[:6] for row in page.cells("tbody tr")] == [row[:2] + row[3:7] for row in text]
+    assert [row[:5] for row in page.cells("tbody tr")] == [
+        [row[column] for column in (0, 1, 3, 4, 6)] for row in text]
     page.find("th:nth-child(3) button").click()
-    assert page.cells("tbody tr")[0][:6] == ["40", "75.0%", "20.0%", "5", "-", "cond"]
+    assert page.cells("tbody tr")[0][:5] == ["40", "75.0%", "20.0%", "5", "cond"]
+    page.find("tbody .link").click()
+    assert re.fullmatch(r"75.0% → \d+, 20.0% mispredicted", page.texts(".marked .rate")[0])
 
 
 @large
@@ -207,7 +225,8 @@ def test_themes_and_nonsense_in_the_url(page, export_program):
     show(page, sampled(export_program), "theme=dark&zoom=999&entry=-1&source=x&view=constructor")
 
     def brightness():
-        return int(re.search(r"\d+", page.find("body").value_of_css_property("background-color"))[0])
+        colour = page.find("body").value_of_css_property("background-color")
+        return int(re.search(r"\d+", colour)[0])
 
     assert brightness() < 50
     page.press(*"654321")

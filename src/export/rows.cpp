@@ -86,6 +86,9 @@ std::vector<EdgeRow> find_edges(merge::MergedProfile& merged) {
   for (const auto& counted : profile.transfers)
     by_context[counted.first.context].push_back(counted);
 
+  // A trace's runs belong to no one context; the transfers' own ranges do.
+  if (by_context.size() > 1) profile.runs.clear();
+
   std::vector<EdgeRow> rows;
   for (auto& [context, transfers] : by_context) {
     profile.transfers = std::move(transfers);

@@ -4,7 +4,9 @@
 #include "cli/merged_input.h"
 #include "cli/source_options.h"
 #include "cli/warnings.h"
+#include "doctor/diagnose.h"
 #include "export/formats.h"
+#include "export/trace_events.h"
 #include "web/page.h"
 
 namespace bt::cli {
@@ -12,6 +14,9 @@ namespace {
 
 enum class Format : u8 { kHtml, kFolded, kSvg, kPprof, kFirefox, kTrace, kBolt, kProfgen, kJsonl };
 using enum Format;
+using TraceView = profile::TraceChoice::View;
+
+constexpr u64 kDeepestCut = 1000;
 
 struct FormatInfo {
   Format format;
@@ -50,8 +55,12 @@ class ExportCommand final : public Command {
     options.flag(0, "branches", "jsonl: a row for each edge, not for each stack", branches_);
     options.text(0, "label", "TEXT", "jsonl: put this in the column `label` of each row", label_);
     options.flag(0, "lines", "folded, svg: tell the lines of a function apart", lines_);
-    options.toggle(0, "no-source", "html: leave the text of source files out",
-                   [this](bool on) { with_source_ = !on; });
+    // It has no opposite, since --source names a directory.
+    options.add({0, "no-source", Option::Kind::kFlag, "", "html: leave the text of sources out",
+                 [this](std::string_view) { with_source_ = false; }});
+    options.text(0, "from", "FUNCTION", "trace: only the calls of FUNCTION", calls_.from);
+    options.value(0, "depth", "N", "trace: only N levels of calls",
+                  [this](std::string_view text) { calls_.depth = to_count(text, 1, kDeepestCut); });
     sources_.declare(options);
     reader_.declare(options);
   }
@@ -66,7 +75,8 @@ class ExportCommand final : public Command {
     WholeFile file(output_);
     if (file.is_terminal() && !format_->suits_a_terminal)
       fail("--format {} is not for a terminal; name a file with -o", format_->name);
-    with_threads(reader_.input.threads, [&] { read_and_write(file); });
+    with_threads(reader_.input.threads,
+                 [&] { is_one_of({kTrace}) ? write_calls(file) : read_and_write(file); });
     return 0;
   }
 
@@ -92,6 +102,10 @@ class ExportCommand final : public Command {
     allow(!with_source_, "--no-source", {kHtml});
     allow(!sources_.search("").directories.empty(), "--source", {kHtml});
     allow(!sources_.search("").prefixes.empty(), "--prefix", {kHtml});
+    allow(!calls_.from.empty(), "--from", {kTrace});
+    allow(calls_.depth != analysis::flow::kAnyDepth, "--depth", {kTrace});
+    if (is_one_of({kTrace}) && (paths_.size() > 1 || reader_.chooses_more_than_threads()))
+      fail("--format trace takes one recording, and only --from, --depth and --tid choose from it");
     if (binary_.empty() && is_one_of({kBolt, kProfgen}))
       fail("--format {} needs -x BINARY, the binary to optimize", format_->name);
     if (output_.empty()) fail("-o needs a file name");
@@ -102,6 +116,7 @@ class ExportCommand final : public Command {
     profile::CollectOptions& collect = reading.collect;
     const bool is_for_compiler = is_one_of({kBolt, kProfgen});
     reading.needs_branches = is_for_compiler || branches_;
+    if (reading.needs_branches) reading.of_trace = TraceView::kBranches;
     collect.branch_histories = is_one_of({kHtml});
     if (reading.needs_branches || collect.branch_histories) reading.keep_branches();
     collect.transfer_cycles = collect.transfers && !is_for_compiler;
@@ -126,10 +141,19 @@ class ExportCommand final : public Command {
     return binary;
   }
 
-  void read_and_write(WholeFile& file) const {
+  void note_losses(const profile::Recording& recording) {
+    warn_of_losses(recording);
+    for (doctor::Finding& loss : doctor::check_losses(recording))
+      losses_.push_back(
+          {paths_.size() > 1 ? printable(recording.reader().name()) : "", std::move(loss)});
+  }
+
+  void read_and_write(WholeFile& file) {
     Progress progress;
     const std::unique_ptr<symbols::ElfFile> binary = open_binary();
-    merge::MergedProfile merged = reader_.read(paths_, plan(), progress);
+    Reading reading = plan();
+    reading.inspect = [this](const profile::Recording& recording) { note_losses(recording); };
+    merge::MergedProfile merged = reader_.read(paths_, reading, progress);
     const bool holds_all_events = is_one_of({kPprof, kJsonl, kBolt, kProfgen});
     const merge::Narrowed chosen = holds_all_events && reader_.event.empty()
                                        ? merge::Narrowed{&merged}
@@ -153,14 +177,40 @@ class ExportCommand final : public Command {
     if (!binary) warn_of_unknowns(merged.profile);
   }
 
+  void write_calls(WholeFile& file) const {
+    Progress progress;
+    profile::Recording recording(paths_[0], reader_.input.search, {TraceView::kPath});
+    trace::Trace* trace = recording.read_trace(progress);
+    if (!trace)
+      fail("{} has no trace; record one with `backtrail record -e branches:u -c 1 -d`",
+           recording.reader().name());
+    const std::set<i32>& tids = reader_.filters.without_times().tids;
+    const analysis::flow::Flow flow(*trace, calls_, std::vector(tids.begin(), tids.end()),
+                                    progress);
+    if (flow.is_empty()) fail("there are no calls to export from {}", recording.reader().name());
+    progress.begin("Writing");
+    exports::write_trace_events(flow, file);
+    file.commit();
+    progress.finish();
+    warn_of_losses(recording);
+  }
+
   void write_page(const merge::Narrowed& chosen, WholeFile& file, Progress& progress) const {
     web::Page page{.samples = chosen,
                    .filter = reader_.filters.code,
                    .naming = reader_.naming(),
                    .sources = sources_.search(reader_.input.search.symfs),
                    .with_source = with_source_,
-                   .filters = reader_.filters_in_words()};
+                   .filters = reader_.filters_in_words(),
+                   .losses = losses_};
     if (chosen.has_branches()) page.branches = page.histories = chosen;
+    auto edges = reader_.read_trace_again(paths_, *chosen.merged, TraceView::kBranches, progress);
+    std::optional<merge::MergedProfile> histories;
+    if (edges) {
+      histories = reader_.read_trace_again(paths_, *chosen.merged, TraceView::kHistories, progress);
+      page.branches = narrowed_to_trace(*edges);
+      page.histories = narrowed_to_trace(*histories);
+    }
     web::write_page(page, file, progress);
   }
 
@@ -188,18 +238,20 @@ class ExportCommand final : public Command {
         if (!branches_) return exports::write_stack_rows(merged, label_, file);
         return exports::write_branch_rows(merged, reader_.filters.code, reader_.naming(), label_,
                                           file);
-      default:
-        throw Unsupported("this format is not built yet");
+      case kTrace:  // it is no profile
+        return;
     }
   }
 
   MergedInput reader_;
   SourceOptions sources_;
+  analysis::flow::Options calls_;
   const FormatInfo* format_ = nullptr;
   std::vector<std::string> paths_;
   std::string output_ = "-";
   std::string binary_;
   std::string label_;
+  std::vector<web::Finding> losses_;
   bool branches_ = false;
   bool lines_ = false;
   bool with_source_ = true;

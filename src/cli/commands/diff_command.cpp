@@ -24,7 +24,7 @@ class DiffCommand final : public Command {
                   [this](std::string_view list) { parse_tables(list); });
     options.flag(0, "shares", "Compare shares of each total, for runs of unequal length", shares_);
     options.flag(0, "children", "Count callees' cost towards their callers", children_);
-    options.value('n', "limit", "N", "Fill each table up to N rows with noise (default 10)",
+    options.value('n', "limit", "N", "Print N rows of each table (default 20)",
                   [this](std::string_view text) { limit_ = to_count(text); });
     options.flag(0, "json", "Print JSON, with every row", json_);
     options.text(0, "svg", "FILE", "Also write a differential flame graph", svg_);
@@ -78,6 +78,7 @@ class DiffCommand final : public Command {
 
   struct Read {
     merge::MergedProfile merged;
+    std::optional<merge::MergedProfile> edges;  // of a trace
     diff::Subject subject;
     std::optional<diff::RecordedBranches> branches;
   };
@@ -93,14 +94,19 @@ class DiffCommand final : public Command {
   void read(const std::string& path, Read& side, Progress& progress) const {
     Reading reading;
     reading.collect.call_chains = children_ || !svg_.empty();
-    reading.needs_branches = tables_.branches.value_or(false);
-    if (tables_.branches.value_or(true)) reading.keep_branches();
+    const bool wants_branches = tables_.branches.value_or(true);
+    if (wants_branches) reading.keep_branches();
     side.merged = reader_.read({&path, 1}, reading, progress);
     side.subject = reader_.keep_one_event(side.merged);
     const std::string& name = side.merged.inputs[0].name;
     if (!side.merged.profile.totals[side.subject.event].samples) fail("{} has no samples", name);
-    if (side.subject.has_branches()) side.branches = branches_of(side.subject, progress);
-    if (reading.needs_branches && !side.branches) fail("{} has no branches of that event", name);
+    if (wants_branches)
+      side.edges = reader_.read_trace_again({&path, 1}, side.merged,
+                                            profile::TraceChoice::View::kBranches, progress);
+    const diff::Subject edges = side.edges ? narrowed_to_trace(*side.edges) : side.subject;
+    if (edges.has_branches()) side.branches = branches_of(edges, progress);
+    if (tables_.branches.value_or(false) && !side.branches)
+      fail("{} has no branches to compare; record them with `backtrail record -b`", name);
     merge::keep_code(side.merged.profile, reader_.filters.code);
   }
 
@@ -153,7 +159,7 @@ class DiffCommand final : public Command {
       picture->commit();
     }
     progress.finish();
-    json_ ? print_json(result, out) : print_text(result, limit_.value_or(10), out);
+    json_ ? print_json(result, out) : print_text(result, limit_.value_or(20), out);
     try {
       out.flush();
     } catch (const OutputClosed&) {
