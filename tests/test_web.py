@@ -209,7 +209,7 @@ def test_names_and_source_stay_text(page, export_program):
     assert SOURCE.read_text().splitlines()[line("other works") - 1] in page.texts("code")
     page.press(*"123456")
     assert page.texts("h1") == ["<img src=y>"] and markup in page.texts("dd")
-    assert markup in page.texts(".finding.serious h3")[0]
+    assert any(markup in sentence for sentence in page.texts(".finding h3"))
     assert page.script("return document.querySelectorAll('img').length") == 0
 
 

@@ -257,9 +257,13 @@ MergedProfile read_merged(std::span<const std::string> paths, const MergeOptions
       // Most objects of a later recording give way to those of the first.
       plans[i].prepares_debug_info &= first + i == 0;
     }
-    parallel_for(parts.size(), [&](size_t i) {
-      parts[i].profile = profile::collect(*parts[i].recording, plans[i], progress);
-    });
+    // Not parallel_for: it would bar these threads from the background tasks that they wait for.
+    size_t started = 0;
+    run_pipeline([&](size_t) { return started++ < parts.size(); },
+                 [&](size_t i) {
+                   parts[i].profile = profile::collect(*parts[i].recording, plans[i], progress);
+                 },
+                 [](size_t) {});
     for (Part& part : parts) {
       options.inspect(*part.recording);
       if (paths.size() == 1) return merger.adopt(std::move(part));
