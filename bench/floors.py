@@ -10,7 +10,8 @@ from measure import ROUNDS, median, once, print_head, print_row
 from workloads import SOURCE_LINES, recording
 
 JOBS = [(SOURCE_LINES, "jvm-dwarf"), ("report --stdio", "python-dwarf"),
-        ("report --stdio", "jvm-fp"), ("report --stdio --no-inline --no-children -g none", "jvm-fp"),
+        ("report --stdio", "jvm-fp"),
+        ("report --stdio --no-inline --no-children -g none", "jvm-fp"),
         ("script --no-inline", "jvm-fp")]
 COMPRESSION_HEADER = 24  # Elf64_Chdr
 

@@ -1,21 +1,18 @@
 """How fast the views read a trace, beside perf 7.3's report of the same file."""
 import statistics
-import subprocess
 from pathlib import Path
 
 from record_overhead import make_workloads
 from trace_recording import PROGRAMS, ROUNDS, record, timed
-
-NEWEST_PERF = Path(__file__).resolve().parents[1] / "tools" / "newest-perf"
+from workloads import newest_perf
 
 
 def run(backtrail: Path, work: Path) -> None:
     work = work.resolve()
-    perf = subprocess.run([NEWEST_PERF], check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
     workloads = make_workloads(work)
 
     def seconds(*view: str) -> float:
-        command = [str(backtrail.resolve()), *view]
+        command = [str(backtrail.resolve()), *view, "--no-cache"]
         return statistics.median(timed(command, work)[0] for _ in range(ROUNDS))
 
     print("| trace of | branches | `perf report` | `report` | faster by | `report -b` |")
@@ -23,7 +20,7 @@ def run(backtrail: Path, work: Path) -> None:
     for name in PROGRAMS:
         _, branches = record(backtrail, workloads[name], work)
         ours = seconds("report", "--stdio")
-        peer, _ = timed([perf, "report", "--stdio"], work)
+        peer, _ = timed([newest_perf(), "report", "--stdio"], work)
         print(f"| {name} | {branches / 1e6:.0f} M | {peer:.1f} s | {ours:.2f} s "
               f"| {peer / ours:.1f}× | {seconds('report', '--stdio', '-b'):.2f} s |", flush=True)
     (work / "perf.data").unlink()

@@ -38,7 +38,7 @@ def run(backtrail: Path, work: Path) -> None:
         program = workloads[name]
         rounds = [(timed(program, work)[0], *record(backtrail, program, work))
                   for _ in range(ROUNDS)]
-        alone, traced, branches = map(statistics.median, zip(*rounds))
+        alone, traced, branches = (float(statistics.median(column)) for column in zip(*rounds))
         size = (work / "perf.data").stat().st_size
         (work / "perf.data").unlink()
         peer, _ = timed(["valgrind", "--tool=callgrind", "--callgrind-out-file=callgrind.out",

@@ -80,7 +80,8 @@ def with_word(data, offset, value):
 @pytest.mark.parametrize("spoil, cause", [
     (None, "No such file"), (lambda data: b"", "empty"),
     (lambda data: b"#!/bin/sh\n" * 30, "not a"), (lambda data: data[:60], "cut short"),
-    (lambda data: with_word(data, 16, 1), "event"), (lambda data: with_word(data, 32, 2**60), "event"),
+    (lambda data: with_word(data, 16, 1), "event"),
+    (lambda data: with_word(data, 32, 2**60), "event"),
 ])
 @pytest.mark.parametrize("command", ["report", "script", "evlist"])
 def test_unreadable_input_gets_one_message(command, spoil, cause):

@@ -47,8 +47,9 @@ def test_manual_pages_are_well_formed(command):
 
 
 def complete_in_bash(line):
-    return run("bash", "-c", 'source completion; COMP_WORDS=($0); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))'
-               '; _backtrail; echo "${COMPREPLY[@]}"', line).stdout
+    return run("bash", "-c", 'source completion; COMP_WORDS=($0); '
+               'COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _backtrail; echo "${COMPREPLY[@]}"',
+               line).stdout
 
 
 def complete_in_fish(line):

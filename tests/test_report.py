@@ -95,7 +95,8 @@ def test_filters_find_inlined_functions(inlined, name):
 def test_inlined_callers_count_as_children(inlined):
     rows = by_symbol(report())
     assert [(rows[name].percent("Children"), rows[name].percent("Self")) for name in
-            ["main", "outer()", "shapes::Canvas::draw() (inlined)"]] == [(100, 0), (70, 30), (40, 0)]
+            ["main", "outer()", "shapes::Canvas::draw() (inlined)"]] == [
+                (100, 0), (70, 30), (40, 0)]
 
 
 def test_full_source_path(inlined):

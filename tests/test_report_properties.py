@@ -72,6 +72,7 @@ def test_no_node_outweighs_its_entry(periods):
             assert sum(shares) <= whole + 0.005 * (len(shares) + 1)
 
 
-@pytest.mark.parametrize("command", ["report -s dso,sym,srcline -g address,0", "script -F +srcline"])
+@pytest.mark.parametrize("command", ["report -s dso,sym,srcline -g address,0",
+                                     "script -F +srcline"])
 def test_output_is_the_same_for_any_number_of_threads(periods, command):
     assert len({backtrail(*command.split(), "-j", jobs).stdout for jobs in [1, 2, 7]}) == 1

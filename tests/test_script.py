@@ -47,7 +47,8 @@ def trace(calls, kernel):
     recording.load(calls)
     recording.kernel(build_id=kernel.build_id)
     call = calls.call("left", "leaf").address
-    for start, end, mode in [(call, calls["leaf"], KERNEL), (calls["leaf"], kernel["right"], KERNEL),
+    for start, end, mode in [(call, calls["leaf"], KERNEL),
+                             (calls["leaf"], kernel["right"], KERNEL),
                              (kernel["right"] + 1, calls["leaf"], USER), (calls["main"], 8, USER)]:
         recording.sample(start, addr=end, mode=mode, period=1)
     recording.write()
@@ -68,8 +69,9 @@ def test_branch_traces_resolve_each_end_by_itself(trace, kernel, options, kept):
 
 
 def test_show_kernel_path(trace, kernel):
-    assert script("-F", "ip,addr,sym,symoff,dso", "-k", kernel.path, "--show-kernel-path") == "".join(
-        line.replace("[kernel.kallsyms]", str(kernel.path)) + "\n" for line in trace)
+    text = script("-F", "ip,addr,sym,symoff,dso", "-k", kernel.path, "--show-kernel-path")
+    assert text.splitlines() == [line.replace("[kernel.kallsyms]", str(kernel.path))
+                                 for line in trace]
 
 
 @pytest.mark.parametrize("options, file", [([], CALLS.name), (["--full-source-path"], CALLS)])

@@ -15,7 +15,8 @@ def recordings(pattern="*", without=()):
     """For pytest.mark.parametrize: their paths, or one visible skip."""
     paths = [path for path in sorted(FOLDER.glob(pattern + ".data")) if path.stem not in without]
     absent = pytest.mark.skip(reason="the public recordings are absent; set BACKTRAIL_RECORDINGS")
-    return [pytest.param(path, id=path.stem) for path in paths] or [pytest.param(None, marks=absent)]
+    return ([pytest.param(path, id=path.stem) for path in paths] or
+            [pytest.param(None, marks=absent)])
 
 
 def listed_counts(path):
