@@ -274,6 +274,7 @@ void Annotator::list_functions() {
       return named_.places[named_.frames[frame].location].address;
     });
     std::vector<u32> locations;
+    locations.reserve(function.frames.size());
     for (const u32 frame : function.frames) locations.push_back(named_.frames[frame].location);
     function.children = weight_through(locations);
   }

@@ -84,7 +84,8 @@ std::vector<CodeLine> disassemble(const symbols::Object& object,
   for (const AddressRange& range : ranges) {
     Bytes code = object.code_at(range.start);
     code = code.first(std::min<u64>(code.size(), range.end - range.start));
-    if ((bytes += code.size()) > kMostDisassembledBytes)
+    bytes += code.size();
+    if (bytes > kMostDisassembledBytes)
       fail("the function has over {} MiB of code", kMostDisassembledBytes >> 20);
     for (size_t at = 0; at < code.size(); at += lines.back().length) {
       lines.push_back({disassembler->read(code.subspan(at), range.start + at)});

@@ -41,7 +41,8 @@ bool ends_in(std::string_view name, std::string_view typed) {
   size_t at = name.size();
   for (size_t left = typed.size(); left > 0; --left) {
     while (at > 0 && name[at - 1] == ' ') --at;
-    if (at == 0 || name[--at] != typed[left - 1]) return false;
+    if (at == 0 || name[at - 1] != typed[left - 1]) return false;
+    --at;
   }
   return at == 0 || name[at - 1] == ' ' || name[at - 1] == ':';
 }

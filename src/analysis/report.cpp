@@ -155,6 +155,7 @@ Report make_report(const profile::Profile& profile, const profile::Recording& re
   for (size_t depth = options.keys.size();
        depth == options.keys.size() || (options.hierarchy && depth > 0); --depth) {
     std::vector<std::vector<Entry>> lower;
+    lower.reserve(report.tables.size());
     for (Table& table : report.tables) lower.push_back(std::exchange(table.entries, {}));
     add_entries(report, std::span(options.keys).first(depth), columns);
     for (size_t number = 0; number < lower.size(); ++number) {
