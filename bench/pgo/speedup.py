@@ -10,8 +10,8 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 TRAINING = [str(HERE / "workload.lua"), "1", "200"]
-MEASURED = [str(HERE / "workload.lua"), "2", "8"]
-ROUNDS = 101
+MEASURED = [str(HERE / "workload.lua"), "2", "30"]
+ROUNDS = 31
 CFLAGS = ["-O2", "-g", "-fdebug-info-for-profiling", "-fno-pie", "-DLUA_USE_POSIX"]
 BOLT_FLAGS = ["-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions",
               "-split-all-cold"]
@@ -77,14 +77,6 @@ def time_in_turns(programs: list[str]) -> dict[str, list[float]]:
     return seconds
 
 
-def spread_of(gains: list[float]) -> list[str]:
-    """Of sorted gains: the median, its interval by the sign test, and the quartiles."""
-    low, middle, high = statistics.quantiles(gains, n=4)
-    edge = int((len(gains) - 1.96 * len(gains) ** 0.5) / 2) - 1
-    return [f"{middle:+.1f}%", f"{gains[edge]:+.1f}% to {gains[-1 - edge]:+.1f}%",
-            f"{low:+.1f}% to {high:+.1f}%"]
-
-
 def main() -> None:
     build = Path(sys.argv[1]).resolve()
     work = build / "bench-pgo"
@@ -96,12 +88,12 @@ def main() -> None:
     variants = make_variants(build / "backtrail")
     seconds = time_in_turns(list(variants.values()))
     plain, *_ = seconds.values()
-    print("| build | user seconds | speed-up | its 95% interval | quartiles of the rounds |")
-    print("|---|--:|--:|--:|--:|")
+    print("| build | user seconds, median | speed-up, median | its quartiles |\n|---|---|---|---|")
     for title, program in variants.items():
         gains = [100 * (before / after - 1) for before, after in zip(plain, seconds[program])]
-        cells = ["", "", ""] if seconds[program] is plain else spread_of(sorted(gains))
-        print(f"| {title} | {statistics.median(seconds[program]):.3f} | {' | '.join(cells)} |")
+        low, middle, high = statistics.quantiles(gains, n=4)
+        gain = "|" if seconds[program] is plain else f"{middle:+.1f}% | {low:+.1f}% to {high:+.1f}%"
+        print(f"| {title} | {statistics.median(seconds[program]):.3f} | {gain} |")
 
 
 if __name__ == "__main__":
