@@ -106,8 +106,10 @@ void CacheFolder::shrink() const {
   }
   std::ranges::sort(files, std::greater());
   u64 kept = 0;
-  for (const auto& [seconds, nanoseconds, size, name] : files)
-    if ((kept += size) > most_bytes_) unlinkat(dirfd(folder.get()), name.c_str(), 0);
+  for (const auto& [seconds, nanoseconds, size, name] : files) {
+    kept += size;
+    if (kept > most_bytes_) unlinkat(dirfd(folder.get()), name.c_str(), 0);
+  }
 }
 
 std::string stamp_of_file(const std::string& path) {

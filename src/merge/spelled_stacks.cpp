@@ -16,6 +16,7 @@ bool precedes(const Row* a, const Row* b) {
 
 void sort_rows(std::span<const Row*> rows, size_t threads) {
   if (threads == 1 || rows.size() < kStacksPerTask)
+    // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): by what they point to
     return std::sort(rows.begin(), rows.end(), precedes);
   const std::span<const Row*> halves[] = {rows.first(rows.size() / 2),
                                           rows.subspan(rows.size() / 2)};

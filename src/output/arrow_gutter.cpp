@@ -51,10 +51,10 @@ ArrowGutter::ArrowGutter(std::vector<Arrow> arrows, size_t most_lanes, bool unic
 }
 
 std::optional<size_t> ArrowGutter::arrow_in(size_t lane, size_t top, size_t bottom) const {
-  auto after = lanes_[lane].upper_bound(bottom);
-  if (after == lanes_[lane].begin() || arrows_[(--after)->second].bottom() < top)
-    return std::nullopt;
-  return after->second;
+  const auto after = lanes_[lane].upper_bound(bottom);
+  if (after == lanes_[lane].begin()) return std::nullopt;
+  const size_t arrow = std::prev(after)->second;
+  return arrows_[arrow].bottom() < top ? std::nullopt : std::optional(arrow);
 }
 
 void ArrowGutter::draw(size_t row, std::optional<size_t> bright, StyledLine& line) const {

@@ -36,7 +36,8 @@ void read_events(Bytes file, Section table, u64 entry_size, Header& header) {
   while (in.remaining() >= entry_size) {
     const Attr attr = Attr::parse(in.bytes(entry_size - kSectionSize), header.swapped);
     const Section ids = Section::read(in);
-    if (!ids.fits(file) || (id_bytes += ids.size) > file.size())
+    id_bytes += ids.size;
+    if (!ids.fits(file) || id_bytes > file.size())
       fail("the ids of its events lie beyond its end");
     header.add_event(attr, read_ids(ByteReader(ids.of(file), header.swapped)));
   }
@@ -62,7 +63,8 @@ bool read_features(Bytes file, u64 table_offset, const std::array<u64, 4>& bits,
     if (!(bits[bit / 64] >> bit % 64 & 1)) continue;
     if (in.remaining() < kSectionSize) return false;
     const Section section = Section::read(in);
-    if (section.fits(file) && (total += section.size) <= 2 * file.size())
+    if (section.fits(file)) total += section.size;
+    if (section.fits(file) && total <= 2 * file.size())
       header.features[Feature{bit}].assign(section.of(file).begin(), section.of(file).end());
     else
       whole = false;

@@ -110,6 +110,7 @@ Extent read_extent(const symbols::Object& object, Definition definition, Finder&
   std::map<const Unit*, std::vector<DieRef>> by_unit;
   for (const DieRef copy : definition.copies) by_unit[copy.unit].push_back(copy);
   std::vector<std::vector<DieRef>> groups;
+  groups.reserve(by_unit.size());
   for (auto& [unit, copies] : by_unit) groups.push_back(std::move(copies));
   const std::string path = normal_path(definition.file->path());
   std::set<u32> certain;

@@ -24,9 +24,11 @@ constexpr u64 kDefaultPatienceSeconds = 20;
 // Loaded on first use: with libcurl and its dependencies it would double every start-up.
 struct Library {
   void* handle = dlopen(DEBUGINFOD_SONAME, RTLD_NOW | RTLD_LOCAL);
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a member's name
 #define BT_FUNCTION(name)             \
   decltype(&debuginfod_##name) name = \
       reinterpret_cast<decltype(name)>(handle ? dlsym(handle, "debuginfod_" #name) : nullptr)
+  // NOLINTEND(bugprone-macro-parentheses)
   BT_FUNCTION(begin);
   BT_FUNCTION(end);
   BT_FUNCTION(find_debuginfo);
@@ -92,9 +94,11 @@ Download fetch(const BuildId& id, std::string_view name, const Query& query) {
   if (!library().get_user_data) return {"", "debuginfod needs " DEBUGINFOD_SONAME};
   Download download;
   int result = -ETIME;
-  for (const BuildId& spelling : id.spellings())
-    if (!timed_out && (result = ask(query, spelling.bytes(), name, download.path)) != -ENOENT)
-      break;
+  for (const BuildId& spelling : id.spellings()) {
+    if (timed_out) break;
+    result = ask(query, spelling.bytes(), name, download.path);
+    if (result != -ENOENT) break;
+  }
   if (result == -ETIME) timed_out = true;
   if (result == -ETIME)
     download.failure = fmt::format("debuginfod did not answer within {} s", patience().count());

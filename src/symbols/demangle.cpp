@@ -11,7 +11,7 @@
 // table here keeps that file out. The bits are those of the enumeration in safe-ctype.h.
 extern "C" {
 extern const std::array<unsigned short, 256> _sch_istable;
-constinit const std::array<unsigned short, 256> _sch_istable = [] {
+constinit const std::array<unsigned short, 256> _sch_istable = []() noexcept {
   constexpr unsigned short kDigit = 0x4, kLower = 0x8, kUpper = 0x80, kHexDigit = 0x100;
   std::array<unsigned short, 256> table{};
   for (int i = 0; i < 10; ++i) table['0' + i] = kDigit | kHexDigit;

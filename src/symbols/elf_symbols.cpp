@@ -33,7 +33,8 @@ class PltReader {
     for (const ElfSection& section : file.sections()) {
       if (!(section.flags & SHF_ALLOC) || (section.type != SHT_RELA && section.type != SHT_REL))
         continue;
-      if ((total_size += section.stored.size()) > file.bytes().size()) break;  // they overlap
+      total_size += section.stored.size();
+      if (total_size > file.bytes().size()) break;  // they overlap
       const bool for_plt = section.name.ends_with("plt");
       for (const ElfRelocation& relocation : file.relocations(section)) {
         if (for_plt) lazy_slots_.push_back(relocation.offset);

@@ -153,7 +153,9 @@ class AnnotateCommand final : public Command {
     size_t next = 0;
     run_pipeline(
         [&](size_t slot) {
-          return next < functions.size() && (slots[slot].function = functions[next++]);
+          if (next == functions.size()) return false;
+          slots[slot].function = functions[next++];
+          return true;
         },
         [&](size_t slot) {
           print(annotator.annotate(*slots[slot].function), finder, slots[slot].text);
