@@ -11,7 +11,7 @@ NEWEST_PERF = Path(__file__).resolve().parents[1] / "tools" / "newest-perf"
 
 def run(backtrail: Path, work: Path) -> None:
     work = work.resolve()
-    perf = subprocess.run([NEWEST_PERF], check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+    perf = subprocess.check_output([NEWEST_PERF], text=True).strip()
     workloads = make_workloads(work)
 
     def seconds(*view: str) -> float:

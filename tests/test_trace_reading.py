@@ -46,7 +46,8 @@ def whole_run(code):
             pt.DISABLE]
 
 
-WHOLE_RUN = [">entry", "entry>work", "again>work", "again>work", "done>back", "back>other", "enter>"]
+WHOLE_RUN = [">entry", "entry>work", "again>work", "again>work", "done>back", "back>other",
+             "enter>"]
 
 
 @pytest.mark.parametrize("form", ["file", "pipe"])
