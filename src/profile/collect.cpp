@@ -4,6 +4,7 @@
 #include "profile/address_cache.h"
 #include "profile/call_chain.h"
 #include "profile/loops.h"
+#include "profile/place_cache.h"
 #include "profile/return_address.h"
 #include "profile/stack_sizes.h"
 #include "profile/trace_counts.h"
@@ -42,6 +43,14 @@ struct Caller {
   bool is_garbage = false;
 };
 
+// Then its files may not be needed at all. A failure comes again where the result is needed.
+bool is_remembered(const symbols::Object& object) noexcept try {
+  const std::optional<PlaceCache> cache = PlaceCache::of(object);
+  return cache && cache->exists();
+} catch (const std::exception&) {
+  return false;
+}
+
 class Collector {
  public:
   explicit Collector(Shared& shared)
@@ -69,6 +78,10 @@ class Collector {
                  static_cast<u32>(tallies_.size())});
     key_.insert(key_.end(), edges_.begin(), edges_.begin() + tallies_.size());
     if (options_.call_chains) add_chain(item, sample);
+    if (key_.size() == Stack::kHeaderWords) {
+      lone_samples_[{context, key_[1]}] += weight;
+      return;
+    }
     shared_.stacks.update(key_, [&](StackCounts& counts) {
       counts.weight += weight;
       if (!tallies_.empty()) counts.tallies.add(tallies_);
@@ -124,6 +137,9 @@ class Collector {
       profile.totals[event] += totals_[event];
       profile.branch_totals[event] += branch_totals_[event];
     }
+    for (const auto& [key, weight] : lone_samples_)
+      shared_.stacks.update(std::array{key.first, key.second, 0U},
+                            [&weight = weight](StackCounts& counts) { counts.weight += weight; });
     profile.runs.insert(profile.runs.end(), runs_.begin(), runs_.end());
     sizes.merge(stack_sizes_);
     profile.transfers.insert(profile.transfers.end(), transfers_.begin(), transfers_.end());
@@ -213,9 +229,11 @@ class Collector {
   // Inflating a large binary's DWARF is serial, and takes as long as reading all samples.
   void prepare(const symbols::Object& object) {
     if (!object.claim_preparation()) return;
-    if (options_.prepares_debug_info)
-      shared_.background.start([&object] { object.prepare_debug_info(); });
-    shared_.background.start([&object] { object.prepare_symbols(); });
+    shared_.background.start([&object, &shared = shared_]() noexcept {
+      if (shared.options.prepares_debug_info && is_remembered(object)) return;
+      shared.background.start([&object] { object.prepare_symbols(); });
+      if (shared.options.prepares_debug_info) object.prepare_debug_info();
+    });
   }
 
   u32 edge_of(const process::ThreadView& thread, u64 from, u64 to) {
@@ -252,6 +270,9 @@ class Collector {
   std::vector<Weight> totals_;
   std::vector<u64> branch_totals_;
   StackSizes stack_sizes_;
+  // Those without a chain or a history, by context and location. They repeat so often that the
+  // threads would keep taking the same rows of the shared table from each other.
+  absl::flat_hash_map<std::pair<u32, u32>, Weight> lone_samples_;
   absl::flat_hash_map<Transfer, u64> transfers_;
   std::vector<Run> runs_;
 
