@@ -23,7 +23,9 @@ struct LineSums {
   const source::File* file = nullptr;
   Weight total;
   std::vector<u32> locations;
-  std::map<std::pair<std::string_view, u32>, std::unique_ptr<Scope>> inlined;  // name, first line
+  std::vector<u64> branches;
+  // By their names in the debug information, and their first lines.
+  std::map<std::tuple<std::string_view, std::string_view, u32>, std::unique_ptr<Scope>> inlined;
 };
 
 using LineKey = std::pair<std::string, u32>;  // a normal path, or none
@@ -41,9 +43,7 @@ class AnnotationBuilder {
                     const SampledFunction& function)
       : annotator_(annotator), named_(named), finder_(finder), object_(*function.object) {
     annotation_.object = &object_;
-    root_.function = {.name = named.texts[function.name],
-                      .location = named.frames[function.frames[0]].location,
-                      .frame = function.frames[0]};
+    root_.function = {.name = named.texts[function.name], .frame = function.frames[0]};
     for (const u32 frame : function.frames) add(frame);
   }
 
@@ -52,9 +52,11 @@ class AnnotationBuilder {
                       [](const auto& copy) { return std::pair(copy.unit, copy.offset); });
     definition_.copies.erase(std::ranges::unique(definition_.copies).begin(),
                              definition_.copies.end());
+    find_ranges();
+    for (const AddressRange& range : annotation_.ranges)
+      for (const BranchSite& site : annotator_.branches_in(object_, range)) add_branch(site);
     add_text(source::extent_of(object_, definition_, finder_));
     annotation_.function = finished(root_);
-    find_ranges();
     return std::move(annotation_);
   }
 
@@ -87,8 +89,23 @@ class AnnotationBuilder {
       line.total += weight;
       line.locations.push_back(location);
       if (depth == 0) return;
-      scope = &inlined_at(line, place.first_frame + depth - 1, source_[depth - 1]);
+      scope = &inlined_at(line, source_[depth - 1], place.first_frame + depth - 1);
     }
+  }
+
+  // A branch that always goes the same way says nothing, unless the hardware has figures on it.
+  void add_branch(const BranchSite& site) {
+    if (site.kind != BranchKind::kConditional && !site.not_taken && !site.taken.timed &&
+        !site.mispredicted_share())
+      return;
+    annotation_.branches[site.address] = &site;
+    object_.frames_at(site.address, source_);
+    if (source_.empty()) source_.emplace_back();
+    size_t depth = annotation_.depth_in(source_);
+    LineSums* line = &line_of(root_, source_[depth]);
+    while (depth-- > 0)
+      line = &line_of(inlined_at(*line, source_[depth], std::nullopt), source_[depth]);
+    line->branches.push_back(site.address);
   }
 
   LineSums& line_of(Scope& scope, const SourceFrame& frame) {
@@ -98,17 +115,17 @@ class AnnotationBuilder {
     return line;
   }
 
-  Scope& inlined_at(LineSums& line, u32 number, const SourceFrame& source) {
-    const Frame& frame = named_.frames[number];
-    std::unique_ptr<Scope>& scope = line.inlined[{named_.texts[frame.function], frame.first_line}];
+  Scope& inlined_at(LineSums& line, const SourceFrame& source, std::optional<u32> frame) {
+    const symbols::dwarf::Function& function = source.function;
+    std::unique_ptr<Scope>& scope =
+        line.inlined[{function.name, function.linkage_name, function.first_line}];
     if (scope) return *scope;
-    const symbols::dwarf::SourceFile* file = source.function.file();
     scope = std::make_unique<Scope>();
-    scope->function = {.name = named_.texts[frame.function],
-                       .file = file ? &finder_.find(object_, *file) : nullptr,
-                       .first_line = frame.first_line,
-                       .location = frame.location,
-                       .frame = number};
+    scope->function = {
+        .name = frame ? named_.texts[named_.frames[*frame].function] : source::name_of(function),
+        .file = function.file() ? &finder_.find(object_, *function.file()) : nullptr,
+        .first_line = function.first_line,
+        .frame = frame};
     return *scope;
   }
 
@@ -134,6 +151,7 @@ class AnnotationBuilder {
   AnnotatedLine finished(LineSums& sums, u32 number) const {
     AnnotatedLine line{sums.file, number, true, sums.total,
                        annotator_.weight_through(sums.locations)};
+    line.branches = std::move(sums.branches);
     for (auto& [key, scope] : sums.inlined) line.inlined.push_back(finished(*scope));
     std::ranges::stable_sort(line.inlined, std::greater(), [](const AnnotatedFunction& function) {
       return std::pair(function.total.period, function.children.period);
@@ -143,15 +161,19 @@ class AnnotationBuilder {
 
   AnnotatedFunction finished(Scope& scope) const {
     scope.function.children = annotator_.weight_through(scope.locations);
-    for (auto& [key, sums] : scope.lines) scope.function.lines.push_back(finished(sums, key.second));
+    for (auto& [key, sums] : scope.lines)
+      scope.function.lines.push_back(finished(sums, key.second));
     return std::move(scope.function);
   }
 
   void find_ranges() {
-    for (const symbols::dwarf::DieRef copy : definition_.copies)
+    for (const symbols::dwarf::DieRef copy : definition_.copies) {
+      annotation_.copies.push_back(copy.offset);
       symbols::dwarf::Die(copy).for_each_range([this](u64 start, u64 end) {
         if (start < end) ranges_.insert({start, end});
       });
+    }
+    std::ranges::sort(annotation_.copies);
     std::vector<AddressRange>& merged = annotation_.ranges;
     for (const AddressRange& range : ranges_) {
       if (merged.empty() || range.start > merged.back().end) merged.push_back(range);
@@ -172,9 +194,20 @@ class AnnotationBuilder {
 
 }  // namespace
 
+size_t Annotation::depth_in(std::span<const SourceFrame> frames) const {
+  for (size_t depth = frames.size(); depth-- > 0;)
+    if (frames[depth].entry && std::ranges::binary_search(copies, frames[depth].entry.offset))
+      return depth;
+  return frames.size() - 1;
+}
+
 Annotator::Annotator(const Profile& profile, const Profile& named, source::Finder& finder,
                      const AnnotationOptions& options)
-    : profile_(profile), named_(named), finder_(finder), weights_(profile.locations.size()) {
+    : profile_(profile),
+      named_(named),
+      finder_(finder),
+      branches_(options.branches),
+      weights_(profile.locations.size()) {
   weigh_locations(options);
   list_functions();
 }
@@ -204,6 +237,17 @@ Weight Annotator::weight_through(std::span<const u32> locations) const {
       if (locations.size() == 1 || seen.insert(stack).second)
         weight += profile_.stacks[stack].weight();
   return weight;
+}
+
+std::span<const BranchSite> Annotator::branches_in(const symbols::Object& object,
+                                                   AddressRange range) const {
+  const auto first_from = [&](u64 address) {
+    return std::ranges::lower_bound(
+        branches_, std::pair(object.id(), address), {}, [](const BranchSite& site) {
+          return std::pair(site.place.object ? site.place.object->id() : UINT32_MAX, site.address);
+        });
+  };
+  return {first_from(range.start), first_from(range.end)};
 }
 
 void Annotator::list_functions() {

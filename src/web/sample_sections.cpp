@@ -131,7 +131,7 @@ void write_annotations(const Page& page, SharedTables& tables, JsonWriter& json)
   for (const analysis::Annotation& annotation : annotations) {
     if (annotation.function.lines.empty()) continue;
     write_function(annotation.function, tables, json);
-    const profile::Place& place = named.places[annotation.function.location];
+    const profile::Place& place = named.places[named.frames[*annotation.function.frame].location];
     json.member("object", tables.text(named.texts[place.object])).end_object();
   }
   json.end_array();
