@@ -70,5 +70,8 @@ find_package(GTest QUIET)
 if(GTest_FOUND)
   file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/*.cpp)
   add_executable(unit_tests EXCLUDE_FROM_ALL ${unit_tests})
-  target_link_libraries(unit_tests PRIVATE cli GTest::gtest_main)
+  target_link_libraries(unit_tests PRIVATE cli GTest::gtest_main fuzzed_binary fuzzed_lists
+                        fuzzed_recording)
+  set_source_files_properties(tests/unit/fuzz_reproducers_test.cpp PROPERTIES COMPILE_DEFINITIONS
+                              BACKTRAIL_REPRODUCERS="${CMAKE_SOURCE_DIR}/tests/fuzz/reproducers")
 endif()

@@ -95,6 +95,13 @@ def test_it_is_a_tar_file_of_only_what_was_hit(machine):
     assert not any("sources" in name for name in members())
 
 
+def test_sources_come_from_the_archive(machine):
+    machine.write()
+    backtrail("archive", *THERE)
+    shutil.rmtree("there")
+    assert "churn(first_of(&pair" in backtrail("annotate", "--stdio", "-i", ARCHIVE, "work").stdout
+
+
 def test_paths_cannot_climb_out(tmp_path):
     Path("a/b").mkdir(parents=True)
     shutil.copy(FIXTURES / "names_plain.c", "up.c")

@@ -196,6 +196,10 @@ def test_debuginfod(build, tmp_path, client):
         client(url)
         named.assert_same_frames(frames_by_address(), addresses, whole)
         assert not (tmp_path / "downloads" / idle.build_id).exists()
+        # The server reads the same folder, so the client is sent to another.
+        listing = backtrail("annotate", "--stdio", "--prefix", f"{tmp_path}/served=/gone", "work")
+        assert "churn(first_of(&pair" in listing.stdout
+        assert list((tmp_path / "downloads" / whole.build_id).glob("source*served.c"))
 
 
 def test_a_server_that_hangs_costs_one_time_out(build, whole, client, monkeypatch):
