@@ -182,6 +182,9 @@ def test_debuginfod(build, tmp_path, client):
     run("gcc", "-O2", "-g", tmp_path / "served/served.c", "-o", "whole")
     whole = Binary(tmp_path / "whole")
     split_debug_file(whole.path, "served/program", "served/program.debug")
+    # The server needs the source where it was compiled, so there it must look changed.
+    for name in ("program", "program.debug"):
+        os.utime(f"served/{name}", (time.time() - 9999,) * 2)
     idle = Binary(shutil.copy(build("names_other.c", "-g", "-shared"), tmp_path / "served"))
     recording = named.with_chains()
     recording.load(idle, path="/gone/idle.so")
@@ -196,8 +199,7 @@ def test_debuginfod(build, tmp_path, client):
         client(url)
         named.assert_same_frames(frames_by_address(), addresses, whole)
         assert not (tmp_path / "downloads" / idle.build_id).exists()
-        # The server reads the same folder, so the client is sent to another.
-        listing = backtrail("annotate", "--stdio", "--prefix", f"{tmp_path}/served=/gone", "work")
+        listing = backtrail("annotate", "--stdio", "work")
         assert "churn(first_of(&pair" in listing.stdout
         assert list((tmp_path / "downloads" / whole.build_id).glob("source*served.c"))
 
