@@ -11,7 +11,9 @@ constexpr size_t kMaxNameSize = 8192;
 // Larger members go to an unnamed file, whose pages the system can reclaim.
 constexpr size_t kLargestInMemory = size_t{32} << 20;
 
-std::string without_dot(const std::string& name) { return name.starts_with("./") ? name.substr(2) : name; }
+std::string without_dot(const std::string& name) {
+  return name.starts_with("./") ? name.substr(2) : name;
+}
 
 }  // namespace
 

@@ -51,7 +51,8 @@ std::string opposite(const std::string& name) {
 void OptionTable::toggle(char letter, std::string name, std::string help,
                          std::function<void(bool)> set) {
   const auto turn_on = [set](std::string_view) { set(true); };
-  add({letter, std::move(name), Kind::kFlag, "", std::move(help), turn_on, [set = std::move(set)] { set(false); }});
+  add({letter, std::move(name), Kind::kFlag, "", std::move(help), turn_on,
+       [set = std::move(set)] { set(false); }});
 }
 
 void OptionTable::flag(char letter, std::string name, std::string help, bool& target) {

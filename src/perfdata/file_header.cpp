@@ -37,8 +37,7 @@ void read_events(Bytes file, Section table, u64 entry_size, Header& header) {
     const Attr attr = Attr::parse(in.bytes(entry_size - kSectionSize), header.swapped);
     const Section ids = Section::read(in);
     id_bytes += ids.size;
-    if (!ids.fits(file) || id_bytes > file.size())
-      fail("the ids of its events lie beyond its end");
+    if (!ids.fits(file) || id_bytes > file.size()) fail("the ids of its events lie beyond its end");
     header.add_event(attr, read_ids(ByteReader(ids.of(file), header.swapped)));
   }
 }

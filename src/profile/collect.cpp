@@ -109,7 +109,8 @@ class Collector {
     add_total(of_branches ? trace_counts_->add_branches(slice, context, options_.transfer_ranges)
                           : trace_counts_->add_instructions(slice, context));
     // Annotation wants the branches beside the instructions.
-    if (!of_branches && options_.transfer_ranges) trace_counts_->add_branches(slice, context, false);
+    if (!of_branches && options_.transfer_ranges)
+      trace_counts_->add_branches(slice, context, false);
     if (options_.transfer_ranges) trace_counts_->add_runs(slice, context);
     if (trace_counts_->is_large()) drain_trace_counts();
   }
