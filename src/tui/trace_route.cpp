@@ -89,7 +89,7 @@ std::unique_ptr<Route> make_trace_route(Session& session, u32 frame) {
     return other.object == object &&
            (!goal || object->symbol_at(object->address_of(other.offset)) == goal);
   };
-  std::optional<TracedPath> path = find_traced_path(
+  std::optional<TracedPath> path = profile::find_traced_path(
       samples->trace(), session.event(),
       {session.plan().collect.filter, session.plan().analysis.covers_context, is_goal},
       session.progress());
