@@ -54,7 +54,10 @@ def capture(backtrail: Path, folder: str) -> str:
     run(*tmux, "new-session", "-d", backtrail, *REPORT, ";", "set", "status", "off", ";",
         "resize-window", "-x", str(COLUMNS), "-y", str(ROWS))
     try:
-        while "? keys" not in run(*tmux, "capture-pane", "-p"):
+        deadline = time.monotonic() + 30
+        while "? keys" not in run(*tmux, "capture-pane", "-p").splitlines()[-1]:
+            if time.monotonic() > deadline:
+                sys.exit("the UI did not come up")
             time.sleep(0.1)
         run(*tmux, "send-keys", *KEYS)
         time.sleep(1)

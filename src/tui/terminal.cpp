@@ -1,6 +1,7 @@
 #include "tui/terminal.h"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -56,6 +57,15 @@ attr_t attributes_of(Tone tone, bool colour) {
   const bool is_bold = tone == Tone::kTitle || tone == Tone::kArrow ||
                        (!colour && (tone == Tone::kHot || tone == Tone::kWarning));
   return is_bold ? A_BOLD : A_NORMAL;
+}
+
+// ncurses can lose a signal that comes while it starts, or while it handles the one before.
+bool has_missed_resize() {
+  winsize size{};
+  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || !is_term_resized(size.ws_row, size.ws_col))
+    return false;
+  clearok(curscr, true);
+  return resize_term(size.ws_row, size.ws_col) == OK;
 }
 
 std::optional<Key> mouse_key() {
@@ -148,11 +158,13 @@ std::optional<Key> Terminal::read_key(int milliseconds) const {
                                                {KEY_RESIZE, Key::kResize},
                                                {KEY_ENTER, Key::kEnter},
                                                {KEY_BACKSPACE, Key::kBackspace}};
+  if (has_missed_resize()) return Key{Key::kResize};
   wtimeout(stdscr, milliseconds);
   wint_t code = 0;
   const int kind = wget_wch(stdscr, &code);
   if (kind == OK) return Key{code == '\r' ? Key::kEnter : code == '\b' ? Key::kBackspace : code};
   if (kind != KEY_CODE_YES) return std::nullopt;
+  if (code == KEY_RESIZE) clearok(curscr, true);
   if (code == KEY_MOUSE) return mouse_key();
   for (const auto& [named, meaning] : kNamed)
     if (code == named) return Key{meaning};
