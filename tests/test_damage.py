@@ -93,6 +93,14 @@ def test_a_wrong_size_swallows_no_neighbour(recording, size):
     assert "skipped" in warning
 
 
+def test_garbage_that_looks_like_a_compressed_record_swallows_nothing(recording):
+    data = bytearray(recording.as_file())
+    places = spans(recording, data)
+    start = places[500][0]
+    struct.pack_into("QIHH", data, start, 0, perfdata.COMPRESSED, 0, places[550][0] - start - 8)
+    assert read(data)[0] == [number for number in range(1, COUNT + 1) if number != 500]
+
+
 def test_compressed_records_end_at_a_gap(recording):
     parts = [b"".join(recording.records[at:at + 400]) for at in (0, 400, 800)]
     first, second, third = (recording.compressed(part) for part in parts)

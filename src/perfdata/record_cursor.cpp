@@ -76,6 +76,10 @@ RecordCursor::Cut RecordCursor::try_cut(ByteStream& stream, Record& record,
     record.data = window.data();
   }
 
+  // Nothing in a compressed record can be checked, so it counts only where there are others.
+  if (searching && is_compressed(record) && !inflated_ && !awaits_frame_ &&
+      as_text(record.bytes()).substr(0, 20).find(kZstdMagic) == std::string_view::npos)
+    return Cut::kDamaged;
   const Bytes after = window.subspan(record.size);
   const bool is_last = after.size() < kRecordHeaderSize;
   if (searching)
