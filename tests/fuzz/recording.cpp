@@ -7,12 +7,23 @@
 #include "doctor/diagnose.h"
 #include "output/header_text.h"
 #include "profile/collect.h"
+#include "profile/resolved_places.h"
 #include "profile/symbolize.h"
 #include "targets.h"
 
 namespace bt::fuzz {
+namespace {
+
+void read_cached_places(Bytes input) try {
+  profile::ResolvedPlaces(input).serialize();
+} catch (const Error&) {
+  return;
+}
+
+}  // namespace
 
 void recording(Bytes input) {
+  read_cached_places(input);
   const FileDescriptor file(memfd_create("recording", MFD_CLOEXEC));
   if (!write_all(file.get(), input)) fail_errno("memfd");
   with_threads(1, [&] {
