@@ -246,6 +246,16 @@ def test_resizing_down_to_nothing(start, recorded):
         terminal.wait_for(lambda screen: text in screen and "q " in screen.splitlines()[29])
 
 
+def test_a_resize_mends_the_scrolling_region(start, recorded):
+    terminal = start("report")
+    with open(terminal.tmux("display", "-p", "#{pane_tty}").strip(), "w") as tty:
+        tty.write("\x1b[1;10r")
+    last_row = ["display", "-p", "#{scroll_region_lower}"]
+    terminal.wait_for(lambda _: terminal.tmux(*last_row) == "9\n")
+    os.kill(int(Path("pid").read_text()), signal.SIGWINCH)
+    terminal.wait_for(lambda _: terminal.tmux(*last_row) == "23\n")
+
+
 def test_no_colour_and_no_utf8(start, recorded):
     colours = r"\x1b\[(\d+;)*3[0-8]"
     assert re.search(colours, start("report").screen(styled=True))

@@ -51,7 +51,7 @@ class Application {
   void work(milliseconds patience, const std::function<void()>& task) {
     Canvas canvas = terminal_.blank_canvas();
     std::future<void> done = std::async(std::launch::async, [&] {
-      // ncurses handles these, and must do so on its own thread.
+      // These are for the thread that has the terminal.
       sigset_t signals;
       sigemptyset(&signals);
       sigaddset(&signals, SIGTSTP);

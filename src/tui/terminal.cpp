@@ -5,6 +5,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <clocale>
 #include <csignal>
 
@@ -59,13 +60,27 @@ attr_t attributes_of(Tone tone, bool colour) {
   return is_bold ? A_BOLD : A_NORMAL;
 }
 
-// ncurses can lose a signal that comes while it starts, or while it handles the one before.
-bool has_missed_resize() {
+// ncurses's own handler would change the size inside any call, where take_resize() cannot follow.
+std::atomic<bool> was_resized = false;
+
+void listen_for_resizes() {
+  struct sigaction action {};
+  action.sa_handler = [](int) { was_resized = true; };
+  sigaction(SIGWINCH, &action, nullptr);
+}
+
+bool take_resize() {
   winsize size{};
-  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || !is_term_resized(size.ws_row, size.ws_col))
-    return false;
+  const bool has_changed = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 &&
+                           is_term_resized(size.ws_row, size.ws_col) &&
+                           resize_term(size.ws_row, size.ws_col) == OK;
+  if (!was_resized.exchange(false) && !has_changed) return false;
+  // If the terminal grew just before ncurses set its scrolling region, that is now too small.
+  if (const std::string region = capability("csr"); !region.empty())
+    if (const char* whole = tiparm(region.c_str(), 0, getmaxy(stdscr) - 1))
+      write_all(STDOUT_FILENO, as_bytes(whole));
   clearok(curscr, true);
-  return resize_term(size.ws_row, size.ws_col) == OK;
+  return true;
 }
 
 std::optional<Key> mouse_key() {
@@ -96,6 +111,7 @@ Terminal::Terminal(bool colour) {
   rescue.sequence = capability("kmous").empty() ? "" : "\x1b[?1006;1000l";
   for (const char* name : {"sgr0", "cnorm", "rmkx", "rmcup"}) rescue.sequence += capability(name);
   handle_ending_signals(restore_and_die);
+  listen_for_resizes();
   screen_ = newterm(nullptr, stdout, keyboard_);
   if (!screen_) {
     std::fclose(keyboard_);
@@ -158,13 +174,12 @@ std::optional<Key> Terminal::read_key(int milliseconds) const {
                                                {KEY_RESIZE, Key::kResize},
                                                {KEY_ENTER, Key::kEnter},
                                                {KEY_BACKSPACE, Key::kBackspace}};
-  if (has_missed_resize()) return Key{Key::kResize};
+  if (take_resize()) return Key{Key::kResize};
   wtimeout(stdscr, milliseconds);
   wint_t code = 0;
   const int kind = wget_wch(stdscr, &code);
   if (kind == OK) return Key{code == '\r' ? Key::kEnter : code == '\b' ? Key::kBackspace : code};
   if (kind != KEY_CODE_YES) return std::nullopt;
-  if (code == KEY_RESIZE) clearok(curscr, true);
   if (code == KEY_MOUSE) return mouse_key();
   for (const auto& [named, meaning] : kNamed)
     if (code == named) return Key{meaning};
