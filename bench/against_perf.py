@@ -6,7 +6,6 @@ from workloads import SOURCE_LINES, newest_perf, recording
 
 JOBS = [
     (SOURCE_LINES, "jvm-dwarf"),
-    ("report --stdio", "jvm-dwarf"),
     ("report --stdio", "python-dwarf"),
     ("report --stdio", "python-fp"),
     ("report --stdio --no-inline --no-children -g none", "jvm-fp"),

@@ -9,7 +9,8 @@ from pathlib import Path
 from measure import ROUNDS, median, once, print_head, print_row
 from workloads import SOURCE_LINES, recording
 
-JOBS = [(SOURCE_LINES, "jvm-dwarf"), ("report --stdio", "python-dwarf"),
+JOBS = [(SOURCE_LINES, "jvm-dwarf"), ("report --stdio", "jvm-dwarf"),
+        ("report --stdio", "python-dwarf"),
         ("report --stdio", "jvm-fp"),
         ("report --stdio --no-inline --no-children -g none", "jvm-fp"),
         ("script --no-inline", "jvm-fp")]
@@ -46,14 +47,15 @@ def seconds_to_inflate(debug_file: Path) -> float:
 
 def run(backtrail: Path, work: Path) -> None:
     print_head("command", "recording", "reading the file", "inflating", "1 thread", "2 threads",
-               "gain", figures_from=2)
+               "gain", "memory", figures_from=2)
     for command, name in JOBS:
         data = recording(work, name)
         one, two = (median([backtrail, *command.split(), "-i", data, "-j", jobs]) for jobs in "12")
         inflating = ("-" if "--no-inline" in command else
                      f"{seconds_to_inflate(largest_debug_file(backtrail, data)):.2f} s")
         print_row(f"`{command}`", name, f"{median(['cat', data]).seconds:.2f} s", inflating,
-                  f"{one.seconds:.2f} s", f"{two.seconds:.2f} s", two.against(one))
+                  f"{one.seconds:.2f} s", f"{two.seconds:.2f} s", two.against(one),
+                  f"{two.megabytes:.0f} MB")
 
     print()
     print_head("jvm-dwarf, after a first run of the command with source lines", "cost",
