@@ -54,7 +54,10 @@ def capture(backtrail: Path, folder: str) -> str:
     run(*tmux, "new-session", "-d", backtrail, *REPORT, ";", "set", "status", "off", ";",
         "resize-window", "-x", str(COLUMNS), "-y", str(ROWS))
     try:
+        deadline = time.monotonic() + 10
         while "? keys" not in run(*tmux, "capture-pane", "-p"):
+            if time.monotonic() > deadline:
+                raise SystemExit("the report did not appear")
             time.sleep(0.1)
         run(*tmux, "send-keys", *KEYS)
         time.sleep(1)

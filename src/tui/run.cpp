@@ -31,6 +31,7 @@ class Application {
     while (!screens_.empty() && !terminal_.has_hung_up()) {
       if (const std::optional<Key> key = terminal_.read_key(typed_.empty() ? 500 : 0))
         typed_.push_back(*key);
+      if (typed_.empty() && !has_terminals_size(shown_)) typed_.push_back({Key::kResize});
       if (typed_.empty()) continue;
       const Key key = typed_.front();
       typed_.pop_front();
@@ -73,10 +74,16 @@ class Application {
     terminal_.show(shown_);
   }
 
+  // The size can change between making a canvas and showing it, with no key to say so.
+  bool has_terminals_size(const Canvas& canvas) const {
+    const Area now = terminal_.blank_canvas().area();
+    return now.height == canvas.area().height && now.width == canvas.area().width;
+  }
+
   void show_progress() {
     Canvas canvas = terminal_.blank_canvas();
     Area area = canvas.area();
-    if (area.height == shown_.area().height && area.width == shown_.area().width)
+    if (has_terminals_size(shown_))
       canvas = shown_;
     else
       canvas.put(area.take_top(1), StyledLine(" backtrail report"), true);
