@@ -34,6 +34,7 @@ def names_by_map(text, offsets):
 
 @pytest.mark.parametrize("saved", [
     str, str.rstrip, lambda text: text.replace("\n", "\r\n"), lambda text: "\ufeff" + text,
+    lambda text: text.replace("\n", "\r"),
     lambda text: text.replace("\n", " \t\n\n"), lambda text: "# no symbol\n12 zz x\n" + text,
     lambda text: re.sub(r"^\w+ \w+", lambda numbers: numbers[0].upper(), text, flags=re.M)])
 def test_perf_map_as_people_save_it(saved):

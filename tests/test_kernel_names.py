@@ -40,6 +40,7 @@ def upper_case_hex(text):
 
 @pytest.mark.parametrize("saved", [
     str, upper_case_hex, str.rstrip, lambda text: text.replace("\n", "\r\n"),
+    lambda text: text.replace("\n", "\r"),
     lambda text: "\ufeff" + text, lambda text: text.replace("\n", "  \n\n"),
     lambda text: "".join(reversed(text.splitlines(keepends=True)))])
 def test_kallsyms_as_people_save_it(saved):

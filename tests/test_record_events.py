@@ -59,6 +59,8 @@ def opened():
     "-e cycles --call-graph dwarf,4099",
     "-e branch-misses:ppp --call-graph fp,20 -i",
     "-e r20c4:u -c 400009",
+    "-e cycles,faults -k mono",
+    "-e cycles -k CLOCK_MONOTONIC_RAW",
     "-e LLC-load-misses,dTLB-stores:u,faults",
     "-e cpu/event=0x1c4,umask=0x20,inv,period=1009/upp",
     "-e cpu/loads,inv/p -d",

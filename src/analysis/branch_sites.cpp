@@ -169,11 +169,6 @@ class SiteFinder {
   absl::flat_hash_map<const symbols::Object*, ObjectSites> by_object_;
 };
 
-std::optional<double> ratio(u64 part, u64 whole) {
-  if (whole == 0) return std::nullopt;
-  return static_cast<double>(part) / static_cast<double>(whole);
-}
-
 }  // namespace
 
 BranchCounts& BranchCounts::operator+=(const BranchCounts& other) {
@@ -188,15 +183,15 @@ BranchCounts& BranchCounts::operator+=(const BranchCounts& other) {
 }
 
 std::optional<double> BranchCounts::taken_share() const {
-  return shows_not_taken ? ratio(taken.executions, executions()) : std::nullopt;
+  return shows_not_taken ? profile::ratio(taken.executions, executions()) : std::nullopt;
 }
 
 std::optional<double> BranchCounts::mispredicted_share() const {
-  return ratio(taken.mispredicted, taken.mispredicted + taken.predicted);
+  return profile::ratio(taken.mispredicted, taken.mispredicted + taken.predicted);
 }
 
 std::optional<double> BranchCounts::mean_trips() const {
-  return trips ? ratio(trips->iterations, trips->exits) : std::nullopt;
+  return trips ? profile::ratio(trips->iterations, trips->exits) : std::nullopt;
 }
 
 bool records_every_branch(const perfdata::Attr& attr) {

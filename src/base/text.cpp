@@ -1,5 +1,8 @@
 #include "base/text.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
@@ -54,6 +57,8 @@ std::string to_hex(Bytes bytes) {
   return hex;
 }
 
+std::string c_hex(u64 value) { return value ? fmt::format("{:#x}", value) : "0"; }
+
 std::string_view trim(std::string_view text) {
   while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
   while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
@@ -84,6 +89,14 @@ std::string_view take_line(std::string_view& text) {
   text.remove_prefix(std::min(end + 1, text.size()));
   if (line.ends_with('\r')) line.remove_suffix(1);
   return line;
+}
+
+std::string_view take_saved_line(std::string_view& text) {
+  const size_t end =
+      std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }) - text.begin();
+  std::string_view line = text.substr(0, end);
+  text.remove_prefix(std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
+  return take_line(line);
 }
 
 std::string_view take_word(std::string_view& text) {

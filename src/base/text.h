@@ -13,6 +13,8 @@ namespace bt {
 std::string printable(std::string_view text);
 
 std::string to_hex(Bytes bytes);
+// As printf's %#x, which gives 0 no prefix.
+std::string c_hex(u64 value);
 std::string_view trim(std::string_view text);
 std::string_view base_name(std::string_view path);
 // Without the last slash; empty when the path has none.
@@ -23,6 +25,8 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 
 // Takes the first line off `text`, without its line end or a byte order mark.
 std::string_view take_line(std::string_view& text);
+// The same for a file that a person may have saved, where a lone CR ends a line too.
+std::string_view take_saved_line(std::string_view& text);
 // Takes the first blank-separated word off `text`.
 std::string_view take_word(std::string_view& text);
 

@@ -32,7 +32,8 @@ void add_names(std::string_view list, Names& names) {
     const std::optional<std::string> text = read_regular_file(path);
     if (!text) fail_errno(path);
     for (std::string_view rest = *text; !rest.empty();)
-      if (const std::string_view line = trim(take_line(rest)); !line.empty()) names.emplace(line);
+      if (const std::string_view line = trim(take_saved_line(rest)); !line.empty())
+        names.emplace(line);
   }
 }
 

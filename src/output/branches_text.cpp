@@ -86,9 +86,7 @@ std::string target_label(const SourceBranch& branch) {
 void print_branches(const BranchesView& view, bool quiet, TextBuffer& out) {
   if (!quiet) {
     out.print("# Executions of branches: {}\n", view.executions);
-    if (view.is_made_in_software)
-      out << "# Branch stacks were made in software, and are time-weighted: not execution "
-             "counts.\n";
+    if (view.is_made_in_software) out << kSoftwareBranchesNote;
     if (view.is_exact) out << "# Every branch that was decoded of the trace is counted.\n";
     out << "#\n";
   }

@@ -8,6 +8,9 @@
 // How numbers read in every view. What is unknown reads "-".
 namespace bt::output {
 
+inline constexpr std::string_view kSoftwareBranchesNote =
+    "# Branch stacks were made in software, and are time-weighted: not execution counts.\n";
+
 inline double percent_of(u64 part, u64 whole) {
   return whole ? 100.0 * static_cast<double>(part) / static_cast<double>(whole) : 0;
 }

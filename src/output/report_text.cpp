@@ -63,8 +63,7 @@ void print_totals(const perfdata::Header& header, std::span<const u32> events,
   out.print("# Samples: {} of event{} '{}'\n# Event count (approx.): {}\n",
             abbreviated(total.samples), events.size() > 1 ? "s" : "",
             printable(events_name(header, events)), total.period);
-  if (header.events[events[0]].attr.has_software_branches())
-    out << "# Branch stacks were made in software, and are time-weighted: not execution counts.\n";
+  if (header.events[events[0]].attr.has_software_branches()) out << kSoftwareBranchesNote;
   out << "#\n";
 }
 

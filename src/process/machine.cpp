@@ -34,6 +34,12 @@ symbols::Search with_host(symbols::Search search, const perfdata::Header& header
 
 }  // namespace
 
+perfdata::CpuMode ThreadView::mode_of(u64 branch_end) const {
+  const Mapping* mapping = find_anywhere(branch_end);
+  const bool in_kernel = mapping ? mapping->object->identity().in_kernel() : branch_end >> 63;
+  return in_kernel ? perfdata::CpuMode::kKernel : perfdata::CpuMode::kUser;
+}
+
 Machine::Machine(const perfdata::Header& header, symbols::Search search)
     : objects_(with_host(std::move(search), header)) {
   for (const perfdata::BuildIdEntry& entry : header.build_ids) objects_.learn_build_id(entry);

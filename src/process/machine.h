@@ -33,6 +33,7 @@ struct ThreadView {
     const Mapping* mapping = user.find(address);
     return mapping ? mapping : kernel.find(address);
   }
+  perfdata::CpuMode mode_of(u64 branch_end) const;
 };
 
 // The recorded machine's threads and mappings, following the records in time order.

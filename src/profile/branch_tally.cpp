@@ -1,5 +1,7 @@
 #include "profile/branch_tally.h"
 
+#include "base/leb128.h"
+
 namespace bt::profile {
 namespace {
 
@@ -10,12 +12,6 @@ constexpr u64 T::*kFields[] = {&T::executions,       &T::predicted,        &T::t
                                &T::cycles,           &T::mispredicted,     &T::removed_loops,
                                &T::timed_iterations, &T::iteration_cycles, &T::aborts};
 constexpr size_t kMostBytes = 10 * (std::size(kFields) + 1);
-
-u8* write_number(u8* out, u64 value) {
-  for (; value >= 0x80; value >>= 7) *out++ = value | 0x80;
-  *out++ = value;
-  return out;
-}
 
 void add_next(ByteReader& in, BranchTally& tally) {
   for (u64 mask = in.uleb(); mask != 0; mask &= mask - 1)
@@ -39,9 +35,9 @@ void PackedTallies::add(std::span<BranchTally> tallies) {
     u64 mask = 0;
 #pragma GCC unroll 16
     for (size_t i = 0; i < std::size(kFields); ++i) mask |= u64{tally.*kFields[i] != 0} << i;
-    out = write_number(out, mask);
+    out = write_uleb(out, mask);
     for (; mask != 0; mask &= mask - 1)
-      out = write_number(out, tally.*kFields[std::countr_zero(mask)]);
+      out = write_uleb(out, tally.*kFields[std::countr_zero(mask)]);
   }
   bytes_.assign(scratch.data(), out);
 }

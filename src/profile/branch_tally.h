@@ -6,6 +6,12 @@
 
 namespace bt::profile {
 
+// Unknown without a whole.
+inline std::optional<double> ratio(u64 part, u64 whole) {
+  if (whole == 0) return std::nullopt;
+  return static_cast<double>(part) / static_cast<double>(whole);
+}
+
 // What was recorded about some executions of a branch. A figure that the hardware did not give
 // adds to no count, so that it shows as unknown and not as zero.
 struct BranchTally {
@@ -37,12 +43,6 @@ struct BranchTally {
   std::optional<double> mean_cycles() const { return ratio(cycles, timed); }
   std::optional<double> cycles_per_iteration() const {
     return ratio(iteration_cycles, timed_iterations);
-  }
-
- private:
-  static std::optional<double> ratio(u64 part, u64 whole) {
-    return whole ? std::optional(static_cast<double>(part) / static_cast<double>(whole))
-                 : std::nullopt;
   }
 };
 

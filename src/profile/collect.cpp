@@ -216,9 +216,7 @@ class Collector {
   }
 
   u32 locate_branch_end(const process::ThreadView& thread, u64 address) {
-    const process::Mapping* mapping = thread.find_anywhere(address);
-    const bool in_kernel = mapping ? mapping->object->identity().in_kernel() : address >> 63;
-    return intern(mapping, {address, in_kernel ? CpuMode::kKernel : CpuMode::kUser});
+    return intern(thread.find_anywhere(address), {address, thread.mode_of(address)});
   }
 
   u32 intern(const process::Mapping* mapping, const ChainFrame& frame) {

@@ -1,6 +1,7 @@
 #include "profile/resolved_places.h"
 
 #include "base/error.h"
+#include "base/leb128.h"
 
 namespace bt::profile {
 namespace {
@@ -9,10 +10,7 @@ constexpr TextId Frame::*kTexts[] = {&Frame::function, &Frame::path, &Frame::fil
                                      &Frame::line_owner};
 constexpr u32 Frame::*kNumbers[] = {&Frame::line, &Frame::first_line, &Frame::line_offset};
 
-void put(u64 number, std::string& out) {
-  for (; number >= 0x80; number >>= 7) out += static_cast<char>(number | 0x80);
-  out += static_cast<char>(number);
-}
+void put(u64 number, std::string& out) { write_uleb(std::back_inserter(out), number); }
 
 }  // namespace
 

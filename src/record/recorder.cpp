@@ -1,6 +1,7 @@
 #include "record/recorder.h"
 
 #include <algorithm>
+#include <ctime>
 
 #include "record/event_recorder.h"
 #include "record/events/event_parser.h"
@@ -107,6 +108,8 @@ void record_branch_trace(const std::vector<Event>& events, const RecordOptions& 
   if (needs_hardware)
     fail(
         "a trace in software has only user mode and no call chains: give -e branches:u, and no -g");
+  if (options.sampling.clock.value_or(CLOCK_MONOTONIC) != CLOCK_MONOTONIC)
+    fail("a trace in software has only the clock mono");
   translate::record_trace(options, target);
 }
 

@@ -17,11 +17,6 @@ using Role = Speller::Role;
 constexpr size_t kAddressWidth = 16;
 constexpr int kFlagsWidth = 21;
 
-bool is_in_kernel(const process::ThreadView& thread, u64 address) {
-  const process::Mapping* mapping = thread.find_anywhere(address);
-  return mapping ? mapping->object->identity().in_kernel() : address >> 63;
-}
-
 // perf unwinds nothing from there, not even the first frame.
 bool lacks_file(const process::Mapping* mapping) {
   return !mapping ||
@@ -97,7 +92,7 @@ bool SamplePrinter::covers_code(const process::ThreadView& thread, u64 address, 
 
 bool SamplePrinter::covers_levels(const process::ThreadView& thread, u64 from, u64 to) const {
   if (options_.levels == ScriptOptions::Levels::kBoth) return true;
-  return (is_in_kernel(thread, from) || is_in_kernel(thread, to)) ==
+  return (thread.mode_of(from) == CpuMode::kKernel || thread.mode_of(to) == CpuMode::kKernel) ==
          (options_.levels == ScriptOptions::Levels::kKernelOnly);
 }
 

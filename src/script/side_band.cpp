@@ -19,12 +19,10 @@ bool is_wanted(perfdata::RecordType type, const ScriptOptions& options) {
 }
 
 // As printf's %#x, which gives zero no prefix.
-std::string hex(u64 value) { return value ? fmt::format("{:#x}", value) : "0"; }
-
 void print_mmap(const Record& record, TextBuffer& out) {
   const auto mmap = perfdata::MmapRecord::parse(record);
-  out.print(" {}/{}: [{}({}) @ {}", mmap.pid, mmap.tid, hex(mmap.start), hex(mmap.length),
-            hex(mmap.file_offset));
+  out.print(" {}/{}: [{}({}) @ {}", mmap.pid, mmap.tid, c_hex(mmap.start), c_hex(mmap.length),
+            c_hex(mmap.file_offset));
   if (record.type() == kMmap) {
     out << (mmap.executable ? "]: x " : "]: r ") << printable(mmap.path);
     return;
@@ -86,7 +84,7 @@ void print_trace_error(const Record& record, TextBuffer& out) {
   const std::string_view message = as_text(in.rest());
   out.print(" instruction trace error type {} time {}", type, time / 1'000'000'000);
   if (time) out.print(".{:09}", time % 1'000'000'000);
-  out.print(" cpu {} pid {} tid {} ip {} code {}: {}\n", cpu, pid, tid, hex(address), code,
+  out.print(" cpu {} pid {} tid {} ip {} code {}: {}\n", cpu, pid, tid, c_hex(address), code,
             printable(message.substr(0, message.find('\0'))));
 }
 

@@ -261,10 +261,9 @@ ObjectFiles choose_among_builds(const ObjectIdentity& identity, const Search& se
       chosen = std::move(files);
   }
   if (possible == 1 && chosen.binary) return chosen;
-  return {
-      .refusal = fmt::format(
-          "{} builds ran under this path, and only `perf record --buildid-mmap` tells them apart",
-          ids.size())};
+  return {.refusal = fmt::format(
+              "{} builds ran under this path, and only `record --buildid-mmap` tells them apart",
+              ids.size())};
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ Kallsyms::Kallsyms(std::string text) : text_(std::move(text)) {
   std::string_view current_module;
   std::vector<Symbol>* symbols = nullptr;
   for (std::string_view rest = text_; !rest.empty();) {
-    std::string_view line = take_line(rest);
+    std::string_view line = take_saved_line(rest);
     const u64 address = parse_unsigned(take_word(line), 16).value_or(0);
     const std::string_view type = take_word(line);
     const std::string_view name = take_word(line);
@@ -57,7 +57,7 @@ void Kallsyms::add_symbols(std::string_view module, u64 shift, SymbolTable& tabl
 SymbolTable read_perf_map(std::string_view text) {
   SymbolTable table;
   for (std::string_view rest = text; !rest.empty();) {
-    std::string_view line = take_line(rest);
+    std::string_view line = take_saved_line(rest);
     const std::optional<u64> start = parse_unsigned(take_word(line), 16);
     const std::optional<u64> size = parse_unsigned(take_word(line), 16);
     if (start && size && !trim(line).empty()) table.add({trim(line), *start, *start + *size});

@@ -31,7 +31,6 @@ class Application {
     while (!screens_.empty() && !terminal_.has_hung_up()) {
       if (const std::optional<Key> key = terminal_.read_key(typed_.empty() ? 500 : 0))
         typed_.push_back(*key);
-      if (typed_.empty() && !has_terminals_size(shown_)) typed_.push_back({Key::kResize});
       if (typed_.empty()) continue;
       const Key key = typed_.front();
       typed_.pop_front();
@@ -74,7 +73,6 @@ class Application {
     terminal_.show(shown_);
   }
 
-  // The size can change between making a canvas and showing it, with no key to say so.
   bool has_terminals_size(const Canvas& canvas) const {
     const Area now = terminal_.blank_canvas().area();
     return now.height == canvas.area().height && now.width == canvas.area().width;

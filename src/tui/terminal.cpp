@@ -180,8 +180,6 @@ std::optional<Key> Terminal::read_key(int milliseconds) const {
   const int kind = wget_wch(stdscr, &code);
   if (kind == OK) return Key{code == '\r' ? Key::kEnter : code == '\b' ? Key::kBackspace : code};
   if (kind != KEY_CODE_YES) return std::nullopt;
-  // A terminal may have moved or dropped any of its text as its size changed.
-  if (code == KEY_RESIZE) clearok(curscr, TRUE);
   if (code == KEY_MOUSE) return mouse_key();
   for (const auto& [named, meaning] : kNamed)
     if (code == named) return Key{meaning};

@@ -44,9 +44,9 @@ class RecordCommand : public Command {
     declare_target(table);
     declare_output(table);
     table.unsupported(
-        "D:delay G:cgroup I:intr-regs k:clockid n:no-samples P:period R:raw-samples r:realtime "
+        "D:delay G:cgroup I:intr-regs n:no-samples P:period R:raw-samples r:realtime "
         "S:snapshot s:stat T:timestamp u:uid W:weight affinity aio all-cgroups all-kernel "
-        "all-user aux-sample buildid-mmap code-page-size control data-mmap data-page-size "
+        "all-user aux-sample code-page-size control data-mmap data-page-size "
         "debuginfod dry-run exclude-perf filter kcore kernel-callchains latency max-size "
         "mmap-flush namespaces no-bpf-event no-buffering num-thread-synthesize off-cpu "
         "off-cpu-thresh overwrite per-thread phys-data proc-map-timeout running-time "
@@ -81,6 +81,9 @@ class RecordCommand : public Command {
                 [&](std::string_view text) { sampling.period = to_count(text, 1, LLONG_MAX); });
     table.flag('d', "data", "Record data addresses", sampling.data_addresses);
     table.flag(0, "sample-cpu", "Record each sample's CPU", sampling.cpu);
+    table.value('k', "clockid", "CLOCK",
+                "Take times from mono, raw, real, boot or tai; a jitdump needs mono",
+                [&](std::string_view text) { sampling.clock = record::parse_clock(text); });
     table.toggle('g', "",
                  "Record call chains, by frame pointers unless --call-graph says otherwise",
                  [&](bool) {
@@ -152,6 +155,8 @@ class RecordCommand : public Command {
                  [&](bool on) { output.fill_build_id_cache = !on; });
     table.flag(0, "buildid-all", "List and cache binaries without samples too",
                output.all_build_ids);
+    table.toggle(0, "buildid-mmap", "Put the build id into each mapping's record (the default)",
+                 [&](bool on) { options_.sampling.build_ids_in_mappings = on; });
     table.flag('q', "quiet", "Print only errors and losses", output.quiet);
     table.flag('v', "verbose", "Print the attributes of each event opened", options_.verbose);
   }

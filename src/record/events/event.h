@@ -21,7 +21,6 @@ enum class OpenFlag : u8 {
   kMmapData = 17,
   kMmap2 = 23,
   kCommExec = 24,
-  kUseClockId = 25,
   kKsymbol = 29,
   kBpfEvent = 30,
   kBuildId = 34,

@@ -1,6 +1,8 @@
 #include "record/events/sampling.h"
 
 #include <algorithm>
+#include <cctype>
+#include <ctime>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -56,6 +58,25 @@ void parse_call_graph(std::string_view text, SamplingOptions& options) {
   }
 }
 
+i32 parse_clock(std::string_view text) {
+  // Those that perf_event_open(2) takes, under perf's long and short names.
+  constexpr std::pair<std::string_view, i32> kClocks[] = {{"monotonic", CLOCK_MONOTONIC},
+                                                          {"mono", CLOCK_MONOTONIC},
+                                                          {"monotonic_raw", CLOCK_MONOTONIC_RAW},
+                                                          {"raw", CLOCK_MONOTONIC_RAW},
+                                                          {"realtime", CLOCK_REALTIME},
+                                                          {"real", CLOCK_REALTIME},
+                                                          {"boottime", CLOCK_BOOTTIME},
+                                                          {"boot", CLOCK_BOOTTIME},
+                                                          {"tai", CLOCK_TAI}};
+  std::string name(text);
+  for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  if (name.starts_with("clock_")) name.erase(0, name.find('_') + 1);
+  for (const auto& [known, id] : kClocks)
+    if (name == known || name == std::to_string(id)) return id;
+  fail("'{}' is not a clock; there are: mono raw real boot tai", text);
+}
+
 u64 parse_branch_filter(std::string_view text) {
   u64 bits = 0;
   for (const std::string_view name : split(text, ",")) {
@@ -83,6 +104,8 @@ void apply_sampling(const SamplingOptions& options, perfdata::Attr& attr) {
         std::min(options.frequency.value_or(kDefaultFrequency), highest_frequency()));
   }
   set_flag(attr, AttrFlag::kSampleIdAll);
+  set_flag(attr, AttrFlag::kUseClockId, options.clock.has_value());
+  attr.clock_id = options.clock.value_or(0);
   attr.read_format = perfdata::read_format::kId | perfdata::read_format::kLost;
   attr.sample_type = field::kIp | field::kTid | field::kTime | field::kId;
   // With PERIOD, a software event would take a sample at every count.
@@ -108,9 +131,9 @@ void apply_sampling(const SamplingOptions& options, perfdata::Attr& attr) {
 
 void apply_tracking(const SamplingOptions& options, perfdata::Attr& attr) {
   using enum OpenFlag;
-  for (const OpenFlag flag :
-       {kMmap, kComm, kTask, kMmap2, kCommExec, kKsymbol, kBpfEvent, kBuildId})
+  for (const OpenFlag flag : {kMmap, kComm, kTask, kMmap2, kCommExec, kKsymbol, kBpfEvent})
     set_flag(attr, flag);
+  set_flag(attr, kBuildId, options.build_ids_in_mappings);
   set_flag(attr, kMmapData, options.data_addresses || options.call_graph == CallGraph::kDwarf);
 }
 
@@ -123,7 +146,9 @@ Event make_dummy_event(const perfdata::Attr& model) {
   event.attr.sample_type = model.sample_type & (field::kIp | field::kTid | field::kTime |
                                                 field::kAddr | field::kId | field::kCpu);
   event.attr.read_format = model.read_format;
+  event.attr.clock_id = model.clock_id;
   using enum AttrFlag;
+  set_flag(event.attr, kUseClockId, model.is(kUseClockId));
   for (const AttrFlag flag : {kExcludeKernel, kExcludeHypervisor, kSampleIdAll})
     set_flag(event.attr, flag);
   return event;

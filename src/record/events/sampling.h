@@ -18,10 +18,14 @@ struct SamplingOptions {
   u64 branch_filter = 0;  // a branch_sample_type; 0 for no branch stacks
   bool data_addresses = false;
   bool cpu = false;
+  bool build_ids_in_mappings = true;
+  std::optional<i32> clock;  // of the records' times; by default the kernel's own
 };
 
 // The argument of --call-graph.
 void parse_call_graph(std::string_view text, SamplingOptions& options);
+// The argument of -k.
+i32 parse_clock(std::string_view text);
 // The argument of -j.
 u64 parse_branch_filter(std::string_view text);
 // The filter's bits that choose kinds of branches, not levels or details.

@@ -18,7 +18,7 @@ void SampleQueue::push(u32 process, u32 thread, const perfdata::SampleToWrite& s
   }
   // Under the lock, so that no sample is older than a round that has been taken.
   timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  clock_gettime(attr_.clock_id, &now);
   const u64 time = now.tv_sec * u64{1'000'000'000} + now.tv_nsec;
   perfdata::RecordBuilder(attr_, records_).sample({process, thread, time, event_id_}, sample);
 }

@@ -12,7 +12,7 @@ class SampleQueue {
  public:
   SampleQueue(const perfdata::Attr& attr, u64 event_id) : attr_(attr), event_id_(event_id) {}
 
-  // Stamps the sample with CLOCK_MONOTONIC.
+  // Stamps the sample by the event's clock.
   void push(u32 process, u32 thread, const perfdata::SampleToWrite& sample);
   perfdata::ByteWriter take();
   u64 lost() const;

@@ -54,7 +54,9 @@ perfdata::Attr describe_event(const Event& asked, const RecordOptions& options) 
   attr.type = perfdata::EventType::kSoftware;
   attr.config = PERF_COUNT_SW_TASK_CLOCK;
   attr.sample_period = choose_period(asked, options);
-  apply_sampling(options.sampling, attr);
+  SamplingOptions sampling = options.sampling;
+  sampling.clock = sampling.clock.value_or(CLOCK_MONOTONIC);  // one that we can read too
+  apply_sampling(sampling, attr);
   attr.sample_type |= perfdata::field::kPeriod;
   attr.branch_sample_type = branch_kinds(attr.branch_sample_type) |
                             (attr.branch_sample_type & filter::kTypeSave) | filter::kUser |
@@ -68,8 +70,6 @@ perfdata::Attr describe_event(const Event& asked, const RecordOptions& options) 
 Event make_tracking_event(const perfdata::Attr& attr, const RecordOptions& options) {
   Event event = make_dummy_event(attr);
   apply_tracking(options.sampling, event.attr);
-  set_flag(event.attr, OpenFlag::kUseClockId);
-  event.attr.clock_id = CLOCK_MONOTONIC;
   return event;
 }
 
@@ -125,7 +125,6 @@ void record_branch_stacks(std::span<const Event> events, const RecordOptions& op
   EventSet tracking({make_tracking_event(attr, options)}, target.threads(), options);
   const std::vector<u64>& ids = tracking.events()[0].ids;
   attr.flags |= tracking.events()[0].attr.flags;
-  attr.clock_id = CLOCK_MONOTONIC;
   tracking.enable();
   perfdata::ByteWriter records;
   perfdata::RecordBuilder builder(attr, records);

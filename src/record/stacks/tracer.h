@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "record/lookahead/process_memory.h"
+#include "record/stacks/cpu_sharing.h"
 #include "record/stacks/interrupted_wait.h"
 #include "record/stacks/resume_guarantee.h"
 #include "record/stacks/thread_timer.h"
@@ -72,6 +73,7 @@ class Tracer {
   Target& target_;
   u64 period_ns_;
   OnSample on_sample_;
+  CpuSharing sharing_{std::chrono::nanoseconds(period_ns_)};
   std::map<pid_t, Thread> threads_;
   std::map<pid_t, std::weak_ptr<Process>> processes_;
   std::deque<Report> reports_;
