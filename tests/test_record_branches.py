@@ -156,6 +156,13 @@ def test_program_does_the_same(build, mode):
     assert result.stdout == run(program, mode).stdout
 
 
+def test_program_keeps_its_cpus_and_policy():
+    watch = ("import os; print({(os.sched_getscheduler(0), *os.sched_getaffinity(0),"
+             " sum(range(999))) for _ in range(20000)})")
+    command = ("/usr/bin/python3", "-c", watch)
+    assert record(*SOFTWARE, *command).stdout == run(*command).stdout
+
+
 def test_unprivileged_static_threaded_program_with_signals_blocked(build, perf):
     with unprivileged(behaviour(build, "-static")) as command:
         run(*command, *SOFTWARE, "./record_behaviour", "family")

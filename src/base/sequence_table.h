@@ -59,6 +59,13 @@ class SequenceTable {
     change(found->row->value);
   }
 
+  // For a sequence that is known to have no row yet, and to get no update. Not beside other
+  // threads.
+  Value& add_distinct(Sequence sequence) {
+    Shard& shard = shards_.front();
+    return shard.rows.emplace_back(Row{shard.store.keep(sequence), Value()}).value;
+  }
+
   // Ends the updates. The order of the rows depends on timing.
   std::vector<const Row*> finish() {
     std::vector<const Row*> rows;

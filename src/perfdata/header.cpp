@@ -24,6 +24,7 @@ void Header::add_event(const Attr& attr, std::vector<u64> ids) {
   event.attr = attr;
   event.name = attr.default_name();
   event.swapped = swapped;
+  event.ip_offset = offset_of(attr, kIp, kIdentifier);
   event.tid_offset = offset_of(attr, kTid, kIdentifier | kIp);
   event.time_offset = offset_of(attr, kTime, kIdentifier | kIp | kTid);
   if (attr.is(AttrFlag::kSampleIdAll))

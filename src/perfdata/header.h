@@ -28,6 +28,7 @@ struct Event {
   bool swapped = false;
 
   // Byte offsets from a sample's start, for ordering it without parsing it. 0 when absent.
+  u8 ip_offset = 0;
   u8 tid_offset = 0;
   u8 time_offset = 0;
   // The size of the sample identity that ends every other kernel record.

@@ -43,20 +43,21 @@ const Node* leaf(const Mapping& mapping, Arena& arena) {
 
 AddressSpace AddressSpace::with(const Mapping& mapping, Arena& arena) const {
   AddressSpace result = *this;
-  result.root_ = insert(root_, mapping, arena);
   result.version_ = ++arena.versions;
+  result.root_ = insert(root_, mapping, arena);
   return result;
 }
 
 AddressSpace AddressSpace::with_overlay(const Mapping& mapping, Arena& arena) const {
   AddressSpace result = *this;
-  result.overlay_ = insert(overlay_, mapping, arena);
   result.version_ = ++arena.versions;
+  result.overlay_ = insert(overlay_, mapping, arena);
   return result;
 }
 
-const Node* AddressSpace::insert(const Node* root, const Mapping& mapping, Arena& arena) {
+const Node* AddressSpace::insert(const Node* root, Mapping mapping, Arena& arena) {
   if (mapping.start >= mapping.end) return root;
+  mapping.serial = arena.versions;
   Mapping head;
   Mapping tail;
   if (const Mapping* first = find_in(root, mapping.start)) {

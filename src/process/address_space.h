@@ -16,6 +16,7 @@ struct Mapping {
   u64 offset = 0;  // of `start` within the object
   const symbols::Object* object = nullptr;
   bool executable = false;
+  u32 serial = 0;  // within one arena, equal only for the remains of one mapping; never 0 there
 
   bool contains(u64 address) const { return address - start < end - start; }
   u64 offset_of(u64 address) const { return address - start + offset; }
@@ -66,7 +67,7 @@ class AddressSpace {
     }
     return candidate && address < candidate->end ? candidate : nullptr;
   }
-  static const Node* insert(const Node* root, const Mapping& mapping, Arena& arena);
+  static const Node* insert(const Node* root, Mapping mapping, Arena& arena);
 
   const Node* root_ = nullptr;
   const Node* overlay_ = nullptr;

@@ -88,7 +88,9 @@ ThreadView Machine::view(i32 pid, i32 tid) {
 }
 
 Machine::Thread& Machine::thread(i32 pid, i32 tid) {
-  Thread& found = threads_[tid];
+  auto& [recent_tid, recent] = recent_threads_[static_cast<u32>(tid) % recent_threads_.size()];
+  if (!recent || recent_tid != tid) std::tie(recent_tid, recent) = std::pair(tid, &threads_[tid]);
+  Thread& found = *recent;
   if (found.space && (found.pid == pid || pid == -1 || tid <= 0)) [[likely]]
     return found;
   // New, or its number now belongs to another process.
@@ -163,7 +165,7 @@ void Machine::apply_kernel_mmap(const perfdata::MmapRecord& mmap) {
 void Machine::apply_fork(const perfdata::Record& record) {
   const auto fork = perfdata::TaskRecord::parse(record);
   const Thread parent = thread(fork.parent_pid, fork.parent_tid);
-  threads_.erase(fork.tid);
+  threads_[fork.tid] = {};
   Thread& child = thread(fork.pid, fork.tid);
   if (parent.named) {
     child.name = parent.name;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <set>
@@ -83,7 +84,8 @@ class Machine {
   ObjectTable objects_;
   AddressSpace::Arena arena_;
   AddressSpace kernel_;
-  std::unordered_map<i32, Thread> threads_;
+  std::unordered_map<i32, Thread> threads_;  // never erased
+  std::array<std::pair<i32, Thread*>, 64> recent_threads_{};
   std::multimap<u64, JitFeed> jit_feeds_;  // by the time of their next function
   std::set<const symbols::Object*> followed_;
   std::deque<ThreadName> names_;

@@ -116,7 +116,7 @@ void Recording::count_losses(const Record& record) {
 
 bool Recording::parse(const Item& item, Sample& sample) const {
   try {
-    sample = Sample::parse(item.record);
+    new (&sample) Sample(Sample::parse(item.record));  // an assignment would copy 300 bytes
   } catch (const Error&) {
     ++damaged_records_;
     return false;

@@ -39,6 +39,18 @@ struct Batch {
   std::vector<u64> made_records;  // from a trace
   // In place of items, if `whole_slices` was asked for and the trace's events allow it.
   const std::vector<trace::Slice>* slices = nullptr;
+
+  // For a loop that has come to `index`: starts fetching a later record into the processor's cache,
+  // and gives the address of a sample that is soon to come, or 0. It is good only as a hint.
+  u64 look_ahead(size_t index) const {
+    constexpr size_t kDistance = 8;
+    if (index + 2 * kDistance < items.size())
+      __builtin_prefetch(items[index + 2 * kDistance].record.data);
+    if (index + kDistance >= items.size() || !items[index + kDistance].is_sample()) return 0;
+    const perfdata::Record& record = items[index + kDistance].record;
+    const size_t offset = record.event->ip_offset;
+    return offset + 8 <= record.size ? load<u64>(record.data + offset, record.swapped) : 0;
+  }
 };
 
 struct StreamOptions {

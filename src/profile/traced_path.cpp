@@ -75,7 +75,7 @@ class PathFinder {
   std::optional<Context> chosen_;
   absl::flat_hash_map<i32, Thread> threads_;
   size_t kept_ = 0;
-  AddressCache<u32> cache_;
+  EdgeCache cache_;
   absl::flat_hash_map<Location, u32> locations_;
   absl::flat_hash_map<Edge, u32> edges_;
   std::vector<bool> is_goal_;  // by location

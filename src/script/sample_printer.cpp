@@ -16,6 +16,13 @@ using Role = Speller::Role;
 
 constexpr size_t kAddressWidth = 16;
 constexpr int kFlagsWidth = 21;
+constexpr size_t kMostFrameText = size_t{16} << 20;
+
+u32 variant_of(Fields fields, std::optional<CpuMode> mode, Role role) {
+  static_assert((kSpelling & 0x3f) == 0);
+  return (fields & kSpelling) | (mode ? static_cast<u32>(*mode) + 1 : 0) << 2 |
+         static_cast<u32>(role);
+}
 
 // perf unwinds nothing from there, not even the first frame.
 bool lacks_file(const process::Mapping* mapping) {
@@ -72,22 +79,41 @@ SharedByPrinters::SharedByPrinters(const profile::Recording& recording, const Sc
 }
 
 const Spelling& SamplePrinter::spell(const process::ThreadView& thread, u64 address, Fields fields,
-                                     std::optional<CpuMode> mode, Role role) {
-  const u64 variant =
-      (fields & kSpelling) | (mode ? static_cast<u64>(*mode) + 1 : 0) << 2 | static_cast<u64>(role);
-  return *spellings_.get(thread, address, variant, [&] {
-    const u64 inside = address - (role == Role::kReturnAddress);
-    return &shared_.speller.spell(mode ? thread.find(inside, *mode) : thread.find_anywhere(inside),
-                                  address, fields, role);
-  });
+                                     std::optional<CpuMode> mode) {
+  return *spellings_.get(
+      thread, address, variant_of(fields, mode, Role::kPlain),
+      [&] { return mode ? thread.find(address, *mode) : thread.find_anywhere(address); },
+      [&](const process::Mapping* mapping) {
+        return &shared_.speller.spell(mapping, address, fields, Role::kPlain);
+      });
+}
+
+std::string_view SamplePrinter::spell_frame(const process::ThreadView& thread,
+                                            const profile::ChainFrame& frame, Fields fields) {
+  // perf shows a caller that it unwound at the call's last byte, and others after the call.
+  const bool steps_back = frame.is_return_address && frame.was_unwound;
+  const u64 address = frame.address - steps_back;
+  const Role role = frame.is_return_address && !steps_back ? Role::kReturnAddress : Role::kFrame;
+  const Extent lines = frames_.get(
+      thread, address, variant_of(fields, frame.mode, role),
+      [&] { return thread.find(frame.address - frame.is_return_address, frame.mode); },
+      [&](const process::Mapping* mapping) {
+        const size_t start = frame_lines_.size();
+        for (const std::string& text : shared_.speller.spell(mapping, address, fields, role).frames)
+          (frame_lines_ << '\t').wide_hex(address) << text;
+        return Extent{static_cast<u32>(start), static_cast<u32>(frame_lines_.size() - start)};
+      });
+  return {frame_lines_.view().data() + lines.start, lines.size};
 }
 
 bool SamplePrinter::covers_code(const process::ThreadView& thread, u64 address, CpuMode mode) {
-  return covered_.get(thread, address, static_cast<u64>(mode), [&] {
-    return shared_.speller.covers(
-        mode == CpuMode::kUnknown ? thread.find_anywhere(address) : thread.find(address, mode),
-        address);
-  });
+  return covered_.get(
+      thread, address, static_cast<u32>(mode),
+      [&] {
+        return mode == CpuMode::kUnknown ? thread.find_anywhere(address)
+                                         : thread.find(address, mode);
+      },
+      [&](const process::Mapping* mapping) { return shared_.speller.covers(mapping, address); });
 }
 
 bool SamplePrinter::covers_levels(const process::ThreadView& thread, u64 from, u64 to) const {
@@ -193,12 +219,11 @@ void SamplePrinter::print_call_chain(const Item& item, const Sample& sample, Fie
   if (unwound != chain_.frames.end() && lacks_file(item.thread.user.find(unwound->address)))
     chain_.frames.erase(unwound, chain_.frames.end());
   for (const profile::ChainFrame& frame : chain_.frames) {
-    // perf shows a caller that it unwound at the call's last byte, and others after the call.
-    const bool steps_back = frame.is_return_address && frame.was_unwound;
-    const u64 address = frame.address - steps_back;
-    const Role role = frame.is_return_address && !steps_back ? Role::kReturnAddress : Role::kFrame;
-    for (const std::string& text : spell(item.thread, address, fields, frame.mode, role).frames)
-      (out << '\t').wide_hex(address) << text;
+    if (frame_lines_.size() > kMostFrameText) [[unlikely]] {
+      frames_.clear();
+      frame_lines_.truncate(0);
+    }
+    out << spell_frame(item.thread, frame, fields);
   }
 }
 

@@ -31,15 +31,27 @@ class SamplePrinter {
 
   // Prints nothing if a filter leaves the sample out.
   void print(const profile::Item& item, const perfdata::Sample& sample, Page& page);
+  // Announces the address of a sample that is soon to come.
+  void expect(u64 address) {
+    frames_.prefetch(address);
+    spellings_.prefetch(address);
+  }
 
  private:
+  struct Extent {
+    u32 start;
+    u32 size;
+  };
+
   bool passes(const profile::Item& item, const perfdata::Sample& sample, Fields fields);
   bool covers_code(const process::ThreadView& thread, u64 address, perfdata::CpuMode mode);
   bool covers_levels(const process::ThreadView& thread, u64 from, u64 to) const;
   // Without a mode, the address is looked for among both user and kernel mappings.
   const Spelling& spell(const process::ThreadView& thread, u64 address, Fields fields,
-                        std::optional<perfdata::CpuMode> mode = std::nullopt,
-                        Speller::Role role = Speller::Role::kPlain);
+                        std::optional<perfdata::CpuMode> mode = std::nullopt);
+  // Whole lines, which last until the next call.
+  std::string_view spell_frame(const process::ThreadView& thread, const profile::ChainFrame& frame,
+                               Fields fields);
 
   void print_branch(const profile::Item& item, const perfdata::Sample& sample, Fields fields,
                     TextBuffer& out);
@@ -57,6 +69,8 @@ class SamplePrinter {
   SharedByPrinters& shared_;
   const ScriptOptions& options_;
   profile::AddressCache<const Spelling*> spellings_;
+  profile::AddressCache<Extent> frames_;  // in frame_lines_
+  TextBuffer frame_lines_;
   profile::AddressCache<bool> covered_;
   profile::CallChain chain_;
 };

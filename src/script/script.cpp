@@ -21,7 +21,9 @@ void print_script(profile::Recording& recording, const ScriptOptions& options,
   const auto render = [&](const profile::Batch& batch, size_t slot) {
     SamplePrinter& printer = printers.local(shared);
     perfdata::Sample sample;
-    for (const profile::Item& item : batch.items) {
+    for (size_t i = 0; i < batch.items.size(); ++i) {
+      printer.expect(batch.look_ahead(i));
+      const profile::Item& item = batch.items[i];
       if (item.is_sample()) {
         if (!recording.parse(item, sample)) continue;
         printer.print(item, sample, pages[slot]);

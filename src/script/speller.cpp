@@ -75,29 +75,38 @@ const Spelling& Speller::spell(const process::Mapping* mapping, u64 address, Fie
   return shard.spellings.try_emplace(key, std::move(made)).first->second;
 }
 
-std::string Speller::spelled(std::string_view name) const {
-  if (name.empty()) return std::string(kUnknown);
-  return options_.demangle ? printable(symbols::demangle(name)) : printable(name);
+std::string_view Speller::spelled(std::string_view name, Parts& parts) const {
+  if (name.empty()) return kUnknown;
+  const auto [entry, is_new] = parts.names.try_emplace(std::pair(name.data(), name.size()));
+  if (is_new)
+    entry->second = options_.demangle ? printable(symbols::demangle(name)) : printable(name);
+  return entry->second;
 }
 
-std::string Speller::object_text(const symbols::Object* object, u64 offset, Fields fields) const {
-  if (!(fields & field::kDso)) return "";
-  if (!object) return fmt::format(" ({})", kUnknown);
-  const symbols::ObjectIdentity& identity = object->identity();
-  std::string path = identity.path;
-  if (identity.kind == Kind::kModule && !options_.kernel_path && !(fields & field::kDsoOffset) &&
-      !listed_modules_.contains(path))
-    path = object->short_name();
+std::string Speller::path_of(const symbols::Object& object, Fields fields) const {
+  const symbols::ObjectIdentity& identity = object.identity();
+  if (identity.kind == Kind::kKernel && options_.kernel_path && object.files().symbols)
+    return object.files().symbols->path();
   if (identity.kind == Kind::kKernel && !recorded_kernel_path_.empty())
-    path = recorded_kernel_path_;
-  if (identity.kind == Kind::kKernel && options_.kernel_path && object->files().symbols)
-    path = object->files().symbols->path();
-  if ((fields & field::kDsoOffset) && has_offsets(*object))
-    return fmt::format(" ({}+{:#x})", printable(path), offset);
-  return fmt::format(" ({})", printable(path));
+    return recorded_kernel_path_;
+  if (identity.kind == Kind::kModule && !options_.kernel_path && !(fields & field::kDsoOffset) &&
+      !listed_modules_.contains(identity.path))
+    return std::string(object.short_name());
+  return identity.path;
 }
 
-Spelling Speller::make(const symbols::Object* object, u64 offset, Fields fields, Role role) const {
+void Speller::add_object(const symbols::Object* object, u64 offset, Fields fields,
+                         Parts& parts) const {
+  if (!(fields & field::kDso)) return;
+  const auto [path, is_new] = parts.paths.try_emplace(std::pair(object, fields));
+  if (is_new) path->second = object ? printable(path_of(*object, fields)) : std::string(kUnknown);
+  parts.text << " (" << path->second;
+  if (object && (fields & field::kDsoOffset) && has_offsets(*object))
+    (parts.text << "+0x").hex(offset);
+  parts.text << ')';
+}
+
+Spelling Speller::make(const symbols::Object* object, u64 offset, Fields fields, Role role) {
   const bool wants_symbol = fields & field::kSymbol;
   const bool has_code = object && object->identity().kind != Kind::kMemory;
   const bool wants_line = (fields & field::kSourceLine) && has_code;
@@ -110,14 +119,7 @@ Spelling Speller::make(const symbols::Object* object, u64 offset, Fields fields,
                                               ? source_at(*object, address)
                                               : std::vector<SourceFrame>();
 
-  const auto name_text = [&](std::string_view name) {
-    std::string text = wants_symbol ? " " + spelled(name) : "";
-    if (wants_symbol && symbol && (fields & field::kSymbolOffset))
-      text += fmt::format("+{:#x}", address + back - symbol->start);
-    return text;
-  };
   Spelling spelling;
-  spelling.text = name_text(symbol ? symbol->name : "") + object_text(object, offset, fields);
   const size_t inlined = wants_inlines && symbol && !source.empty() ? source.size() - 1 : 0;
   if (wants_line && !source.empty()) spelling.line = line_text(source[inlined], options_);
   if (wants_line && spelling.line.empty()) {
@@ -127,22 +129,35 @@ Spelling Speller::make(const symbols::Object* object, u64 offset, Fields fields,
         fmt::format("{}[{:x}]", is_vmlinux ? "[kernel.vmlinux]" : printable(object->short_name()),
                     address + back);
   }
-  if (role == Role::kPlain) return spelling;
 
+  Parts& parts = parts_.local();
+  TextBuffer& text = parts.text;
+  const auto begin_with = [&](std::string_view name) {
+    text.truncate(0);
+    if (wants_symbol) text << ' ' << spelled(name, parts);
+    if (wants_symbol && symbol && (fields & field::kSymbolOffset))
+      (text << "+0x").hex(address + back - symbol->start);
+  };
   for (size_t i = 0; i < inlined; ++i) {
-    std::string text = name_text(name_of(source[i].function));
+    begin_with(name_of(source[i].function));
     if (wants_line) {
       const std::string line = line_text(source[i], options_);
-      text.append("\n  ").append(line.empty() ? "??:0" : line);
+      text << "\n  " << (line.empty() ? "??:0" : line);
     }
-    spelling.frames.push_back(text + " (inlined)\n");
+    spelling.frames.emplace_back((text << " (inlined)\n").view());
   }
-  spelling.frames.push_back(std::exchange(spelling.text, {}) +
-                            (spelling.line.empty() ? "" : "\n  " + spelling.line) + '\n');
+  begin_with(symbol ? symbol->name : "");
+  add_object(object, offset, fields, parts);
+  if (role == Role::kPlain) {
+    spelling.text = text.view();
+    return spelling;
+  }
+  if (!spelling.line.empty()) text << "\n  " << spelling.line;
+  spelling.frames.emplace_back((text << '\n').view());
   return spelling;
 }
 
-bool Speller::covers(const process::Mapping* mapping, u64 address) const {
+bool Speller::covers(const process::Mapping* mapping, u64 address) {
   const profile::CodeFilter& filter = options_.code;
   const symbols::Object* object = mapping ? mapping->object : nullptr;
   if (!filter.covers_object(object)) return false;
@@ -150,10 +165,11 @@ bool Speller::covers(const process::Mapping* mapping, u64 address) const {
   if (!object) return false;
   const u64 own_address = object->address_of(mapping->offset_of(address));
   const symbols::Symbol* symbol = object->symbol_at(own_address);
-  if (symbol && filter.covers_function(spelled(symbol->name))) return true;
+  Parts& parts = parts_.local();
+  if (symbol && filter.covers_function(spelled(symbol->name, parts))) return true;
   if (!options_.inlines) return false;
   return std::ranges::any_of(source_at(*object, own_address), [&](const SourceFrame& frame) {
-    return frame.inlined && filter.covers_function(spelled(name_of(frame.function)));
+    return frame.inlined && filter.covers_function(spelled(name_of(frame.function), parts));
   });
 }
 

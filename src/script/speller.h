@@ -1,9 +1,12 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/node_hash_map.h>
 
 #include <mutex>
 
+#include "base/per_thread.h"
+#include "base/text_buffer.h"
 #include "script/options.h"
 
 namespace bt::script {
@@ -26,7 +29,7 @@ class Speller {
   // `mapping` may be null. Only the fields of field::kSpelling count.
   const Spelling& spell(const process::Mapping* mapping, u64 address, Fields fields, Role role);
   // Whether the filter on code lets the address pass.
-  bool covers(const process::Mapping* mapping, u64 address) const;
+  bool covers(const process::Mapping* mapping, u64 address);
 
  private:
   using Key = std::tuple<const symbols::Object*, u64, Fields, Role>;
@@ -36,14 +39,24 @@ class Speller {
   };
   static constexpr size_t kShards = 64;
 
-  Spelling make(const symbols::Object* object, u64 offset, Fields fields, Role role) const;
-  std::string spelled(std::string_view name) const;
-  std::string object_text(const symbols::Object* object, u64 offset, Fields fields) const;
+  // One thread's texts that many addresses share.
+  struct Parts {
+    absl::flat_hash_map<std::pair<const char*, size_t>, std::string> names;
+    absl::flat_hash_map<std::pair<const symbols::Object*, Fields>, std::string> paths;
+    TextBuffer text;
+  };
+
+  Spelling make(const symbols::Object* object, u64 offset, Fields fields, Role role);
+  // Valid until the next call. `name` must last as long as its object.
+  std::string_view spelled(std::string_view name, Parts& parts) const;
+  std::string path_of(const symbols::Object& object, Fields fields) const;
+  void add_object(const symbols::Object* object, u64 offset, Fields fields, Parts& parts) const;
 
   const ScriptOptions& options_;
   std::string recorded_kernel_path_;                   // if the recorder had a vmlinux at hand
   std::set<std::string, std::less<>> listed_modules_;  // perf knows only these by their paths
   std::vector<Shard> shards_{kShards};
+  PerThread<Parts> parts_;
 };
 
 }  // namespace bt::script

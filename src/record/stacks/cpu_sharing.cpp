@@ -35,9 +35,8 @@ CpuSharing::CpuSharing(std::chrono::nanoseconds period)
                    CPU_COUNT(&allowed_) > 1 && sched_getscheduler(0) == SCHED_OTHER &&
                    can_return_from_idle()) {}
 
-void CpuSharing::follow(pid_t thread) {
+void CpuSharing::follow(pid_t thread, Clock::time_point now) {
   if (!is_possible_) return;
-  const Clock::time_point now = Clock::now();
   const Clock::duration full = kFullCreditInPeriods * period_;
   const Clock::duration gap = now - std::exchange(last_sample_, now);
   credit_ = std::min<Clock::duration>(full, credit_ + period_ * 3 / 2 + kUsualStop - gap);

@@ -18,18 +18,19 @@ namespace bt::record {
 // steadily, and only if it is allowed to change back. The program's threads are never touched.
 class CpuSharing {
  public:
+  using Clock = std::chrono::steady_clock;
+
   explicit CpuSharing(std::chrono::nanoseconds period);
   CpuSharing(const CpuSharing&) = delete;
   ~CpuSharing() { leave(); }
 
+  bool is_possible() const { return is_possible_; }
   // Just before a sampled thread resumes.
-  void follow(pid_t thread);
+  void follow(pid_t thread, Clock::time_point now = Clock::now());
   // On any other report: threads elsewhere must not wait for this CPU.
   void leave();
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   void join(int cpu);
   std::optional<int> cpu_of_thread();
 

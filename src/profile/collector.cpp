@@ -1,0 +1,169 @@
+#include "profile/collector.h"
+
+#include "profile/loops.h"
+#include "profile/trace_samples.h"
+
+namespace bt::profile {
+namespace {
+
+using perfdata::Sample;
+
+constexpr u32 kCycleBits = 0xffff << 4;
+
+}  // namespace
+
+Collector::Collector(SharedByCollectors& shared)
+    : shared_(shared),
+      options_(shared.options),
+      locator_(shared.options, shared.numbering, shared.background),
+      totals_(shared.recording.header().events.size()),
+      branch_totals_(totals_.size()) {}
+
+void Collector::add(const Batch& batch) {
+  Sample sample;
+  for (size_t i = 0; i < batch.items.size(); ++i) {
+    locator_.expect(batch.look_ahead(i));
+    const Item& item = batch.items[i];
+    if (item.is_sample() && shared_.recording.parse(item, sample)) add(item, sample);
+  }
+  if (batch.slices)
+    for (const trace::Slice& slice : *batch.slices) add(slice);
+}
+
+void Collector::add(const Item& item, const Sample& sample) {
+  if (!options_.filter.covers_moment(sample)) return;
+  const Weight weight{1, sample.period};
+  totals_[item.event->index] += weight;
+  const bool wants_branches = options_.branch_histories || options_.transfers;
+  if (wants_branches) read_branches(item, sample);
+  if (!options_.filter.covers_thread(sample, item.thread.name->text)) return;
+
+  const u32 context = locator_.context_of(*item.event, item.thread, sample);
+  const u32 location = locator_.locate(item.thread, {sample.ip, sample.cpu_mode()});
+  if (options_.transfers) add_transfers(context);
+  tallies_.clear();
+  if (options_.branch_histories) {
+    for (const u32 flags : flags_) tallies_.push_back(BranchTally::of({flags}));
+    remove_loops(edges_, tallies_);
+  }
+  key_.assign({context, location, static_cast<u32>(tallies_.size())});
+  key_.insert(key_.end(), edges_.begin(), edges_.begin() + tallies_.size());
+  if (options_.call_chains) {
+    shared_.chains.read(item, sample, chain_);
+    stack_sizes_.add(item.thread, sample.tid, chain_);
+    locator_.locate_chain(item.thread, chain_, key_);
+  }
+  if (key_.size() == Stack::kHeaderWords) return lone_samples_.add(context, location, weight);
+  shared_.stacks.update(key_, [&](StackCounts& counts) {
+    counts.weight += weight;
+    if (!tallies_.empty()) counts.tallies.add(tallies_);
+  });
+}
+
+void Collector::add(const trace::Slice& slice) {
+  const TraceSamples& samples = *shared_.recording.trace_samples();
+  const perfdata::Event& event = samples.counted_event();
+  const trace::Context& moment = slice.context;
+  const perfdata::SampleIdentity who{moment.pid, moment.tid, moment.cpu, moment.time};
+  if (!options_.filter.covers_moment(who)) return;
+  const bool of_branches = samples.exact() == TraceSamples::Exact::kBranches;
+  const auto add_total = [&](u64 count) {
+    totals_[event.index] += {count, count};
+    if (of_branches) branch_totals_[event.index] += count;
+  };
+  if (!options_.filter.covers_thread(who, slice.thread.name->text))
+    return add_total(of_branches ? slice.edges() : slice.instructions());
+
+  if (const process::Mapping* mapping = slice.thread.find_anywhere(slice.start))
+    locator_.prepare(*mapping->object);
+  if (!trace_counts_) trace_counts_.emplace(samples.trace());
+  const u32 context = locator_.context_of(event, slice.thread, who);
+  add_total(of_branches ? trace_counts_->add_branches(slice, context, options_.transfer_ranges)
+                        : trace_counts_->add_instructions(slice, context));
+  // Annotation wants the branches beside the instructions.
+  if (!of_branches && options_.transfer_ranges) trace_counts_->add_branches(slice, context, false);
+  if (options_.transfer_ranges) trace_counts_->add_runs(slice, context);
+  if (trace_counts_->is_large()) drain_trace_counts();
+}
+
+void Collector::drain_trace_counts() {
+  if (!trace_counts_) return;
+  const auto add_instruction = [&](const TraceCounts::Group& group, u64 address, u64 count) {
+    lone_samples_.add(group.context, locator_.locate_branch_end(group.thread, address),
+                      {count, count});
+  };
+  const auto add_branch = [&](const TraceCounts::Group& group, trace::Edge edge,
+                              trace::Edge previous, u64 count) {
+    const u32 before = previous.to ? locator_.edge_of(group.thread, previous.from, previous.to)
+                                   : Transfer::kNoEdge;
+    transfers_[{group.context, locator_.edge_of(group.thread, edge.from, edge.to), before}] +=
+        count;
+  };
+  const auto add_run = [&](const TraceCounts::Group& group, u64 start, u64 end, bool ends_in_branch,
+                           u64 count) {
+    runs_.push_back({locator_.locate_branch_end(group.thread, start),
+                     locator_.locate_branch_end(group.thread, end), ends_in_branch, count});
+  };
+  trace_counts_->drain({add_instruction, add_branch, add_run});
+}
+
+void Collector::read_branches(const Item& item, const Sample& sample) {
+  edges_.clear();
+  flags_.clear();
+  if (!item.record.event->attr.has_branch_history()) return;
+  for (size_t i = 0; i < sample.branches.size(); ++i) {
+    const perfdata::Branch branch = sample.branches[i];
+    if (branch.from == 0 && branch.to == 0) continue;
+    flags_.push_back(static_cast<u32>(branch.flags.bits));
+    edges_.push_back(locator_.edge_of(item.thread, branch.from, branch.to));
+  }
+  branch_totals_[item.event->index] += edges_.size();
+}
+
+void Collector::add_transfers(u32 context) {
+  const u32 kept_bits = options_.transfer_cycles ? UINT32_MAX : ~kCycleBits;
+  for (size_t i = 0; i < edges_.size(); ++i) {
+    const bool has_previous = options_.transfer_ranges && i + 1 < edges_.size();
+    ++transfers_[{context, edges_[i], has_previous ? edges_[i + 1] : Transfer::kNoEdge,
+                  flags_[i] & kept_bits}];
+  }
+}
+
+void Collector::add_counts_to(Profile& profile) const {
+  for (size_t event = 0; event < totals_.size(); ++event) {
+    profile.totals[event] += totals_[event];
+    profile.branch_totals[event] += branch_totals_[event];
+  }
+  profile.runs.insert(profile.runs.end(), runs_.begin(), runs_.end());
+  profile.transfers.insert(profile.transfers.end(), transfers_.begin(), transfers_.end());
+}
+
+Profile Collector::gather(SharedByCollectors& shared, PerThread<Collector>& collectors) {
+  std::vector<Collector*> busy;
+  collectors.for_each([&](Collector& collector) { busy.push_back(&collector); });
+  parallel_for(busy.size(), [&](size_t i) { busy[i]->drain_trace_counts(); });
+
+  Profile profile;
+  profile.recording = &shared.recording;
+  profile.totals.resize(shared.recording.header().events.size());
+  profile.branch_totals.resize(profile.totals.size());
+  StackSizes sizes;
+  LoneSamples lone;
+  for (Collector* collector : busy) {
+    collector->add_counts_to(profile);
+    sizes.merge(collector->stack_sizes_);
+    lone.merge(std::move(collector->lone_samples_));
+  }
+  lone.for_each([&](u32 context, u32 location, const Weight& weight) {
+    shared.stacks.add_distinct(std::array{context, location, 0U}).weight = weight;
+  });
+  profile.cut_stack_sizes = sizes.needed();
+  profile.contexts = shared.numbering.contexts.take();
+  profile.locations = shared.numbering.locations.take();
+  profile.edges = shared.numbering.edges.take();
+  for (const Stack::Row* row : shared.stacks.finish()) profile.stacks.emplace_back(row);
+  profile.stack_storage = std::move(shared.stacks);
+  return profile;
+}
+
+}  // namespace bt::profile
