@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/history_notes.h"
+#include "base/prefetch.h"
 
 namespace bt::analysis {
 namespace {
@@ -63,9 +64,8 @@ class TreeBuilder {
     group_of_path_.resize(paths.size());
     for (size_t i = 0; i < paths.size(); ++i) {
       const Path& ahead = paths[std::min(i + kLookAhead, paths.size() - 1)];
-      if (ahead.length > depth)
-        __builtin_prefetch(ahead.first + ahead.step * static_cast<i64>(depth));
-      __builtin_prefetch(ahead.weight);
+      if (ahead.length > depth) prefetch(ahead.first + ahead.step * static_cast<i64>(depth));
+      prefetch(ahead.weight);
       const Path& path = paths[i];
       if (path.length == depth) {
         ending += *path.weight;

@@ -9,6 +9,7 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <utility>
 
 #include "base/error.h"
 
@@ -94,13 +95,17 @@ std::optional<MappedMemory> map_regular_file(const std::string& path) {
 std::optional<std::string> read_regular_file(const std::string& path) {
   const FileDescriptor fd = open_regular_file(path);
   if (!fd) return std::nullopt;
+  constexpr size_t kLargest = size_t{1} << 30;
   std::string text;
+  if (struct stat status{};
+      fstat(fd.get(), &status) == 0 && std::cmp_less(status.st_size, kLargest))
+    text.reserve(status.st_size);
   char buffer[1 << 16];
   while (true) {
     const ssize_t count = read(fd.get(), buffer, sizeof buffer);
     if (count == 0) return text;
     if (count < 0 && errno != EINTR) return std::nullopt;
-    if (count > 0 && text.size() + count > size_t{1} << 30) {
+    if (count > 0 && text.size() + count > kLargest) {
       errno = EFBIG;
       return std::nullopt;
     }

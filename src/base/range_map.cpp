@@ -9,6 +9,8 @@ RangeMap::RangeMap(std::vector<Range> ranges) {
   std::erase_if(ranges, [](const Range& range) { return range.start >= range.end; });
   if (!std::ranges::is_sorted(ranges, {}, &Range::start))
     std::ranges::sort(ranges, {}, &Range::start);
+  starts_.reserve(2 * ranges.size());
+  values_.reserve(2 * ranges.size());
   std::priority_queue<std::pair<u32, u64>> open;  // value and end; ended ones leave lazily
   auto next = ranges.begin();
   while (next != ranges.end() || !open.empty()) {

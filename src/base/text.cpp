@@ -11,7 +11,9 @@ namespace {
 
 constexpr std::string_view kHexDigits = "0123456789abcdef";
 
-bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
+bool is_blank(char c) {
+  return static_cast<u8>(c) <= ' ' && (c == ' ' || c == '\t' || c == '\r' || c == '\n');
+}
 
 // The length of the printable character that starts `text`, or 0.
 size_t printable_length(std::string_view text) {
@@ -92,8 +94,14 @@ std::string_view take_line(std::string_view& text) {
 }
 
 std::string_view take_saved_line(std::string_view& text) {
-  const size_t end =
-      std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }) - text.begin();
+  // A piece at a time, since either character may be missing from the whole text.
+  constexpr size_t kPiece = 256;
+  size_t end = 0;
+  for (size_t length = kPiece; length == kPiece; end += length) {
+    const std::string_view piece = text.substr(end, kPiece);
+    const std::string_view line = piece.substr(0, piece.find('\n'));
+    length = std::min(line.size(), line.find('\r'));
+  }
   std::string_view line = text.substr(0, end);
   text.remove_prefix(std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
   return take_line(line);

@@ -1,6 +1,7 @@
 #include "perfdata/record_cursor.h"
 
 #include "base/error.h"
+#include "base/prefetch.h"
 #include "perfdata/credibility.h"
 
 namespace bt::perfdata {
@@ -64,6 +65,8 @@ RecordCursor::Cut RecordCursor::try_cut(ByteStream& stream, Record& record,
   window = stream.peek(record.size + wanted_after);
   if (window.size() < record.size) return Cut::kNeedsMore;
   record.data = window.data();
+  // Where a later header is, if the records are alike in size.
+  if (const size_t ahead = size_t{8} * record.size; ahead < window.size()) prefetch(&window[ahead]);
   if (const u64 payload = payload_size(record)) [[unlikely]] {
     if (payload > kMaxPayload) {
       if (!searching)

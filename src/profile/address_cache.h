@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "base/file.h"
+#include "base/prefetch.h"
 #include "process/machine.h"
 
 namespace bt::profile {
@@ -82,7 +83,7 @@ class MappingBoundCache {
   void make_room() {
     if (entries_.size() >= kMostEntries) return clear();
     const std::span<const Entry> old = entries_;
-    const MappedMemory old_memory = allocate(std::min(kMostEntries, old.size() * 8));
+    const MappedMemory old_memory = allocate(std::min(kMostEntries, old.size() * 4));
     for (const Entry& entry : old)
       if (entry.spaces != 0) find(entry.address, entry.variant) = entry;
   }
@@ -109,7 +110,8 @@ class AddressCache : public MappingBoundCache<Value, u32> {
         [&] { return make(mapping); });
   }
 
-  void prefetch(u64 address) { __builtin_prefetch(&this->home_of(address, 0)); }
+  // Announces a get() that is soon to come.
+  void expect(u64 address) { prefetch(&this->home_of(address, 0)); }
 };
 
 // The numbers of branches.

@@ -36,10 +36,15 @@ u32 Locator::context_of(const perfdata::Event& event, const process::ThreadView&
 
 void Locator::locate_chain(const process::ThreadView& thread, const CallChain& chain,
                            std::vector<u32>& key) {
+  const auto is_doubtful = [this](const ChainFrame& frame) {
+    return frame.is_return_address && !frame.was_unwound && options_.folds_garbage;
+  };
   CpuMode broken_in = CpuMode::kUnknown;
   bool ends_in_garbage = false;
+  for (const ChainFrame& frame : chain.frames)
+    is_doubtful(frame) ? callers_.expect(frame.address) : locations_.expect(frame.address);
   for (const ChainFrame& frame : chain.frames) {
-    if (!frame.is_return_address || frame.was_unwound || !options_.folds_garbage) {
+    if (!is_doubtful(frame)) {
       key.push_back(locate(thread, frame));
       ends_in_garbage = false;
       continue;

@@ -31,7 +31,7 @@ class Locator {
         [&](const process::Mapping* mapping) { return intern(mapping, frame); });
   }
   // Announces a locate() that is soon to come.
-  void expect(u64 address) { locations_.prefetch(address); }
+  void expect(u64 address) { locations_.expect(address); }
 
   // Appends the chain's locations to `key`, which must not be empty.
   void locate_chain(const process::ThreadView& thread, const CallChain& chain,

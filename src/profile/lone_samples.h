@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/prefetch.h"
 #include "profile/profile.h"
 
 namespace bt::profile {
@@ -8,11 +9,11 @@ namespace bt::profile {
 // threads would keep taking the same rows of a shared table from each other.
 class LoneSamples {
  public:
+  // It is counted a few calls later, when its row has been fetched.
   void add(u32 context, u32 location, const Weight& weight) {
     if (location >= firsts_.size()) firsts_.resize(location + 1);
-    First& first = firsts_[location];
-    if (first.context == kNone) first.context = context;
-    (first.context == context ? first.weight : others_[{context, location}]) += weight;
+    prefetch(&firsts_[location]);
+    count(std::exchange(waiting_[next_++ % waiting_.size()], {context, location, weight}));
   }
 
   void merge(LoneSamples other) {
@@ -23,24 +24,36 @@ class LoneSamples {
 
   // Calls `visit(context, location, weight)` once for each pair.
   template <class Visit>
-  void for_each(const Visit& visit) const {
-    for (u32 location = 0; location < firsts_.size(); ++location)
-      if (const First& first = firsts_[location]; first.context != kNone)
-        visit(first.context, location, first.weight);
+  void for_each(const Visit& visit) {
+    for (Row& row : waiting_) count(std::exchange(row, {}));
+    for (const Row& row : firsts_)
+      if (row.context != kNone) visit(row.context, row.location, row.weight);
     for (const auto& [key, weight] : others_) visit(key.first, key.second, weight);
   }
 
  private:
   static constexpr u32 kNone = UINT32_MAX;
 
-  // Most locations are met in one context only.
-  struct First {
+  struct Row {
     u32 context = kNone;
+    u32 location = 0;
     Weight weight;
   };
 
-  std::vector<First> firsts_;  // by location
+  void count(const Row& row) {
+    if (row.context == kNone) return;
+    Row& first = firsts_[row.location];
+    if (first.context == kNone)
+      first = row;
+    else
+      (first.context == row.context ? first.weight : others_[{row.context, row.location}]) +=
+          row.weight;
+  }
+
+  std::vector<Row> firsts_;  // by location: most are met in one context only
   absl::flat_hash_map<std::pair<u32, u32>, Weight> others_;
+  std::array<Row, 8> waiting_;
+  size_t next_ = 0;
 };
 
 }  // namespace bt::profile

@@ -10,6 +10,8 @@ using perfdata::Record;
 using perfdata::RecordType;
 using perfdata::Sample;
 
+constexpr size_t kFetchAhead = 16;  // records
+
 Recording::Recording(const std::string& path, symbols::Search search, const TraceChoice& choice)
     : reader_(path),
       order_(reader_),
@@ -37,9 +39,11 @@ void Recording::stream(const StreamOptions& options, Progress& progress,
     Batch& batch = batches[slot];
     batch.items.clear();
     if (!next_records(batch.records)) return false;
-    for (const Record& record : batch.records.records) {
+    const std::vector<Record>& records = batch.records.records;
+    for (size_t i = 0; i < records.size(); ++i) {
+      if (i + kFetchAhead < records.size()) prefetch(records[i + kFetchAhead].body().rest().data());
       try {
-        add_items(record, options, batch);
+        add_items(records[i], options, batch);
       } catch (const Error&) {
         ++damaged_records_;
       }

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/prefetch.h"
 #include "base/progress.h"
 #include "perfdata/sample.h"
 #include "perfdata/throttling.h"
@@ -44,8 +45,7 @@ struct Batch {
   // and gives the address of a sample that is soon to come, or 0. It is good only as a hint.
   u64 look_ahead(size_t index) const {
     constexpr size_t kDistance = 8;
-    if (index + 2 * kDistance < items.size())
-      __builtin_prefetch(items[index + 2 * kDistance].record.data);
+    if (index + 2 * kDistance < items.size()) prefetch(items[index + 2 * kDistance].record.data);
     if (index + kDistance >= items.size() || !items[index + kDistance].is_sample()) return 0;
     const perfdata::Record& record = items[index + kDistance].record;
     const size_t offset = record.event->ip_offset;

@@ -33,11 +33,12 @@ class SamplePrinter {
   void print(const profile::Item& item, const perfdata::Sample& sample, Page& page);
   // Announces the address of a sample that is soon to come.
   void expect(u64 address) {
-    frames_.prefetch(address);
-    spellings_.prefetch(address);
+    frames_.expect(address);
+    spellings_.expect(address);
   }
 
  private:
+  // Whole lines in frame_lines_.
   struct Extent {
     u32 start;
     u32 size;
@@ -49,9 +50,8 @@ class SamplePrinter {
   // Without a mode, the address is looked for among both user and kernel mappings.
   const Spelling& spell(const process::ThreadView& thread, u64 address, Fields fields,
                         std::optional<perfdata::CpuMode> mode = std::nullopt);
-  // Whole lines, which last until the next call.
-  std::string_view spell_frame(const process::ThreadView& thread, const profile::ChainFrame& frame,
-                               Fields fields);
+  Extent spell_frame(const process::ThreadView& thread, const profile::ChainFrame& frame,
+                     Fields fields);
 
   void print_branch(const profile::Item& item, const perfdata::Sample& sample, Fields fields,
                     TextBuffer& out);
@@ -69,10 +69,11 @@ class SamplePrinter {
   SharedByPrinters& shared_;
   const ScriptOptions& options_;
   profile::AddressCache<const Spelling*> spellings_;
-  profile::AddressCache<Extent> frames_;  // in frame_lines_
+  profile::AddressCache<Extent> frames_;
   TextBuffer frame_lines_;
   profile::AddressCache<bool> covered_;
   profile::CallChain chain_;
+  std::vector<Extent> extents_;
 };
 
 }  // namespace bt::script

@@ -68,18 +68,25 @@ const Spelling& Speller::spell(const process::Mapping* mapping, u64 address, Fie
   {
     const std::scoped_lock lock(shard.mutex);
     if (const auto found = shard.spellings.find(key); found != shard.spellings.end())
-      return found->second;
+      return *found->second;
   }
-  Spelling made = make(object, std::get<u64>(key), fields, role);
+  const Spelling& made = make(object, std::get<u64>(key), fields, role);
   const std::scoped_lock lock(shard.mutex);
-  return shard.spellings.try_emplace(key, std::move(made)).first->second;
+  return *shard.spellings.try_emplace(key, &made).first->second;
+}
+
+std::string_view Speller::Parts::keep(std::string_view made) {
+  if (made.empty()) return {};
+  char* copy = static_cast<char*>(memory.allocate(made.size(), 1));
+  return {copy, made.copy(copy, made.size())};
 }
 
 std::string_view Speller::spelled(std::string_view name, Parts& parts) const {
   if (name.empty()) return kUnknown;
   const auto [entry, is_new] = parts.names.try_emplace(std::pair(name.data(), name.size()));
   if (is_new)
-    entry->second = options_.demangle ? printable(symbols::demangle(name)) : printable(name);
+    entry->second =
+        parts.keep(options_.demangle ? printable(symbols::demangle(name)) : printable(name));
   return entry->second;
 }
 
@@ -106,7 +113,7 @@ void Speller::add_object(const symbols::Object* object, u64 offset, Fields field
   parts.text << ')';
 }
 
-Spelling Speller::make(const symbols::Object* object, u64 offset, Fields fields, Role role) {
+const Spelling& Speller::make(const symbols::Object* object, u64 offset, Fields fields, Role role) {
   const bool wants_symbol = fields & field::kSymbol;
   const bool has_code = object && object->identity().kind != Kind::kMemory;
   const bool wants_line = (fields & field::kSourceLine) && has_code;
@@ -119,18 +126,20 @@ Spelling Speller::make(const symbols::Object* object, u64 offset, Fields fields,
                                               ? source_at(*object, address)
                                               : std::vector<SourceFrame>();
 
-  Spelling spelling;
+  Parts& parts = parts_.local();
+  std::pmr::polymorphic_allocator<> allocator(&parts.memory);
+  Spelling& spelling = *allocator.new_object<Spelling>();
   const size_t inlined = wants_inlines && symbol && !source.empty() ? source.size() - 1 : 0;
-  if (wants_line && !source.empty()) spelling.line = line_text(source[inlined], options_);
+  if (wants_line && !source.empty())
+    spelling.line = parts.keep(line_text(source[inlined], options_));
   if (wants_line && spelling.line.empty()) {
     const bool is_vmlinux =
         object->identity().kind == Kind::kKernel && !recorded_kernel_path_.empty();
-    spelling.line =
+    spelling.line = parts.keep(
         fmt::format("{}[{:x}]", is_vmlinux ? "[kernel.vmlinux]" : printable(object->short_name()),
-                    address + back);
+                    address + back));
   }
 
-  Parts& parts = parts_.local();
   TextBuffer& text = parts.text;
   const auto begin_with = [&](std::string_view name) {
     text.truncate(0);
@@ -138,22 +147,25 @@ Spelling Speller::make(const symbols::Object* object, u64 offset, Fields fields,
     if (wants_symbol && symbol && (fields & field::kSymbolOffset))
       (text << "+0x").hex(address + back - symbol->start);
   };
+  begin_with(symbol ? symbol->name : "");
+  add_object(object, offset, fields, parts);
+  if (role == Role::kPlain) {
+    spelling.text = parts.keep(text.view());
+    return spelling;
+  }
+
+  auto* frames = allocator.allocate_object<std::string_view>(inlined + 1);
+  spelling.frames = {frames, inlined + 1};
+  if (!spelling.line.empty()) text << "\n  " << spelling.line;
+  frames[inlined] = parts.keep((text << '\n').view());
   for (size_t i = 0; i < inlined; ++i) {
     begin_with(name_of(source[i].function));
     if (wants_line) {
       const std::string line = line_text(source[i], options_);
       text << "\n  " << (line.empty() ? "??:0" : line);
     }
-    spelling.frames.emplace_back((text << " (inlined)\n").view());
+    frames[i] = parts.keep((text << " (inlined)\n").view());
   }
-  begin_with(symbol ? symbol->name : "");
-  add_object(object, offset, fields, parts);
-  if (role == Role::kPlain) {
-    spelling.text = text.view();
-    return spelling;
-  }
-  if (!spelling.line.empty()) text << "\n  " << spelling.line;
-  spelling.frames.emplace_back((text << '\n').view());
   return spelling;
 }
 

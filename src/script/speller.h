@@ -1,8 +1,8 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/container/node_hash_map.h>
 
+#include <memory_resource>
 #include <mutex>
 
 #include "base/per_thread.h"
@@ -11,12 +11,12 @@
 
 namespace bt::script {
 
-// What is printed after an address.
+// What is printed after an address. It lasts as long as the Speller.
 struct Spelling {
-  std::string text;  // such as " main+0x25 (/bin/ls)"
-  std::string line;  // such as "ls.c:12"; empty if not asked for, or outside any file
+  std::string_view text;  // such as " main+0x25 (/bin/ls)"
+  std::string_view line;  // such as "ls.c:12"; empty if not asked for, or outside any file
   // In a call chain: the text and line of each inlined function and then of the outer one.
-  std::vector<std::string> frames;
+  std::span<const std::string_view> frames;
 };
 
 // Spells addresses as perf does, each only once. Serves all threads.
@@ -35,19 +35,22 @@ class Speller {
   using Key = std::tuple<const symbols::Object*, u64, Fields, Role>;
   struct alignas(64) Shard {
     std::mutex mutex;
-    absl::node_hash_map<Key, Spelling> spellings;
+    absl::flat_hash_map<Key, const Spelling*> spellings;
   };
   static constexpr size_t kShards = 64;
 
   // One thread's texts that many addresses share.
   struct Parts {
-    absl::flat_hash_map<std::pair<const char*, size_t>, std::string> names;
+    absl::flat_hash_map<std::pair<const char*, size_t>, std::string_view> names;
     absl::flat_hash_map<std::pair<const symbols::Object*, Fields>, std::string> paths;
     TextBuffer text;
+    std::pmr::monotonic_buffer_resource memory;  // of its spellings
+
+    std::string_view keep(std::string_view made);
   };
 
-  Spelling make(const symbols::Object* object, u64 offset, Fields fields, Role role);
-  // Valid until the next call. `name` must last as long as its object.
+  const Spelling& make(const symbols::Object* object, u64 offset, Fields fields, Role role);
+  // `name` must last as long as its object.
   std::string_view spelled(std::string_view name, Parts& parts) const;
   std::string path_of(const symbols::Object& object, Fields fields) const;
   void add_object(const symbols::Object* object, u64 offset, Fields fields, Parts& parts) const;

@@ -147,7 +147,9 @@ void add_elf_symbols(const ElfFile& file, SymbolTable& table) {
   for (const u32 type : {SHT_SYMTAB, SHT_DYNSYM}) {
     const auto list = std::ranges::find(file.sections(), type, &ElfSection::type);
     if (list == file.sections().end()) continue;
-    for (const ElfSymbol& symbol : file.symbols(*list)) {
+    const std::vector<ElfSymbol> symbols = file.symbols(*list);
+    table.reserve(symbols.size() + symbols.size() / 8);  // with room for the other lists
+    for (const ElfSymbol& symbol : symbols) {
       if (symbol.section == SHN_UNDEF || symbol.section >= file.sections().size()) continue;
       const ElfSection& section = file.sections()[symbol.section];
       if (!names_something(symbol, section)) continue;

@@ -17,7 +17,7 @@ bool is_code_or_data(std::string_view type) {
 
 Kallsyms::Kallsyms(std::string text) : text_(std::move(text)) {
   std::string_view current_module;
-  std::vector<Symbol>* symbols = nullptr;
+  std::deque<Line>* symbols = nullptr;
   for (std::string_view rest = text_; !rest.empty();) {
     std::string_view line = take_saved_line(rest);
     const u64 address = parse_unsigned(take_word(line), 16).value_or(0);
@@ -28,29 +28,28 @@ Kallsyms::Kallsyms(std::string text) : text_(std::move(text)) {
     if (!symbols || module != current_module) symbols = &modules_[current_module = module];
     symbols->push_back({name, address});
   }
+  for (auto& [module, lines] : modules_)
+    if (!std::ranges::is_sorted(lines, {}, &Line::address))
+      std::ranges::stable_sort(lines, {}, &Line::address);
 }
 
 u64 Kallsyms::address_of(std::string_view name) const {
   const auto kernel = modules_.find("");
   if (kernel == modules_.end()) return 0;
-  const auto found = std::ranges::find(kernel->second, name, &Symbol::name);
-  return found == kernel->second.end() ? 0 : found->start;
+  const auto found = std::ranges::find(kernel->second, name, &Line::name);
+  return found == kernel->second.end() ? 0 : found->address;
 }
 
 void Kallsyms::add_symbols(std::string_view module, u64 shift, SymbolTable& table) const {
   const auto found = modules_.find(module);
   if (found == modules_.end()) return;
-  std::vector<Symbol> symbols = found->second;
-  if (!std::ranges::is_sorted(symbols, {}, &Symbol::start))
-    std::ranges::stable_sort(symbols, {}, &Symbol::start);
+  const std::deque<Line>& lines = found->second;
+  table.reserve(lines.size());
   // The list has no sizes: each symbol runs to the next, so the last name of an address wins.
-  for (size_t i = 0; i < symbols.size(); ++i) {
-    Symbol& symbol = symbols[i];
-    const bool last = i + 1 == symbols.size();
-    symbol.end =
-        last ? (symbol.start + 2 * kPageSize - 1) & ~(kPageSize - 1) : symbols[i + 1].start;
-    if (symbol.start < symbol.end)
-      table.add({symbol.name, symbol.start + shift, symbol.end + shift});
+  for (auto line = lines.begin(); line != lines.end(); ++line) {
+    const u64 end = line + 1 == lines.end() ? (line->address + 2 * kPageSize - 1) & ~(kPageSize - 1)
+                                            : line[1].address;
+    if (line->address < end) table.add({line->name, line->address + shift, end + shift});
   }
 }
 

@@ -22,8 +22,13 @@ class Kallsyms {
   void add_symbols(std::string_view module, u64 shift, SymbolTable& table) const;
 
  private:
+  struct Line {
+    std::string_view name;
+    u64 address;
+  };
+
   std::string text_;
-  std::map<std::string_view, std::vector<Symbol>> modules_;
+  std::map<std::string_view, std::deque<Line>> modules_;
 };
 
 // /tmp/perf-PID.map: "START SIZE NAME" on each line. The names point into `text`.

@@ -14,16 +14,28 @@ auto name_rank(const Symbol& symbol) {
   return std::pair(-static_cast<i64>(name.find_first_not_of('_')), name.size());
 }
 
+// Most aliases are the variants of a C++ constructor or destructor, which demangle alike.
+bool differ_in_variant_only(std::string_view a, std::string_view b) {
+  const size_t at = std::ranges::mismatch(a, b).in1 - a.begin();
+  if (a.size() != b.size() || at == a.size()) return a.size() == b.size();
+  const auto is_variant = [at](std::string_view name) {
+    return name[at] >= '0' && name[at] <= '5';
+  };
+  return at > 2 && (a[at - 1] == 'C' || a[at - 1] == 'D') && is_variant(a) && is_variant(b) &&
+         a.substr(at + 1) == b.substr(at + 1);
+}
+
 bool is_better_name(const Symbol& a, const Symbol& b) {
   const auto rank = [](const Symbol& s) { return std::tuple(s.sized, s.typed, s.binding); };
   if (rank(a) != rank(b)) return rank(a) > rank(b);
-  return a.name != b.name && name_rank(a) > name_rank(b);
+  return !differ_in_variant_only(a.name, b.name) && name_rank(a) > name_rank(b);
 }
 
 }  // namespace
 
 void SymbolTable::finish() {
-  std::ranges::stable_sort(symbols_, {}, &Symbol::start);
+  if (!std::ranges::is_sorted(symbols_, {}, &Symbol::start))
+    std::ranges::stable_sort(symbols_, {}, &Symbol::start);
   size_t kept = 0;
   u64 covered_until = 0;
   for (const Symbol& symbol : symbols_) {

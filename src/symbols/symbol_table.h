@@ -25,6 +25,7 @@ struct Symbol {
 class SymbolTable {
  public:
   void add(const Symbol& symbol) { symbols_.push_back(symbol); }
+  void reserve(size_t total) { symbols_.reserve(total); }
   // Keeps a name that lives nowhere else.
   std::string_view keep(std::string text) { return texts_.emplace_back(std::move(text)); }
   // Call one of these once, after the last add().

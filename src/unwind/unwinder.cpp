@@ -7,6 +7,7 @@
 #include <map>
 
 #include "base/parallel.h"
+#include "base/prefetch.h"
 #include "symbols/object.h"
 #include "unwind/frame_state.h"
 #include "unwind/object_rules.h"
@@ -33,6 +34,8 @@ constexpr auto kArmNumbers = [] {
 constexpr Architecture kX86{kX86Numbers, 8, 7, 6};
 constexpr Architecture kArm{kArmNumbers, 32, 31, 29};
 constexpr unsigned kX86Pc = 16;
+constexpr size_t kCacheLine = 64;
+constexpr size_t kFetchAhead = 768;
 constexpr u64 kLargestFrameGuess = 1 << 20;
 constexpr u64 kArmAddressMask = (u64{1} << 48) - 1;  // above it lies a pointer's signature
 
@@ -102,8 +105,8 @@ Step step_by_frame_pointer(const Architecture& architecture, const StackCopy& st
 // Reading a rule takes microseconds and using it nanoseconds, so each thread keeps those it met.
 class Unwinder::Rules {
  public:
-  const FrameRule* find(const symbols::Object& object, u64 offset) {
-    Cache& cache = caches_[thread_index()];
+  const FrameRule* find(unsigned thread, const symbols::Object& object, u64 offset) {
+    Cache& cache = caches_[thread];
     const auto [entry, is_new] = cache.by_place.try_emplace(std::pair(&object, offset));
     if (!is_new) return entry->second;
     if (std::optional<FrameRule> rule = rules_of(object).rule_at(object.address_of(offset)))
@@ -124,7 +127,7 @@ class Unwinder::Rules {
   }
 
  private:
-  struct Cache {
+  struct alignas(kCacheLine) Cache {
     absl::flat_hash_map<std::pair<const symbols::Object*, u64>, const FrameRule*> by_place;
     std::deque<FrameRule> rules;
   };
@@ -172,12 +175,17 @@ StackEnd Unwinder::unwind(const perfdata::Sample& sample, process::AddressSpace 
     return rules_->is_outermost(frames.back()) ? StackEnd::kOutermost : StackEnd::kNoRule;
   };
 
+  const unsigned thread = thread_index();
+  size_t fetched = 0;
   while (frames.size() < most_frames) {
     const UnwoundFrame frame = frames.back();
     const u64 stack_pointer = registers.get(architecture.stack_pointer).value_or(0);
+    const u64 wanted =
+        std::min<u64>(stack.bytes.size(), stack_pointer - stack.address + kFetchAhead);
+    for (; fetched < wanted; fetched += kCacheLine) prefetch(&stack.bytes[fetched]);
     const FrameRule* rule = nullptr;
     if (frame.mapping)
-      rule = rules_->find(*frame.mapping->object,
+      rule = rules_->find(thread, *frame.mapping->object,
                           frame.mapping->offset_of(frame.address) - frame.is_return_address);
     // A handler returns to the first instruction of the code that ends it, which made no call.
     if (rule && rule->is_signal_frame) frames.back().is_return_address = false;
@@ -195,7 +203,9 @@ StackEnd Unwinder::unwind(const perfdata::Sample& sample, process::AddressSpace 
     const u64 caller_stack = registers.get(architecture.stack_pointer).value_or(0);
     const bool may_stay = !frame.is_return_address && *step.return_address != frame.address;
     if (!from_signal && caller_stack < stack_pointer + !may_stay) return stuck();
-    const process::Mapping* mapping = space.find(*step.return_address);
+    const bool stays =
+        frame.mapping && frame.mapping->contains(*step.return_address) && !space.has_overlay();
+    const process::Mapping* mapping = stays ? frame.mapping : space.find(*step.return_address);
     if (!mapping || !mapping->executable) return stuck();
     frames.push_back({*step.return_address, mapping, !from_signal, caller_stack});
   }
