@@ -153,6 +153,7 @@ FrameRule run_frame_program(const FrameProgram& program, FrameRule rule, u64 dis
   rule.base_offset = row.base_offset;
   rule.base_expression = row.base_expression;
   rule.return_is_signed = row.return_is_signed;
+  rule.registers.reserve(8);
   for (const RegisterRule& changed : row.registers)
     if (changed.kind != Kind::kUnchanged) rule.registers.push_back(changed);
   return rule;

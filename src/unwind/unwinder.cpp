@@ -1,9 +1,9 @@
 #include "unwind/unwinder.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/node_hash_set.h>
 #include <elf.h>
 
-#include <deque>
 #include <map>
 
 #include "base/parallel.h"
@@ -38,6 +38,29 @@ constexpr size_t kCacheLine = 64;
 constexpr size_t kFetchAhead = 768;
 constexpr u64 kLargestFrameGuess = 1 << 20;
 constexpr u64 kArmAddressMask = (u64{1} << 48) - 1;  // above it lies a pointer's signature
+
+auto content_of(const RegisterRule& rule) {
+  return std::tuple(rule.kind, rule.number, rule.operand, as_text(rule.expression));
+}
+
+auto head_of(const FrameRule& rule) {
+  return std::tuple(rule.base_register, rule.base_offset, as_text(rule.base_expression),
+                    rule.return_register, rule.is_signal_frame, rule.return_is_signed);
+}
+
+// Both the hash and the equality.
+struct ByContent {
+  size_t operator()(const FrameRule& rule) const {
+    size_t hash = absl::HashOf(head_of(rule));
+    for (const RegisterRule& changed : rule.registers)
+      hash = absl::HashOf(hash, content_of(changed));
+    return hash;
+  }
+  bool operator()(const FrameRule& a, const FrameRule& b) const {
+    return head_of(a) == head_of(b) &&
+           std::ranges::equal(a.registers, b.registers, {}, content_of, content_of);
+  }
+};
 
 struct Step {
   std::optional<u64> return_address;
@@ -110,7 +133,7 @@ class Unwinder::Rules {
     const auto [entry, is_new] = cache.by_place.try_emplace(std::pair(&object, offset));
     if (!is_new) return entry->second;
     if (std::optional<FrameRule> rule = rules_of(object).rule_at(object.address_of(offset)))
-      entry->second = &cache.rules.emplace_back(std::move(*rule));
+      entry->second = &*cache.rules.insert(std::move(*rule)).first;
     return entry->second;
   }
 
@@ -120,6 +143,8 @@ class Unwinder::Rules {
     const symbols::Object& object = *frame.mapping->object;
     const u64 address = object.address_of(frame.mapping->offset_of(frame.address));
     if (rules_of(object).is_entry_code(address)) return true;
+    const symbols::ElfFile& binary = *object.files().binary;
+    if (!binary.has(".go.buildinfo") && !binary.has(".gopclntab")) return false;
     const symbols::Symbol* symbol = object.symbol_at(address);
     for (const std::string_view name : {"runtime.goexit", "runtime.mstart", "runtime.rt0_go"})
       if (symbol && symbol->name.starts_with(name)) return true;
@@ -129,7 +154,8 @@ class Unwinder::Rules {
  private:
   struct alignas(kCacheLine) Cache {
     absl::flat_hash_map<std::pair<const symbols::Object*, u64>, const FrameRule*> by_place;
-    std::deque<FrameRule> rules;
+    // Few are distinct, and those stay in the processor's cache.
+    absl::node_hash_set<FrameRule, ByContent, ByContent> rules;
   };
 
   const ObjectRules& rules_of(const symbols::Object& object) {

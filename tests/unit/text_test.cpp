@@ -19,5 +19,17 @@ TEST(TakeLine, IgnoresHowTheFileWasSaved) {
   EXPECT_TRUE(text.empty());
 }
 
+TEST(Text, SavedLinesOfAnyLengthEndAtAnyLineEnd) {
+  for (const std::string_view end : {"\n", "\r\n", "\r"})
+    for (size_t length = 1; length < 600; ++length) {
+      const std::string line(length, 'x');
+      const std::string text = std::string(line).append(end).append(line);
+      std::string_view rest = text;
+      ASSERT_EQ(take_saved_line(rest), line);
+      ASSERT_EQ(take_saved_line(rest), line);
+      ASSERT_TRUE(rest.empty());
+    }
+}
+
 }  // namespace
 }  // namespace bt
