@@ -95,6 +95,15 @@ def test_code_that_changes(build, mode, kernel):
     assert share_full(result) > 0.7
 
 
+@pytest.mark.parametrize("kernel", ["no-pmu", "old"])
+def test_no_path_depends_on_the_clock(build, kernel):
+    coarse_clock = "import time\nfor _ in range(300000): time.clock_gettime_ns(6)"
+    result = record(*CHECKED, "/usr/bin/python3", "-c", coarse_clock,
+                    env=fake_kernel(build, kernel))
+    confirmed, refuted = verdicts(result)
+    assert confirmed > 10 and refuted == 0
+
+
 def test_single_stepping_refutes_a_path_that_another_process_changes(build):
     assert verdicts(record(*CHECKED, "-i", behaviour(build), "race"))[1] > 0
 

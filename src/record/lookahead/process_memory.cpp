@@ -25,7 +25,10 @@ struct MapQuery {
   u64 start = 0;
   u64 end = 0;
   u64 flags = 0;  // the low three bits are PROT_*
-  u64 unused[4] = {};
+  u64 page_size = 0;
+  u64 offset = 0;
+  u64 inode = 0;
+  u64 device = 0;
   u32 name_size = 0;
   u32 build_id_size = 0;
   char* name = nullptr;
@@ -33,6 +36,9 @@ struct MapQuery {
 };
 constexpr auto kMapQuery = _IOWR('f', 17, MapQuery);
 constexpr u64 kSharedFlag = 8;
+
+// The vDSO's clock will have moved on when the thread reads it, so it counts as unreadable.
+bool is_clock(std::string_view name) { return name.starts_with("[vvar"); }
 
 }  // namespace
 
@@ -67,16 +73,20 @@ std::optional<MemoryRegion> ProcessMemory::queried_region_at(u64 address) {
     can_query_ = errno != ENOTTY;
     return std::nullopt;
   }
-  return MemoryRegion{query.start, query.end, static_cast<u32>(query.flags & 7),
-                      (query.flags & kSharedFlag) != 0};
+  u32 protection = query.flags & 7;
+  if (protection == PROT_READ && query.inode == 0 && is_clock(name_at(address))) protection = 0;
+  return MemoryRegion{query.start, query.end, protection, (query.flags & kSharedFlag) != 0};
+}
+
+std::string ProcessMemory::name_at(u64 address) const {
+  char buffer[PATH_MAX] = {};
+  MapQuery query{.address = address, .name_size = sizeof buffer, .name = buffer};
+  return ioctl(maps_.get(), kMapQuery, &query) == 0 ? buffer : "";
 }
 
 // A JIT may write its code through a second mapping of a nameless or temporary file.
 bool ProcessMemory::is_on_disk(u64 address) const {
-  char buffer[PATH_MAX] = {};
-  MapQuery query{.address = address, .name_size = sizeof buffer, .name = buffer};
-  if (ioctl(maps_.get(), kMapQuery, &query) != 0) return false;
-  const std::string_view name = buffer;
+  const std::string name = name_at(address);
   return name.starts_with('/') && !name.starts_with("/dev/") && !name.ends_with(" (deleted)");
 }
 
@@ -91,7 +101,8 @@ std::optional<MemoryRegion> ProcessMemory::listed_region_at(pid_t thread, u64 ad
   if (now - listed_at_ > (find() ? 50ms : 2ms)) {
     listed_.clear();
     for (const perfdata::MappingToWrite& mapping : mappings_of(thread)) {
-      listed_.push_back({mapping.start, mapping.start + mapping.size, mapping.protection,
+      listed_.push_back({mapping.start, mapping.start + mapping.size,
+                         is_clock(mapping.path) ? 0 : mapping.protection,
                          mapping.flags == MAP_SHARED});
     }
     listed_at_ = now;

@@ -38,6 +38,7 @@ class ProcessMemory {
 
  private:
   std::optional<MemoryRegion> queried_region_at(u64 address);
+  std::string name_at(u64 address) const;
   bool is_on_disk(u64 address) const;
   std::optional<MemoryRegion> listed_region_at(pid_t thread, u64 address);
 
