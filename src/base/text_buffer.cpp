@@ -12,6 +12,11 @@
 
 namespace bt {
 
+void TextBuffer::repeat_part(size_t start, size_t count) {
+  char* copy = extend(count);
+  std::memcpy(copy, data_.get() + start, count);
+}
+
 TextBuffer& TextBuffer::padded(std::string_view text, int width) {
   const auto wanted = static_cast<size_t>(std::abs(width));
   const size_t gap = wanted > text.size() ? wanted - text.size() : 0;
@@ -21,8 +26,8 @@ TextBuffer& TextBuffer::padded(std::string_view text, int width) {
 TextBuffer& TextBuffer::decimal(u64 value, int width, char fill) {
   char digits[24];
   const std::string_view text(digits, std::to_chars(digits, std::end(digits), value).ptr);
-  if (width <= static_cast<int>(text.size())) return padded(text, width);
-  return repeat(fill, width - text.size()) << text;
+  if (width < 0) return padded(text, width);
+  return repeat(fill, std::max<size_t>(width, text.size()) - text.size()) << text;
 }
 
 TextBuffer& TextBuffer::signed_decimal(i64 value, int width) {

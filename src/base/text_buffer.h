@@ -30,6 +30,8 @@ class TextBuffer {
     if (count) std::memset(extend(count), c, count);
     return *this;
   }
+  // Appends a copy of earlier text.
+  void repeat_part(size_t start, size_t count);
   TextBuffer& padded(std::string_view text, int width);
   TextBuffer& decimal(u64 value, int width = 0, char fill = ' ');
   TextBuffer& signed_decimal(i64 value, int width = 0);

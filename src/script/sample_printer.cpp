@@ -1,6 +1,5 @@
 #include "script/sample_printer.h"
 
-#include "base/error.h"
 #include "base/text.h"
 #include "script/data_source.h"
 #include "script/line_start.h"
@@ -17,18 +16,6 @@ using Role = Speller::Role;
 
 constexpr size_t kAddressWidth = 16;
 constexpr int kFlagsWidth = 21;
-constexpr size_t kMostFrameText = size_t{16} << 20;
-
-u32 variant_of(Fields fields, std::optional<CpuMode> mode, Role role) {
-  static_assert((kSpelling & 0x3f) == 0);
-  return (fields & kSpelling) | (mode ? static_cast<u32>(*mode) + 1 : 0) << 2 |
-         static_cast<u32>(role);
-}
-
-// perf shows a caller that it unwound at the call's last byte, and others after the call.
-u64 shown_address(const profile::ChainFrame& frame) {
-  return frame.address - (frame.is_return_address && frame.was_unwound);
-}
 
 // perf unwinds nothing from there, not even the first frame.
 bool lacks_file(const process::Mapping* mapping) {
@@ -87,28 +74,10 @@ SharedByPrinters::SharedByPrinters(const profile::Recording& recording, const Sc
 const Spelling& SamplePrinter::spell(const process::ThreadView& thread, u64 address, Fields fields,
                                      std::optional<CpuMode> mode) {
   return *spellings_.get(
-      thread, address, variant_of(fields, mode, Role::kPlain),
+      thread, address, Speller::variant_of(fields, mode, Role::kPlain),
       [&] { return mode ? thread.find(address, *mode) : thread.find_anywhere(address); },
       [&](const process::Mapping* mapping) {
         return &shared_.speller.spell(mapping, address, fields, Role::kPlain);
-      });
-}
-
-SamplePrinter::Extent SamplePrinter::spell_frame(const process::ThreadView& thread,
-                                                 const profile::ChainFrame& frame, Fields fields) {
-  const u64 address = shown_address(frame);
-  const Role role =
-      frame.is_return_address && !frame.was_unwound ? Role::kReturnAddress : Role::kFrame;
-  return frames_.get(
-      thread, address, variant_of(fields, frame.mode, role),
-      [&] { return thread.find(frame.address - frame.is_return_address, frame.mode); },
-      [&](const process::Mapping* mapping) {
-        const size_t start = frame_lines_.size();
-        for (const std::string_view text :
-             shared_.speller.spell(mapping, address, fields, role).frames)
-          (frame_lines_ << '\t').wide_hex(address) << text;
-        if (frame_lines_.size() > UINT32_MAX) fail("a call chain has over 4 GiB of text");
-        return Extent{static_cast<u32>(start), static_cast<u32>(frame_lines_.size() - start)};
       });
 }
 
@@ -224,19 +193,7 @@ void SamplePrinter::print_call_chain(const Item& item, const Sample& sample, Fie
   const auto unwound = std::ranges::find(chain_.frames, true, &profile::ChainFrame::was_unwound);
   if (unwound != chain_.frames.end() && lacks_file(item.thread.user.find(unwound->address)))
     chain_.frames.erase(unwound, chain_.frames.end());
-  if (frame_lines_.size() > kMostFrameText) [[unlikely]] {
-    frames_.clear();
-    frame_lines_.truncate(0);
-  }
-  // In three passes, so that the misses of the processor's cache overlap.
-  for (const profile::ChainFrame& frame : chain_.frames) frames_.expect(shown_address(frame));
-  extents_.clear();
-  for (const profile::ChainFrame& frame : chain_.frames) {
-    extents_.push_back(spell_frame(item.thread, frame, fields));
-    prefetch(frame_lines_.view().data() + extents_.back().start);
-  }
-  for (const auto [start, size] : extents_)
-    out << std::string_view(frame_lines_.view().data() + start, size);
+  chains_.print(item.thread, sample.tid, chain_.frames, fields, out);
 }
 
 void SamplePrinter::print_branch_stack(const Item& item, const Sample& sample, Fields fields,

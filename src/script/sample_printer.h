@@ -2,6 +2,7 @@
 
 #include "profile/address_cache.h"
 #include "profile/call_chain.h"
+#include "script/chain_printer.h"
 #include "script/page.h"
 #include "script/registers.h"
 #include "script/speller.h"
@@ -27,31 +28,25 @@ struct SharedByPrinters {
 // Prints samples, on one thread.
 class SamplePrinter {
  public:
-  explicit SamplePrinter(SharedByPrinters& shared) : shared_(shared), options_(shared.options) {}
+  explicit SamplePrinter(SharedByPrinters& shared)
+      : shared_(shared), options_(shared.options), chains_(shared.speller) {}
 
+  void begin_page() { chains_.begin_page(); }
   // Prints nothing if a filter leaves the sample out.
   void print(const profile::Item& item, const perfdata::Sample& sample, Page& page);
   // Announces the address of a sample that is soon to come.
   void expect(u64 address) {
-    frames_.expect(address);
+    chains_.expect(address);
     spellings_.expect(address);
   }
 
  private:
-  // Whole lines in frame_lines_.
-  struct Extent {
-    u32 start;
-    u32 size;
-  };
-
   bool passes(const profile::Item& item, const perfdata::Sample& sample, Fields fields);
   bool covers_code(const process::ThreadView& thread, u64 address, perfdata::CpuMode mode);
   bool covers_levels(const process::ThreadView& thread, u64 from, u64 to) const;
   // Without a mode, the address is looked for among both user and kernel mappings.
   const Spelling& spell(const process::ThreadView& thread, u64 address, Fields fields,
                         std::optional<perfdata::CpuMode> mode = std::nullopt);
-  Extent spell_frame(const process::ThreadView& thread, const profile::ChainFrame& frame,
-                     Fields fields);
 
   void print_branch(const profile::Item& item, const perfdata::Sample& sample, Fields fields,
                     TextBuffer& out);
@@ -69,11 +64,9 @@ class SamplePrinter {
   SharedByPrinters& shared_;
   const ScriptOptions& options_;
   profile::AddressCache<const Spelling*> spellings_;
-  profile::AddressCache<Extent> frames_;
-  TextBuffer frame_lines_;
+  ChainPrinter chains_;
   profile::AddressCache<bool> covered_;
   profile::CallChain chain_;
-  std::vector<Extent> extents_;
 };
 
 }  // namespace bt::script

@@ -20,6 +20,7 @@ void print_script(profile::Recording& recording, const ScriptOptions& options,
   std::vector<Page> pages(pipeline_slots());
   const auto render = [&](const profile::Batch& batch, size_t slot) {
     SamplePrinter& printer = printers.local(shared);
+    printer.begin_page();
     perfdata::Sample sample;
     for (size_t i = 0; i < batch.items.size(); ++i) {
       printer.expect(batch.look_ahead(i));

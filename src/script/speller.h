@@ -26,6 +26,13 @@ class Speller {
 
   Speller(const perfdata::Header& header, const ScriptOptions& options);
 
+  // One number for all that a spelling depends on beside its address and mappings.
+  static u32 variant_of(Fields fields, std::optional<perfdata::CpuMode> mode, Role role) {
+    static_assert((field::kSpelling & 0x3f) == 0);
+    return (fields & field::kSpelling) | (mode ? static_cast<u32>(*mode) + 1 : 0) << 2 |
+           static_cast<u32>(role);
+  }
+
   // `mapping` may be null. Only the fields of field::kSpelling count.
   const Spelling& spell(const process::Mapping* mapping, u64 address, Fields fields, Role role);
   // Whether the filter on code lets the address pass.
