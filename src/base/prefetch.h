@@ -2,6 +2,8 @@
 
 namespace bt {
 
+inline constexpr unsigned kCacheLine = 64;
+
 // Starts to fetch memory into the processor's cache.
 inline void prefetch(const void* address) {
   __builtin_prefetch(address);

@@ -5,7 +5,7 @@
 namespace bt::perfdata {
 namespace {
 
-constexpr size_t kBatchRecords = 1024;
+constexpr size_t kBatchRecords = 512;
 constexpr size_t kBatchBytes = size_t{1} << 20;
 
 // Recordings without rounds would wait whole. Past these sizes, the older half goes.

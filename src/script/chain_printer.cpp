@@ -6,6 +6,8 @@ namespace {
 using profile::ChainFrame;
 using Role = Speller::Role;
 
+constexpr size_t kUsualSpelling = 192;  // with its text, which follows it
+
 // perf shows a caller that it unwound at the call's last byte, and others after the call.
 u64 shown_address(const ChainFrame& frame) {
   return frame.address - (frame.is_return_address && frame.was_unwound);
@@ -54,7 +56,7 @@ void ChainPrinter::print(const process::ThreadView& thread, i32 tid,
   for (const ChainFrame& frame : fresh) {
     const char* spelling =
         reinterpret_cast<const char*>(new_frames_.emplace_back(&spell(thread, frame, fields)));
-    for (const size_t line : {0, 64, 128}) prefetch(spelling + line);  // its text follows it
+    for (size_t at = 0; at < kUsualSpelling; at += kCacheLine) prefetch(spelling + at);
   }
   for (size_t i = 0; i < fresh.size(); ++i) {
     last.frames.rbegin()[i] = {fresh[i], out.size()};

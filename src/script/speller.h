@@ -5,6 +5,7 @@
 #include <memory_resource>
 #include <mutex>
 
+#include "base/large_pages.h"
 #include "base/per_thread.h"
 #include "base/text_buffer.h"
 #include "script/options.h"
@@ -51,7 +52,8 @@ class Speller {
     absl::flat_hash_map<std::pair<const char*, size_t>, std::string_view> names;
     absl::flat_hash_map<std::pair<const symbols::Object*, Fields>, std::string> paths;
     TextBuffer text;
-    std::pmr::monotonic_buffer_resource memory;  // of its spellings
+    LargePages pages;
+    std::pmr::monotonic_buffer_resource memory{size_t{4} << 20, &pages};  // of its spellings
 
     std::string_view keep(std::string_view made);
   };

@@ -34,7 +34,6 @@ constexpr auto kArmNumbers = [] {
 constexpr Architecture kX86{kX86Numbers, 8, 7, 6};
 constexpr Architecture kArm{kArmNumbers, 32, 31, 29};
 constexpr unsigned kX86Pc = 16;
-constexpr size_t kCacheLine = 64;
 constexpr size_t kFetchAhead = 768;
 constexpr u64 kLargestFrameGuess = 1 << 20;
 constexpr u64 kArmAddressMask = (u64{1} << 48) - 1;  // above it lies a pointer's signature
