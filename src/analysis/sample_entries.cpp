@@ -11,6 +11,7 @@ namespace {
 using profile::Stack;
 
 constexpr size_t kStacksPerTask = 1024;
+constexpr size_t kPathsAtOnce = 128;
 
 struct EntryKey {
   u32 table = 0;
@@ -26,10 +27,13 @@ struct Sums {
   profile::BranchTally branches;
   u32 height = 0;
   bool all_inlined = true;
+  size_t stacks = 0;
   size_t last_stack = SIZE_MAX;  // so that recursion counts a sample once
 };
 
+// A thread's latest paths for one entry.
 struct FoundPaths {
+  Entry* entry = nullptr;
   std::vector<Path> paths;
   size_t last_stack = SIZE_MAX;
 };
@@ -92,8 +96,7 @@ class EntryBuilder {
   void build() {
     sum_costs();
     make_entries();
-    if (options_.chains.style != ChainOptions::Style::kNone && keys_.size() == options_.keys.size())
-      add_paths();
+    if (shows_chains()) add_paths();
   }
 
  private:
@@ -117,6 +120,11 @@ class EntryBuilder {
     std::vector<FrameRun> folded;  // empty unless there is recursion to fold
     std::shared_ptr<SequenceStore> store = std::make_shared<SequenceStore>();
   };
+
+  bool shows_chains() const {
+    return options_.chains.style != ChainOptions::Style::kNone &&
+           keys_.size() == options_.keys.size();
+  }
 
   void describe_frames() {
     const std::vector<bool> covered = frames_covered(profile_, options_.filter);
@@ -170,8 +178,10 @@ class EntryBuilder {
       });
       sums.all_inlined &= facts_[frame].inlined;
       sums.height = std::max(sums.height, height);
-      if (std::exchange(sums.last_stack, index) != index)
+      if (std::exchange(sums.last_stack, index) != index) {
         sums.costs[member].children += stack.weight().period;
+        sums.stacks += member == 0;
+      }
       return &sums;
     };
     if (Sums* own = count(leaf_of(stack), 0)) {
@@ -208,6 +218,7 @@ class EntryBuilder {
       into.costs[member].children += from.costs[member].children;
     }
     into.branches += from.branches;
+    into.stacks += from.stacks;
     into.height = std::max(into.height, from.height);
     into.all_inlined &= from.all_inlined;
   }
@@ -225,7 +236,10 @@ class EntryBuilder {
                             .name = key.parent};
       }
       Table& table = report_.tables[key.table];
-      if (report_.can_show_chains(table, entry)) charted_[key] = table.entries.size();
+      if (shows_chains() && report_.can_show_chains(table, entry)) {
+        charted_[key] = table.entries.size();
+        entry.paths.reserve(sums.stacks);
+      }
       table.entries.push_back(std::move(entry));
     }
     sums_ = {};
@@ -240,12 +254,14 @@ class EntryBuilder {
     });
     workers.for_each([this](PathWorker& worker) {
       report_.path_storage.push_back(worker.store);
-      for (auto& [entry, found] : worker.found) {
-        if (entry->paths.empty()) entry->paths.swap(found.paths);
-        entry->paths.insert(entry->paths.end(), found.paths.begin(), found.paths.end());
-        found.paths = {};
-      }
+      for (auto& [entry, found] : worker.found) hand_over(found);
     });
+  }
+
+  void hand_over(FoundPaths& found) {
+    const std::scoped_lock lock(entry_locks_[absl::HashOf(found.entry) % entry_locks_.size()]);
+    found.entry->paths.insert(found.entry->paths.end(), found.paths.begin(), found.paths.end());
+    found.paths.clear();
   }
 
   // A stack's own entry gets its whole chain. With children, each caller gets the part from
@@ -269,6 +285,7 @@ class EntryBuilder {
         labels = labels.last(worker.folded.empty() ? worker.frames.size() : worker.folded.size());
         labels = backwards ? labels.first(node + 1) : labels.subspan(node);
       }
+      if (found->paths.size() == kPathsAtOnce) hand_over(*found);
       Path& path = found->paths.emplace_back(Path::of(labels, backwards, stack.weight()));
       if (!worker.folded.empty()) path.repeats_offset = spelled->size();
       if (options_.kind == ReportKind::kBranchHistory) path.tallies = &stack.tallies();
@@ -285,7 +302,8 @@ class EntryBuilder {
     return worker.last.get(key, [&]() -> FoundPaths* {
       const auto charted = charted_.find(key);
       if (charted == charted_.end()) return nullptr;
-      return &worker.found[&report_.tables[key.table].entries[charted->second]];
+      Entry* entry = &report_.tables[key.table].entries[charted->second];
+      return &worker.found.try_emplace(entry, FoundPaths{entry}).first->second;
     });
   }
 
@@ -328,6 +346,7 @@ class EntryBuilder {
   std::vector<bool> covered_contexts_;
   SumsByKey sums_;
   absl::flat_hash_map<EntryKey, size_t> charted_;  // positions in their tables
+  std::array<std::mutex, 64> entry_locks_;
 };
 
 }  // namespace
