@@ -37,6 +37,14 @@ bool is_compressed(const Record& record) {
   return record.type() == RecordType::kCompressed || record.type() == RecordType::kCompressed2;
 }
 
+// Among small records any line may hold one. Large ones are mostly alike in size.
+void fetch_later_headers(Bytes window, size_t record_size) {
+  constexpr size_t kSmall = 512;
+  const size_t start = 8 * std::max(record_size, kSmall);
+  const size_t end = std::min(window.size(), start + (record_size < kSmall ? record_size : 1));
+  for (size_t offset = start; offset < end; offset += kCacheLine) prefetch(&window[offset]);
+}
+
 }  // namespace
 
 // Sets `cause` if this is where damage begins.
@@ -65,8 +73,7 @@ RecordCursor::Cut RecordCursor::try_cut(ByteStream& stream, Record& record,
   window = stream.peek(record.size + wanted_after);
   if (window.size() < record.size) return Cut::kNeedsMore;
   record.data = window.data();
-  // Where a later header is, if the records are alike in size.
-  if (const size_t ahead = size_t{8} * record.size; ahead < window.size()) prefetch(&window[ahead]);
+  fetch_later_headers(window, record.size);
   if (const u64 payload = payload_size(record)) [[unlikely]] {
     if (payload > kMaxPayload) {
       if (!searching)

@@ -3,12 +3,35 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <atomic>
+
 #include "base/error.h"
 #include "base/per_thread.h"
 #include "script/sample_printer.h"
 #include "script/side_band.h"
 
 namespace bt::script {
+namespace {
+
+constexpr size_t kFirstBatches = 24;
+
+// The first batches need the same few symbol tables. Each thread reads those that no other has
+// begun, where it would otherwise wait for the same one as the rest.
+void share_out_symbol_tables(const profile::Batch& batch, const ScriptOptions& options) try {
+  for (const profile::Item& item : batch.items) {
+    if (!item.is_sample() || !(options.fields[item.event->index] & field::kSymbol)) continue;
+    const auto sample = perfdata::Sample::parse(item.record);
+    const process::Mapping* mapping = item.thread.find(sample.ip, sample.cpu_mode());
+    if (mapping && options.samples.covers_moment(sample) &&
+        options.samples.covers_thread(sample, item.thread.name->text) &&
+        mapping->object->claim_preparation())
+      mapping->object->prepare_symbols();
+  }
+} catch (const Error&) {
+  return;  // the damaged sample is counted when its turn comes
+}
+
+}  // namespace
 
 void print_script(profile::Recording& recording, const ScriptOptions& options,
                   profile::Survey* survey, Progress& progress) {
@@ -18,7 +41,9 @@ void print_script(profile::Recording& recording, const ScriptOptions& options,
   SharedByPrinters shared(recording, options);
   PerThread<SamplePrinter> printers;
   std::vector<Page> pages(pipeline_slots());
+  std::atomic<size_t> batches = 0;
   const auto render = [&](const profile::Batch& batch, size_t slot) {
+    if (batches++ < kFirstBatches) share_out_symbol_tables(batch, options);
     SamplePrinter& printer = printers.local(shared);
     printer.begin_page();
     perfdata::Sample sample;

@@ -18,7 +18,6 @@ bool is_wanted(perfdata::RecordType type, const ScriptOptions& options) {
   return type == kLost && options.lost_events;
 }
 
-// As printf's %#x, which gives zero no prefix.
 void print_mmap(const Record& record, TextBuffer& out) {
   const auto mmap = perfdata::MmapRecord::parse(record);
   out.print(" {}/{}: [{}({}) @ {}", mmap.pid, mmap.tid, c_hex(mmap.start), c_hex(mmap.length),
