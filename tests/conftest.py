@@ -1,9 +1,15 @@
 import os
 import shutil
+import signal
 
 import pytest
 
 from support import exports, programs
+
+
+def pytest_configure():
+    # A shell's background job ignores SIGINT, and so would every program that the tests start.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

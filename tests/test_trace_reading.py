@@ -129,6 +129,35 @@ def test_lost_data_is_reported_and_never_joined(code):
     assert path(code) == [">work", "again>work", "Lost trace data"] + WHOLE_RUN
 
 
+@pytest.mark.parametrize("snapshots", [False, True])
+@pytest.mark.parametrize("whole_runs", [0, 1])
+def test_packets_before_the_first_synchronization_point_are_a_gap(code, snapshots, whole_runs):
+    recording = hardware(code, snapshots=snapshots)
+    recording.buffer(b"\x02\xff" + b"".join(whole_run(code))[2:], *whole_run(code) * whole_runs)
+    recording.write()
+    gaps = [] if snapshots and whole_runs else ["Bad packet"]  # a snapshot begins anywhere
+    assert path(code) == gaps + WHOLE_RUN * whole_runs
+    assert ("1 gap in the trace" in backtrail("report").stderr) == bool(gaps)
+
+
+def test_padding_before_the_first_synchronization_point_is_no_gap(code):
+    recording = hardware(code)
+    recording.buffer(bytes(24), *whole_run(code))
+    recording.write()
+    assert path(code) == WHOLE_RUN
+
+
+def test_no_damaged_byte_at_the_start_of_a_trace_loses_branches_silently():
+    traces.record("true")
+    branches = backtrail("script", "-F", "ip,addr").stdout
+    whole = Path("perf.data").read_bytes()
+    start = whole.index(pt.PSB)
+    for at in range(start, whole.index(pt.PSB_END, start) + len(pt.PSB_END)):
+        Path("perf.data").write_bytes(whole[:at] + bytes([whole[at] ^ 0xff]) + whole[at + 1:])
+        result = backtrail("script", "-F", "ip,addr")
+        assert "in the trace" in result.stderr or result.stdout == branches, at - start
+
+
 def test_packets_that_do_not_fit_the_code_are_a_gap(code):
     recording = hardware(code)
     recording.buffer(pt.sync(code["back"]), pt.outcomes("T"), *whole_run(code))

@@ -3,6 +3,7 @@
 #include <intel-pt.h>
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 
 #include "base/text.h"
@@ -141,6 +142,14 @@ bool PtSegments::loses_data_after(const Piece& piece) const {
   return false;
 }
 
+PtSegment& PtSegments::add_segment(const Piece& piece, u64 earliest, u64 counter) {
+  PtSegment& segment = segments_.emplace_back();
+  segment.reference = piece.reference;
+  segment.context = {.pid = piece.tid, .tid = piece.tid, .cpu = piece.cpu, .time = earliest};
+  segment.context = context_at(segment, counter);
+  return segment;
+}
+
 void PtSegments::split_buffer(std::span<const Piece> pieces) {
   bool open = false;  // the last segment goes on in the next piece
   const size_t first = segments_.size();
@@ -157,17 +166,24 @@ void PtSegments::split_buffer(std::span<const Piece> pieces) {
     }
     end = std::max(end, piece.offset + piece.bytes.size());
 
+    const std::vector<SyncPoint> points = find_sync_points(bytes);
+    if (segments_.size() == first) {
+      // A buffer begins with a synchronization point. Only a snapshot may begin anywhere.
+      const bool is_excused =
+          settings_[kSnapshotMode] && (!points.empty() || &piece != &pieces.back());
+      const Bytes skipped = points.empty() ? bytes : bytes.first(points[0].offset);
+      if (!is_excused && std::ranges::any_of(skipped, std::identity()))
+        add_segment(piece, time, 0).headless = true;
+    }
+
     size_t taken = 0;
-    for (const SyncPoint& point : find_sync_points(bytes)) {
+    for (const SyncPoint& point : points) {
       if (open) {
         segments_.back().parts.push_back(bytes.subspan(taken, point.offset - taken));
         segments_.back().next = bytes.subspan(point.offset);
       }
-      PtSegment& segment = segments_.emplace_back();
+      PtSegment& segment = add_segment(piece, time, point.counter);
       segment.header_size = point.size;
-      segment.reference = piece.reference;
-      segment.context = {.pid = piece.tid, .tid = piece.tid, .cpu = piece.cpu, .time = time};
-      segment.context = context_at(segment, point.counter);
       time = segment.context.time;
       if (segments_.size() > first + 1) segments_.end()[-2].end_time = time;
       taken = point.offset;
@@ -194,7 +210,10 @@ std::vector<Segments::Extent> PtSegments::cut() {
 }
 
 void PtSegments::decode(size_t index, BlockCache& blocks, Path& path) const {
-  decode_segment(*this, segments_[index], blocks, path);
+  const PtSegment& segment = segments_[index];
+  if (!segment.headless) return decode_segment(*this, segment, blocks, path);
+  path.begin_stretch(segment.context, 0);
+  path.add_gap({Gap::Code::kBadPacket});
 }
 
 }  // namespace bt::trace

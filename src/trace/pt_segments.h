@@ -13,6 +13,7 @@ struct PtSegment {
   size_t header_size = 0;  // of the synchronization point; 0 if that is not whole
   Bytes next;              // starts with the following synchronization point; empty if none follows
   bool lossy = false;      // packets are missing after it
+  bool headless = false;   // it stands for packets that follow no synchronization point
   Context context;         // at its start; the thread is known only in a trace of one thread
   u64 end_time = ~u64{0};
   u64 reference = 0;  // a counter value near its own, for the bits that packets lack
@@ -53,6 +54,7 @@ class PtSegments : public Segments {
 
   void note_switch(const perfdata::Record& record);
   void split_buffer(std::span<const Piece> pieces);
+  PtSegment& add_segment(const Piece& piece, u64 earliest, u64 counter);
   bool loses_data_after(const Piece& piece) const;
 
   BufferSettings settings_;

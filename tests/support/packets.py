@@ -47,13 +47,13 @@ def sync(address=None, time=None):
 class HardwareTrace(Recording):
     """Its counter runs in nanoseconds."""
 
-    def __init__(self, kind="intel_pt", per_cpu=False):
+    def __init__(self, kind="intel_pt", per_cpu=False, snapshots=False):
         fields = IP | TID | TIME | IDENTIFIER | (CPU if per_cpu else 0)
         super().__init__(Event(f"{kind}//u", fields, PMU, TSC_BIT if per_cpu else 0, 1,
                                flags=(EXCLUDE_KERNEL, SAMPLE_ID_ALL)), comm=None)
         settings = [PMU, 0, 1, 0, per_cpu]
         if kind == "intel_pt":
-            settings += [TSC_BIT, 1 << 11, 2 * per_cpu, 0, per_cpu]
+            settings += [TSC_BIT, 1 << 11, 2 * per_cpu, snapshots, per_cpu]
         else:
             settings += [0]
         self.add(AUXTRACE_INFO, self.pack("II", 1 if kind == "intel_pt" else 2, 0) +
