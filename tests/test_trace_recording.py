@@ -11,6 +11,7 @@ import pytest
 
 from support import traces
 from support.programs import BACKTRAIL, backtrail, need, run
+from support.recorder import preloading
 
 LONGEST_INSTRUCTION = 15
 
@@ -274,6 +275,12 @@ def test_interrupting_the_recorder_finishes_the_trace(build):
         recorder.send_signal(signal.SIGTERM)
         assert recorder.wait(60) == 128 + signal.SIGTERM
     assert len([branch for branch in traces.branches() if branch.source and branch.target]) == 10
+
+
+def test_thread_made_before_the_program_starts_is_not_traced(build):
+    result = traces.record("echo", "ran", env=preloading(build, "record_early_thread.c"))
+    assert result.stdout == "ran\n" and os.path.exists("thread-ran")
+    assert len(traces.addresses_by_thread(traces.branches())) == 1
 
 
 def test_full_disk_lets_the_program_finish():

@@ -49,10 +49,14 @@ def samples_written(stderr):
     return int(re.search(r"wrote (\d+) sample", stderr)[1])
 
 
+def preloading(build, source):
+    return dict(os.environ, ASAN_OPTIONS="verify_asan_link_order=0",
+                LD_PRELOAD=str(build(source, "-shared", "-fPIC")))
+
+
 def fake_kernel(build, kind):
     """An environment in which the recorder meets the kernel of record_fake_kernel.c."""
-    return dict(os.environ, FAKE_KERNEL=kind, ASAN_OPTIONS="verify_asan_link_order=0",
-                LD_PRELOAD=str(build("record_fake_kernel.c", "-shared", "-fPIC")))
+    return dict(preloading(build, "record_fake_kernel.c"), FAKE_KERNEL=kind)
 
 
 def wait_until(condition):

@@ -127,6 +127,11 @@ void Supervisor::adopt_child(const TracedThread& creator, pid_t tid) {
   else if (TEMP_FAILURE_RETRY(waitpid(tid, &status, __WALL)) != tid)
     return;
   if (!WIFSTOPPED(status) || event_of(status) != PTRACE_EVENT_STOP) return handle(tid, status);
+  // A preloaded library can start threads in the recorder's child. They are not the program's.
+  if (!creator.runs_program()) {
+    ptrace(PTRACE_DETACH, tid, 0, 0);
+    return;
+  }
 
   const auto id = static_cast<u32>(tid);
   const TaskId task{creator.is_making_thread() ? creator.id().pid : id, id};

@@ -39,6 +39,8 @@ class TracedThread {
   }
 
   bool is_making_thread() const;
+  // False until the recorder's child has become the program.
+  bool runs_program() const { return space_ != nullptr; }
   // Ends the trace. `stopped` says whether the thread's registers can still be read.
   void on_end(bool stopped);
   // Without what is still in its log.
