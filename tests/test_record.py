@@ -178,7 +178,9 @@ def test_report_works_after_a_rebuild(build, any_perf):
 
 
 def test_only_binaries_with_samples_are_listed(build, perf):
-    program = calls(build, "-Wl,--no-as-needed", "-lresolv")
+    # Without start files the library has no _init or _fini, so none of its code ever runs.
+    idle = build("names_other.c", "-shared", "-fPIC", "-nostdlib", "-Wl,--build-id")
+    program = calls(build, "-Wl,--no-as-needed", idle)
     record(*CLOCK, "-N", program)
     listed = run(perf, "buildid-list").stdout
     build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
@@ -186,7 +188,8 @@ def test_only_binaries_with_samples_are_listed(build, perf):
     assert not os.path.exists(".debug/.build-id")
     record(*CLOCK, program)
     assert list(Path(".debug").glob("**/record_calls/*/elf"))
-    assert not list(Path(".debug").glob("**/libresolv*"))
+    assert f"r-xp {idle}" in run(perf, "script", "--show-mmap-events").stdout
+    assert not list(Path(".debug").glob(f"**/{idle.name}"))
 
 
 def test_old_kernel(build, perf):
