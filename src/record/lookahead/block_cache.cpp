@@ -2,6 +2,8 @@
 
 #include <memory>
 
+#include "record/lookahead/common_instructions.h"
+
 namespace bt::record {
 namespace {
 
@@ -53,11 +55,12 @@ Block* BlockCache::make_block(u64 address, Bytes code) {
   new_operations_.clear();
   size_t size = 0;
   while (new_operations_.size() < kLongestBlock) {
-    const auto instruction = machine::decode(code.subspan(size), address + size);
-    if (!instruction) break;
-    new_operations_.push_back(operation_for(code.subspan(size, instruction->length)));
-    size += instruction->length;
-    if (instruction->transfer != machine::Transfer::kNone) break;
+    std::optional<Operation> op = prepare_common_instruction(code.subspan(size));
+    if (!op) op = rare_operation_at(code.subspan(size));
+    if (!op) break;
+    new_operations_.push_back(*op);
+    size += op->length;
+    if (op->transfer != machine::Transfer::kNone) break;
   }
   if (new_operations_.empty()) return nullptr;
   const Block empty{address};
@@ -67,7 +70,10 @@ Block* BlockCache::make_block(u64 address, Bytes code) {
   return block;
 }
 
-const Operation& BlockCache::operation_for(Bytes instruction) {
+std::optional<Operation> BlockCache::rare_operation_at(Bytes code) {
+  const auto decoded = machine::decode(code, 0);
+  if (!decoded) return std::nullopt;
+  const Bytes instruction = code.first(decoded->length);
   if (const auto known = operations_.find(as_text(instruction)); known != operations_.end())
     return *known->second;
   const Operation prepared = prepare_operation(instruction, runner_);

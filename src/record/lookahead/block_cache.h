@@ -32,7 +32,7 @@ class BlockCache {
 
  private:
   Block* make_block(u64 address, Bytes code);
-  const Operation& operation_for(Bytes instruction);
+  std::optional<Operation> rare_operation_at(Bytes code);
   template <class T>
   T* store(std::span<const T> items);
 

@@ -16,21 +16,6 @@ constexpr u64 kWorkPerBranch = 256;
 constexpr u64 kBaseWork = 8192;
 constexpr u64 kStringBytesPerWork = 16;
 
-// The low bit of a condition code negates it.
-bool holds(u8 condition, u64 flags) {
-  using namespace cpu_flag;
-  const bool less = !(flags & kSign) != !(flags & kOverflow);
-  const bool outcomes[] = {(flags & kOverflow) != 0,
-                           (flags & kCarry) != 0,
-                           (flags & kZero) != 0,
-                           (flags & (kCarry | kZero)) != 0,
-                           (flags & kSign) != 0,
-                           (flags & kParity) != 0,
-                           less,
-                           less || flags & kZero};
-  return outcomes[condition >> 1] != (condition & 1);
-}
-
 // The conditions 0 to 3 are loopne, loope, loop and jrcxz.
 bool counted_loop_jumps(u8 condition, u64& count, u64 flags) {
   if (condition == 3) return count == 0;
@@ -104,7 +89,11 @@ std::optional<Ending> LookAhead::execute(const Operation& op) {
     case Kind::kNative:
       return run_native(op);
     case Kind::kMove:
-      return move(op);
+    case Kind::kMoveIf:
+    case Kind::kSetIf:
+    case Kind::kArithmetic:
+      if (!run_integer(op)) return Ending::kInaccessibleMemory;
+      break;
     case Kind::kLoadAddress:
       reg(op.reg) = op.size == 8 ? address_of(op) : static_cast<u32>(address_of(op));
       break;
@@ -160,16 +149,34 @@ std::optional<Ending> LookAhead::run_native(const Operation& op) {
   return std::nullopt;
 }
 
-std::optional<Ending> LookAhead::move(const Operation& op) {
-  u64 value = op.source != kNoRegister ? reg(op.source) : op.immediate;
-  const std::span bytes(reinterpret_cast<u8*>(&value), op.size);
-  if (op.writes_memory) {
-    if (!memory_->write(address_of(op), bytes)) return Ending::kInaccessibleMemory;
-  } else {
-    if (op.has_memory && !memory_->read(address_of(op), bytes)) return Ending::kInaccessibleMemory;
-    reg(op.reg) = op.size == 8 ? value : static_cast<u32>(value);
+bool LookAhead::run_integer(const Operation& op) {
+  const u64 address = op.has_memory ? address_of(op) : 0;
+  u64 in_memory = 0;
+  const bool only_writes = op.writes_memory && op.kind != Kind::kArithmetic;
+  if (op.has_memory && !only_writes && !memory_->read_integer(address, op.size, in_memory))
+    return false;
+  const bool is_to_register = op.reg != kNoRegister;
+  const u64 old = is_to_register ? reg(op.reg) : in_memory;
+  const u64 source = op.source != kNoRegister          ? reg(op.source)
+                     : op.has_memory && is_to_register ? in_memory
+                                                       : static_cast<u64>(op.immediate);
+  Outcome outcome{0, path_.registers.flags};
+  if (op.kind == Kind::kMove)
+    outcome.value = op.is_signed ? sign_extended(source, op.size) : zero_extended(source, op.size);
+  else if (op.kind == Kind::kArithmetic)
+    outcome = calculate(op.arithmetic, old, source, op.size, outcome.flags);
+  else if (holds(op.condition, outcome.flags))
+    outcome.value = op.kind == Kind::kSetIf ? 1 : source;
+  else
+    outcome.value = op.kind == Kind::kSetIf ? 0 : old;
+
+  if (op.writes_memory && !memory_->write_integer(address, op.size, outcome.value)) return false;
+  if (is_to_register && keeps_result(op.arithmetic)) {
+    reg(op.reg) =
+        register_with_result(old, outcome.value, op.kind == Kind::kMove ? op.result_size : op.size);
   }
-  return std::nullopt;
+  path_.registers.flags = outcome.flags;
+  return true;
 }
 
 std::optional<Ending> LookAhead::run_string(const Operation& op) {
@@ -252,7 +259,7 @@ std::optional<Ending> LookAhead::pop(const Operation& op) {
     branch_to(*value, op);
   } else if (!op.has_memory) {
     reg(op.kind == Kind::kLeave ? size_t{kRbp} : op.reg) = *value;
-  } else if (!memory_->write(address_of(op), bytes_of(*value))) {
+  } else if (!memory_->write_integer(address_of(op), 8, *value)) {
     reg(kRsp) = old_top;
     return Ending::kInaccessibleMemory;
   }
@@ -292,7 +299,7 @@ std::optional<u64> LookAhead::value_of(const Operation& op) {
 }
 
 bool LookAhead::push(u64 value) {
-  if (!memory_->write(reg(kRsp) - 8, bytes_of(value))) return false;
+  if (!memory_->write_integer(reg(kRsp) - 8, 8, value)) return false;
   reg(kRsp) -= 8;
   return true;
 }

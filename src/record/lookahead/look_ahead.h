@@ -68,13 +68,13 @@ class LookAhead {
   // Each of these has no effect if it returns an ending.
   std::optional<Ending> execute(const Operation& op);
   std::optional<Ending> run_native(const Operation& op);
-  std::optional<Ending> move(const Operation& op);
   std::optional<Ending> run_string(const Operation& op);
   std::optional<Ending> gather(const Operation& op);
   std::optional<Ending> scatter(const Operation& op);
   std::optional<Ending> pop(const Operation& op);
   std::optional<Ending> jump_or_call(const Operation& op);
 
+  bool run_integer(const Operation& op);
   bool have_vectors();
   // Calls `visit(address, offset in the vector)` for each element under the mask, while it is true.
   bool for_each_element(const Operation& op, const std::function<bool(u64, size_t)>& visit) const;

@@ -1,11 +1,7 @@
 #include "record/lookahead/memory_copy.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstring>
-
-#include "base/byte_reader.h"
 
 namespace bt::record {
 
@@ -15,6 +11,7 @@ void MemoryCopy::reset(ProcessMemory& source, pid_t thread) {
   forbid(0, 0);
   regions_.clear();
   pieces_.clear();
+  recent_ = {};
 }
 
 void MemoryCopy::forbid(u64 start, u64 size) {
@@ -32,9 +29,11 @@ const MemoryRegion* MemoryCopy::region_at(u64 address) {
 MemoryCopy::Piece& MemoryCopy::piece_at(u64 address) {
   const u64 start = address / kPieceSize * kPieceSize;
   const auto [entry, is_new] = pieces_.try_emplace(start);
-  if (!is_new) return *entry->second;
+  Piece*& recent = recent_[start / kPieceSize % recent_.size()];
+  if (!is_new) return *(recent = entry->second);
   if (storage_.size() < pieces_.size()) storage_.push_back(std::make_unique<Piece>());
-  Piece& piece = *(entry->second = storage_[pieces_.size() - 1].get());
+  Piece& piece = *(recent = entry->second = storage_[pieces_.size() - 1].get());
+  piece.start = start;
   const MemoryRegion* region = region_at(start);
   const bool readable =
       region && region->protection && source_->read(thread_, *region, start, piece.bytes);
@@ -44,7 +43,7 @@ MemoryCopy::Piece& MemoryCopy::piece_at(u64 address) {
 
 template <class Visit>
 bool MemoryCopy::for_each_part(u64 address, size_t size, u32 needed, const Visit& visit) {
-  if (address < forbidden_end_ && address + size > forbidden_start_) return false;
+  if (is_forbidden(address, size)) return false;
   for (size_t done = 0; done < size;) {
     Piece& piece = piece_at(address + done);
     if (!(piece.protection & needed)) return false;
@@ -74,11 +73,6 @@ bool MemoryCopy::write(u64 address, Bytes bytes) {
   return for_each_part(address, bytes.size(), PROT_WRITE, [&](std::span<u8> part, size_t offset) {
     std::memcpy(part.data(), bytes.data() + offset, part.size());
   });
-}
-
-std::optional<u64> MemoryCopy::read_word(u64 address) {
-  u8 word[8];
-  return read(address, word) ? std::optional(load<u64>(word)) : std::nullopt;
 }
 
 Bytes MemoryCopy::code_at(u64 address) {

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <sys/mman.h>
 
 #include <array>
 #include <memory>
 
+#include "base/byte_reader.h"
+#include "record/lookahead/arithmetic.h"
 #include "record/lookahead/process_memory.h"
 
 namespace bt::record {
@@ -21,7 +24,24 @@ class MemoryCopy {
   bool read(u64 address, std::span<u8> out);
   bool write(u64 address, Bytes bytes);
   bool can_write(u64 address, size_t size);
-  std::optional<u64> read_word(u64 address);
+  // Of 1 to 8 bytes. Above them, what is read is undefined.
+  bool read_integer(u64 address, size_t size, u64& value) {
+    const u8* word = word_at_hand(address, PROT_READ, PROT_READ);
+    if (!word) return read(address, {reinterpret_cast<u8*>(&value), size});
+    value = load<u64>(word);
+    return true;
+  }
+  bool write_integer(u64 address, size_t size, u64 value) {
+    u8* word = word_at_hand(address, PROT_WRITE | PROT_EXEC, PROT_WRITE);
+    if (!word) return write(address, {reinterpret_cast<const u8*>(&value), size});
+    value = load<u64>(word) ^ zero_extended(load<u64>(word) ^ value, size);
+    std::memcpy(word, &value, sizeof value);
+    return true;
+  }
+  std::optional<u64> read_word(u64 address) {
+    u64 word = 0;
+    return read_integer(address, sizeof word, word) ? std::optional(word) : std::nullopt;
+  }
   // At least the longest instruction's worth, or what there is. Valid until the next call.
   Bytes code_at(u64 address);
   bool is_code(u64 address);
@@ -37,10 +57,21 @@ class MemoryCopy {
   static constexpr size_t kPieceSize = 2048;
 
   struct Piece {
+    u64 start;
     u32 protection;  // 0 if it could not be read
     std::array<u8, kPieceSize> bytes;
   };
 
+  // The 8 bytes at `address`, if they lie in a recent piece whose `tested` rights are `wanted`.
+  u8* word_at_hand(u64 address, u32 tested, u32 wanted) {
+    Piece* piece = recent_[address / kPieceSize % recent_.size()];
+    if (!piece || address - piece->start > kPieceSize - 8) return nullptr;
+    if ((piece->protection & tested) != wanted || is_forbidden(address, 8)) return nullptr;
+    return &piece->bytes[address - piece->start];
+  }
+  bool is_forbidden(u64 address, size_t size) const {
+    return address < forbidden_end_ && address + size > forbidden_start_;
+  }
   const MemoryRegion* region_at(u64 address);
   Piece& piece_at(u64 address);
   // Calls `visit(part, offset)` for each part of the range that lies in one piece.
@@ -53,6 +84,7 @@ class MemoryCopy {
   u64 forbidden_end_ = 0;
   std::vector<MemoryRegion> regions_;
   absl::flat_hash_map<u64, Piece*> pieces_;
+  std::array<Piece*, 64> recent_{};
   std::vector<std::unique_ptr<Piece>> storage_;
   std::array<u8, 128> joined_code_{};
   bool wrote_to_code_ = false;

@@ -141,28 +141,6 @@ Kind prepare_native(const DetailedInstruction& in, Bytes bytes, NativeRunner& ru
   return op.installed ? Kind::kNative : Kind::kUnknowable;
 }
 
-// False if the move is of another form than Kind::kMove covers.
-bool prepare_move(const DetailedInstruction& in, Operation& op) {
-  Operation move = op;
-  for (size_t i = 0; i < 2; ++i) {
-    const ZydisDecodedOperand& operand = in.operands()[i];
-    if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER) {
-      const i8 number = number_of(operand.reg.value);
-      if (number == kNoRegister) return false;
-      (i == 0 ? move.reg : move.source) = number;
-      if (!move.has_memory) move.size = operand.size / 8;
-    } else if (operand.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
-      if (operand.size > 32) return false;
-      move.immediate = static_cast<i32>(operand.imm.value.s);
-    } else {
-      if (operand.encoding != ZYDIS_OPERAND_ENCODING_MODRM_RM) return false;
-      take_memory(in, operand, move);
-    }
-  }
-  op = move;
-  return true;
-}
-
 Kind prepare_plain(const DetailedInstruction& in, Bytes bytes, NativeRunner& runner,
                    Operation& op) {
   switch (in.zydis.mnemonic) {
@@ -172,9 +150,6 @@ Kind prepare_plain(const DetailedInstruction& in, Bytes bytes, NativeRunner& run
     case ZYDIS_MNEMONIC_MFENCE:
     case ZYDIS_MNEMONIC_SFENCE:
       return Kind::kNothing;
-    case ZYDIS_MNEMONIC_MOV:
-    case ZYDIS_MNEMONIC_MOVZX:
-      return prepare_move(in, op) ? Kind::kMove : prepare_native(in, bytes, runner, op);
     case ZYDIS_MNEMONIC_PAUSE:
       return Kind::kSpinWait;
     case ZYDIS_MNEMONIC_PUSH:

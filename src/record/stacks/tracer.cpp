@@ -1,5 +1,6 @@
 #include "record/stacks/tracer.h"
 
+#include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -13,6 +14,13 @@
 
 namespace bt::record {
 namespace {
+
+using Clock = SampleForecast::Clock;
+
+bool may_use_several_cpus() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) > 1;
+}
 
 void resume(pid_t id, int signal = 0) {
   ptrace(PTRACE_CONT, id, nullptr, static_cast<uintptr_t>(signal));
@@ -52,7 +60,10 @@ void warn_if_denied_privileges(pid_t id) {
 }  // namespace
 
 Tracer::Tracer(Target& target, u64 period_ns, OnSample on_sample)
-    : target_(target), period_ns_(period_ns), on_sample_(std::move(on_sample)) {
+    : target_(target),
+      period_ns_(period_ns),
+      on_sample_(std::move(on_sample)),
+      has_second_cpu_(may_use_several_cpus()) {
   attach();
 }
 
@@ -96,7 +107,6 @@ void Tracer::prepare_sampling(pid_t id, Thread& thread) {
 }
 
 Tracer::~Tracer() {
-  sharing_.leave();
   closing_ = true;
   sampling_ = false;
   for (auto& [id, thread] : threads_) thread.timer = {};
@@ -120,9 +130,24 @@ void Tracer::set_sampling(bool on) {
 }
 
 bool Tracer::serve() {
-  if (reports_.empty() && !collect_report(0)) return errno == EINTR;
+  if (reports_.empty() && !await_report()) return errno == EINTR;
+  forecast_.note_report(Clock::now());
   handle_reports();
   return target_.workload() ? !workload_ended_ : !threads_.empty();
+}
+
+// A thread would stand still while our CPU wakes up. So when its sample is due, we are awake
+// already.
+bool Tracer::await_report() {
+  if (const auto window = forecast_.window()) {
+    if (const auto early = window->start - Clock::now(); early.count() > 0) {
+      alarm_.ring_in(early);
+      return collect_report(0);
+    }
+    while (Clock::now() < window->end)
+      if (collect_report(WNOHANG)) return true;
+  }
+  return collect_report(0);
 }
 
 bool Tracer::collect_report(int wait_flags) {
@@ -145,7 +170,6 @@ void Tracer::handle_reports() {
 
 void Tracer::handle(const Report& report) {
   const auto [id, status] = report;
-  if (!WIFSTOPPED(status) || status >> 8 != SIGSTOP) sharing_.leave();
   if (!WIFSTOPPED(status)) {
     threads_.erase(id);
     if (const auto process = processes_.find(id); process != processes_.end())
@@ -202,11 +226,9 @@ void Tracer::handle_signal(pid_t id, Thread& thread, int signal) {
                   return step(id, thread);
                 }});
   }
-  if (has_stepped)
-    thread.timer.set_running(true);
-  else
-    sharing_.follow(id);
+  if (has_stepped) thread.timer.set_running(true);
   if (!has_stepped || !thread.is_stepping) resume(id);
+  if (has_second_cpu_) forecast_.note_resumption(Clock::now());
 }
 
 // Any other report of the thread is left in the queue, to be handled as usual.

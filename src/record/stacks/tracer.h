@@ -7,10 +7,11 @@
 #include <memory>
 
 #include "record/lookahead/process_memory.h"
-#include "record/stacks/cpu_sharing.h"
 #include "record/stacks/interrupted_wait.h"
 #include "record/stacks/resume_guarantee.h"
+#include "record/stacks/sample_forecast.h"
 #include "record/stacks/thread_timer.h"
+#include "record/stacks/wake_signal.h"
 #include "record/target/target.h"
 
 namespace bt::record {
@@ -63,6 +64,7 @@ class Tracer {
   void attach();
   bool seize(pid_t id);
   void prepare_sampling(pid_t id, Thread& thread);
+  bool await_report();
   bool collect_report(int wait_flags);
   void handle_reports();
   void handle(const Report& report);
@@ -73,7 +75,9 @@ class Tracer {
   Target& target_;
   u64 period_ns_;
   OnSample on_sample_;
-  CpuSharing sharing_{std::chrono::nanoseconds(period_ns_)};
+  SampleForecast forecast_{std::chrono::nanoseconds(period_ns_)};
+  WakeAlarm alarm_;
+  bool has_second_cpu_;
   std::map<pid_t, Thread> threads_;
   std::map<pid_t, std::weak_ptr<Process>> processes_;
   std::deque<Report> reports_;

@@ -6,12 +6,10 @@
 #include <semaphore>
 
 #include "base/error.h"
+#include "record/stacks/wake_signal.h"
 
 namespace bt::record {
 namespace {
-
-// It only ends the thread's wait. By default it is ignored, so catching it changes nothing else.
-constexpr int kWakeSignal = SIGURG;
 
 void prepare_signals() {
   struct sigaction action {};
