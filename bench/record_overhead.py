@@ -3,12 +3,11 @@ import os
 import random
 import re
 import statistics
-import subprocess
-import time
-from dataclasses import dataclass
 from pathlib import Path
 
-ROUNDS = int(os.environ.get("ROUNDS", "15"))
+from turns import Timing, time_in_turns
+
+ROUNDS = int(os.environ.get("ROUNDS", "9"))
 
 PYTHON_WORK = """
 import json, re
@@ -20,18 +19,6 @@ for _ in range(2):
     re.findall(r"row (\\d+)5", text)
     fib(29)
 """
-
-# The program's own times, without the recorder's start and finish.
-TIMED = ["bash", "-c", 'TIMEFORMAT="times %3R %3U %3S"; time "$@" >/dev/null', "bash"]
-
-
-@dataclass
-class Run:
-    program_seconds: float
-    waiting_seconds: float
-    other_seconds: float
-    full: int
-    stacks: int
 
 
 def make_workloads(work: Path) -> dict[str, list[str]]:
@@ -50,43 +37,40 @@ def make_workloads(work: Path) -> dict[str, list[str]]:
     }
 
 
-def run_once(recorder: list[str], program: list[str], work: Path) -> Run:
-    environment = dict(os.environ, LC_ALL="C", PERF_BUILDID_DIR=str(work / "cache"))
-    start = time.perf_counter()
-    log = subprocess.run([*recorder, *TIMED, *program], cwd=work, env=environment, check=True,
-                         stderr=subprocess.PIPE, text=True, timeout=300).stderr
-    total = time.perf_counter() - start
-    seconds, user, system = map(float, re.findall(r"^times (.*)", log, re.MULTILINE)[0].split())
-    counts = re.search(r"(\d+) of (\d+) branch stacks", log)
-    full, stacks = map(int, counts.groups()) if counts else (0, 0)
-    return Run(seconds, seconds - user - system, total - seconds, full, stacks)
+def stack_counts(timing: Timing) -> tuple[int, int]:
+    """The full ones, and all."""
+    full, total = re.findall(r"(\d+) of (\d+) branch stacks", timing.log)[0]
+    return int(full), int(total)
 
 
-def overhead(runs: list[Run], alone: list[Run]) -> str:
-    """Each round is compared with itself, so that a change of the machine's speed cancels out."""
-    ratios = [run.program_seconds / base.program_seconds for run, base in zip(runs, alone)]
+def overhead(runs: list[Timing], alone: list[Timing]) -> str:
+    ratios = [run.seconds / base.seconds for run, base in zip(runs, alone)]
     return f"{statistics.median(ratios) - 1:.1%}"
 
 
-def stop_time(runs: list[Run]) -> str:
-    """These programs wait for nothing else. Unlike the overhead, this needs no second run."""
-    return f"{statistics.median(run.waiting_seconds / run.stacks for run in runs) * 1e6:.0f} us"
+def stop_time(runs: list[Timing], alone: list[Timing]) -> str:
+    stops = [(run.waiting_seconds - base.waiting_seconds) / stack_counts(run)[1]
+             for run, base in zip(runs, alone)]
+    return f"{statistics.median(stops) * 1e6:.0f} us"
 
 
 def run(backtrail: Path, work: Path) -> None:
-    software = [str(backtrail.resolve()), "record", "-b", "--branch-source", "software"]
+    def software(rate: int, depth: int) -> list[str]:
+        return [str(backtrail.resolve()), "record", "-b", "-F", str(rate), "--branch-depth",
+                str(depth), "-o", f"stacks-{rate}-{depth}.data"]
+
+    work = work.resolve()
+    env = dict(os.environ, LC_ALL="C", PERF_BUILDID_DIR=str(work / "cache"))
     perf = ["perf", "record", "-B", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "1000"]
-    recorders: list[list[str]] = [[], [*software, "-F", "250"], [*software, "-F", "1000"], perf]
+    recorders = [[], software(250, 32), software(1000, 32), software(1000, 1), perf, []]
     print("| program | alone | overhead at 250 Hz | at 1 kHz | stopped per sample | full stacks "
-          "| start and finish | `perf record` at 1 kHz, no branches |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|")
-    for name, program in make_workloads(work.resolve()).items():
-        rounds = [[run_once(recorder, program, work.resolve()) for recorder in recorders]
-                  for _ in range(ROUNDS)]
-        alone, slow, fast, peer = ([runs[i] for runs in rounds] for i in range(len(recorders)))
-        full = sum(run.full for run in slow + fast) / sum(run.stacks for run in slow + fast)
-        print(f"| {name} | {statistics.median(run.program_seconds for run in alone):.2f} s "
-              f"| {overhead(slow, alone)} | {overhead(fast, alone)} | {stop_time(fast)} "
-              f"| {full:.1%} "
-              f"| {statistics.median(run.other_seconds for run in fast) * 1000:.0f} ms "
-              f"| {overhead(peer, alone)} |", flush=True)
+          "| one branch a sample | `perf record`, no branches | alone again |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
+    for name, program in make_workloads(work).items():
+        rounds = [time_in_turns(recorders, program, work, env) for _ in range(ROUNDS)]
+        alone, slow, fast, floor, peer, again = map(list, zip(*rounds))
+        full, total = map(sum, zip(*map(stack_counts, slow + fast)))
+        print(f"| {name} | {statistics.median(run.seconds for run in alone):.2f} s "
+              f"| {overhead(slow, alone)} | {overhead(fast, alone)} | {stop_time(fast, alone)} "
+              f"| {full / total:.1%} | {overhead(floor, alone)} | {overhead(peer, alone)} "
+              f"| {overhead(again, alone)} |", flush=True)

@@ -6,8 +6,8 @@ namespace bt::record {
 namespace {
 
 // The lead is about what it takes a timer to wake an idle CPU of a virtual machine.
-constexpr std::chrono::microseconds kLead{70};
-constexpr std::chrono::microseconds kPatience{120};
+constexpr std::chrono::microseconds kLead{80};
+constexpr std::chrono::microseconds kPatience{80};
 
 // A sample is skipped when the timer finds the thread in the kernel, so some misses are normal.
 constexpr int kCostOfMiss = 3;

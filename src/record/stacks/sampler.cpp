@@ -39,10 +39,10 @@ u64 type_of(Transfer transfer) {
 }
 
 // The kernel restarts a restartable sequence that a signal has interrupted. See linux/rseq.h.
-bool is_in_restartable_sequence(MemoryCopy& memory, const RseqArea& area, u64 ip) {
-  const u64 descriptor = area.size ? memory.read_word(area.address + 8).value_or(0) : 0;
-  return descriptor && ip - memory.read_word(descriptor + 8).value_or(0) <
-                           memory.read_word(descriptor + 16).value_or(0);
+bool is_in_restartable_sequence(pid_t thread, const RseqArea& area, u64 ip) {
+  const auto word = [&](u64 address) { return read_thread_word(thread, address).value_or(0); };
+  const u64 descriptor = area.size ? word(area.address + 8) : 0;
+  return descriptor && ip - word(descriptor + 8) < word(descriptor + 16);
 }
 
 }  // namespace
@@ -129,7 +129,7 @@ bool Sampler::can_look_ahead(pid_t thread, const ThreadState& state) {
   if (!state.is_64_bit() || state.system_call >= 0 || state.registers.flags & cpu_flag::kTrap)
     return false;
   const RseqArea area = read_rseq_area(thread);
-  if (is_in_restartable_sequence(memory_, area, state.registers.ip)) return false;
+  if (is_in_restartable_sequence(thread, area, state.registers.ip)) return false;
   memory_.forbid(area.address, area.size);
   return true;
 }
