@@ -61,15 +61,18 @@ def run(backtrail: Path, work: Path) -> None:
 
     work = work.resolve()
     env = dict(os.environ, LC_ALL="C", PERF_BUILDID_DIR=str(work / "cache"))
-    perf = ["perf", "record", "-B", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "1000"]
-    recorders = [[], software(250, 32), software(1000, 32), software(1000, 1), perf, []]
+    perf = ["perf", "record", "-B", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "1000",
+            "-o", "plain.data"]
+    recorders: list[list[str]] = [[], software(250, 32), software(1000, 32), software(1000, 1),
+                                  perf, []]
     print("| program | alone | overhead at 250 Hz | at 1 kHz | stopped per sample | full stacks "
           "| one branch a sample | `perf record`, no branches | alone again |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
     for name, program in make_workloads(work).items():
         rounds = [time_in_turns(recorders, program, work, env) for _ in range(ROUNDS)]
-        alone, slow, fast, floor, peer, again = map(list, zip(*rounds))
-        full, total = map(sum, zip(*map(stack_counts, slow + fast)))
+        alone, slow, fast, floor, peer, again = ([runs[i] for runs in rounds]
+                                                 for i in range(len(recorders)))
+        full, total = (sum(stack_counts(run)[i] for run in slow + fast) for i in (0, 1))
         print(f"| {name} | {statistics.median(run.seconds for run in alone):.2f} s "
               f"| {overhead(slow, alone)} | {overhead(fast, alone)} | {stop_time(fast, alone)} "
               f"| {full / total:.1%} | {overhead(floor, alone)} | {overhead(peer, alone)} "

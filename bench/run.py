@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-NOT_BENCHMARKS = {"run", "measure", "workloads"}
+NOT_BENCHMARKS = {"run", "measure", "turns", "workloads"}
 
 
 def main() -> None:

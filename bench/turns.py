@@ -70,4 +70,4 @@ def time_in_turns(wrappers: list[list[str]], program: list[str], work: Path,
         while running := [contender for contender in contenders if not contender.timing]:
             for contender in running:
                 contender.take_turn()
-        return [contender.timing for contender in contenders if contender.timing]
+    return [contender.timing for contender in contenders if contender.timing]
