@@ -36,12 +36,19 @@ class Contender:
         self.seconds = 0.0
         self.timing: Timing | None = None
 
+    def ends_within(self, seconds: float) -> bool:
+        return bool(select.select([self.exit], [], [], seconds)[0])
+
+    def send(self, number: int) -> None:
+        if not self.ends_within(0):
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.group, number)
+
     def take_turn(self) -> None:
         start = time.perf_counter()
-        os.killpg(self.group, signal.SIGCONT)
-        has_ended = select.select([self.exit], [], [], TURN_SECONDS)[0]
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.group, signal.SIGSTOP)
+        self.send(signal.SIGCONT)
+        has_ended = self.ends_within(TURN_SECONDS)
+        self.send(signal.SIGSTOP)
         self.seconds += time.perf_counter() - start
         if has_ended:
             self.finish()
@@ -56,8 +63,7 @@ class Contender:
         self.timing = Timing(self.seconds, self.seconds - on_cpu, log)
 
     def close(self) -> None:
-        if not select.select([self.exit], [], [], 0)[0]:
-            os.killpg(self.group, signal.SIGKILL)
+        self.send(signal.SIGKILL)
         os.close(self.exit)
 
 
