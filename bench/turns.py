@@ -12,8 +12,9 @@ from pathlib import Path
 TURN_SECONDS = 0.025
 TIMEOUT_SECONDS = 300
 
-# The program has a process group of its own, which waits for its first turn.
-PAUSED = ["setsid", "bash", "-c",
+# The program has a process group of its own, which waits for its first turn. The CPUs of a
+# virtual machine can differ in speed by a fifth, so all copies get the same one.
+PAUSED = ["taskset", "-c", str(min(os.sched_getaffinity(0))), "setsid", "bash", "-c",
           'echo $$; kill -STOP $$; TIMEFORMAT="times %3U %3S"; time "$@" >/dev/null', "bash"]
 
 
