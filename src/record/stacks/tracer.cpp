@@ -136,13 +136,14 @@ bool Tracer::serve() {
   return target_.workload() ? !workload_ended_ : !threads_.empty();
 }
 
-// A thread would stand still while our CPU wakes up. So when its sample is due, we are awake
-// already.
+// A thread would stand still while our CPU wakes up, so we are awake when its sample is due.
 bool Tracer::await_report() {
   if (const auto window = forecast_.window()) {
     if (const auto early = window->start - Clock::now(); early.count() > 0) {
       alarm_.ring_in(early);
-      return collect_report(0);
+      if (!collect_report(0)) return false;
+      alarm_.cancel();
+      return true;
     }
     while (Clock::now() < window->end)
       if (collect_report(WNOHANG)) return true;

@@ -18,6 +18,7 @@ class WakeAlarm {
   ~WakeAlarm();
 
   void ring_in(std::chrono::nanoseconds delay) const;
+  void cancel() const { ring_in({}); }
 
  private:
   timer_t timer_{};
