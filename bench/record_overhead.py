@@ -1,13 +1,16 @@
 """What software branch stacks cost the recorded program, beside perf's plain sampling."""
+import itertools
 import os
 import random
 import re
 import statistics
 from pathlib import Path
 
-from turns import Timing, time_in_turns
+from turns import ON_PROGRAMS_CPU, Timing, time_in_turns
 
 ROUNDS = int(os.environ.get("ROUNDS", "9"))
+IS_ROOT = os.geteuid() == 0
+WITHOUT_SYS_NICE = ["setpriv", "--bounding-set", "-sys_nice", "--inh-caps", "-sys_nice"]
 
 PYTHON_WORK = """
 import json, re
@@ -55,25 +58,31 @@ def stop_time(runs: list[Timing], alone: list[Timing]) -> str:
 
 
 def run(backtrail: Path, work: Path) -> None:
-    def software(rate: int, depth: int) -> list[str]:
-        return [str(backtrail.resolve()), "record", "-b", "-F", str(rate), "--branch-depth",
-                str(depth), "-o", f"stacks-{rate}-{depth}.data"]
+    outputs = (f"stacks-{number}.data" for number in itertools.count())
+
+    def software(rate: int, depth: int, privileged: bool = False) -> list[str]:
+        return [*(WITHOUT_SYS_NICE if IS_ROOT and not privileged else []), str(backtrail.resolve()),
+                "record", "-b", "-F", str(rate), "--branch-depth", str(depth), "-o", next(outputs)]
 
     work = work.resolve()
     env = dict(os.environ, LC_ALL="C", PERF_BUILDID_DIR=str(work / "cache"))
-    perf = ["perf", "record", "-B", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "1000",
-            "-o", "plain.data"]
-    recorders: list[list[str]] = [[], software(250, 32), software(1000, 32), software(1000, 1),
-                                  perf, []]
-    print("| program | alone | overhead at 250 Hz | at 1 kHz | stopped per sample | full stacks "
-          "| one branch a sample | `perf record`, no branches | alone again |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
+    comparisons: dict[str, list[str]] = {
+        **({"as root": software(1000, 32, privileged=True)} if IS_ROOT else {}),
+        "pinned": ON_PROGRAMS_CPU + software(1000, 32),
+        "bare stop": ON_PROGRAMS_CPU + software(1000, 1),
+        "perf": ["perf", "record", "-B", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "1000",
+                 "-o", "plain.data"],
+        "alone again": [],
+    }
+    recorders = [[], software(250, 32), software(1000, 32), *comparisons.values()]
+    print("| program | alone | overhead at 250 Hz | at 1 kHz | stopped per sample | full stacks |",
+          " | ".join(comparisons), "|")
+    print("|---|" + "--:|" * (5 + len(comparisons)))
     for name, program in make_workloads(work).items():
         rounds = [time_in_turns(recorders, program, work, env) for _ in range(ROUNDS)]
-        alone, slow, fast, floor, peer, again = ([runs[i] for runs in rounds]
-                                                 for i in range(len(recorders)))
+        alone, slow, fast, *others = ([runs[i] for runs in rounds] for i in range(len(recorders)))
         full, total = (sum(stack_counts(run)[i] for run in slow + fast) for i in (0, 1))
         print(f"| {name} | {statistics.median(run.seconds for run in alone):.2f} s "
               f"| {overhead(slow, alone)} | {overhead(fast, alone)} | {stop_time(fast, alone)} "
-              f"| {full / total:.1%} | {overhead(floor, alone)} | {overhead(peer, alone)} "
-              f"| {overhead(again, alone)} |", flush=True)
+              f"| {full / total:.1%} |", " | ".join(overhead(runs, alone) for runs in others), "|",
+              flush=True)

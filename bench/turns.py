@@ -9,12 +9,13 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-TURN_SECONDS = 0.025
+TURN_SECONDS = 0.1  # a recorder needs several samples after each pause to settle on a CPU
 TIMEOUT_SECONDS = 300
 
-# The program has a process group of its own, which waits for its first turn. The CPUs of a
-# virtual machine can differ in speed by a fifth, so all copies get the same one.
-PAUSED = ["taskset", "-c", str(min(os.sched_getaffinity(0))), "setsid", "bash", "-c",
+# The CPUs of a virtual machine can differ in speed by a fifth, so all copies get the same one.
+ON_PROGRAMS_CPU = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+# The program has a process group of its own, which waits for its first turn.
+PAUSED = [*ON_PROGRAMS_CPU, "setsid", "bash", "-c",
           'echo $$; kill -STOP $$; TIMEFORMAT="times %3U %3S"; time "$@" >/dev/null', "bash"]
 
 

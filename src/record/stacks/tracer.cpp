@@ -107,6 +107,7 @@ void Tracer::prepare_sampling(pid_t id, Thread& thread) {
 }
 
 Tracer::~Tracer() {
+  sharing_.leave();
   closing_ = true;
   sampling_ = false;
   for (auto& [id, thread] : threads_) thread.timer = {};
@@ -171,6 +172,7 @@ void Tracer::handle_reports() {
 
 void Tracer::handle(const Report& report) {
   const auto [id, status] = report;
+  if (!WIFSTOPPED(status) || status >> 8 != SIGSTOP) sharing_.leave();
   if (!WIFSTOPPED(status)) {
     threads_.erase(id);
     if (const auto process = processes_.find(id); process != processes_.end())
@@ -227,9 +229,12 @@ void Tracer::handle_signal(pid_t id, Thread& thread, int signal) {
                   return step(id, thread);
                 }});
   }
-  if (has_stepped) thread.timer.set_running(true);
+  if (has_stepped)
+    thread.timer.set_running(true);
+  else
+    sharing_.follow(id);
   if (!has_stepped || !thread.is_stepping) resume(id);
-  if (has_second_cpu_) forecast_.note_resumption(Clock::now());
+  if (has_second_cpu_ && !sharing_.is_active()) forecast_.note_resumption(Clock::now());
 }
 
 // Any other report of the thread is left in the queue, to be handled as usual.

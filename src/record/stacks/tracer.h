@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "record/lookahead/process_memory.h"
+#include "record/stacks/cpu_sharing.h"
 #include "record/stacks/interrupted_wait.h"
 #include "record/stacks/resume_guarantee.h"
 #include "record/stacks/sample_forecast.h"
@@ -75,6 +76,7 @@ class Tracer {
   Target& target_;
   u64 period_ns_;
   OnSample on_sample_;
+  CpuSharing sharing_{std::chrono::nanoseconds(period_ns_)};
   SampleForecast forecast_{std::chrono::nanoseconds(period_ns_)};
   WakeAlarm alarm_;
   bool has_second_cpu_;
