@@ -74,7 +74,7 @@ def run(backtrail: Path, work: Path) -> None:
                  "-o", "plain.data"],
         "alone again": [],
     }
-    recorders = [[], software(250, 32), software(1000, 32), *comparisons.values()]
+    recorders: list[list[str]] = [[], software(250, 32), software(1000, 32), *comparisons.values()]
     print("| program | alone | overhead at 250 Hz | at 1 kHz | stopped per sample | full stacks |",
           " | ".join(comparisons), "|")
     print("|---|" + "--:|" * (5 + len(comparisons)))
