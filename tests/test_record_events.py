@@ -39,7 +39,10 @@ def machine(build, kind, **pmus):
     for path, text in files.items():
         Path("sys", path).parent.mkdir(parents=True, exist_ok=True)
         Path("sys", path).write_text(f"{text}\n")
-    return dict(fake_kernel(build, kind), SYSFS_PATH=os.path.abspath("sys"))
+    # A model without event tables: perf would check the real CPU's against these PMUs, and print
+    # its complaints amid the attributes.
+    return dict(fake_kernel(build, kind), SYSFS_PATH=os.path.abspath("sys"),
+                PERF_CPUID="GenuineIntel-0-0-0")
 
 
 def opened():
