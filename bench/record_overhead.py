@@ -6,11 +6,12 @@ import re
 import statistics
 from pathlib import Path
 
-from turns import ON_PROGRAMS_CPU, Timing, time_in_turns
+from turns import CPUS, Timing, time_in_turns
 
-ROUNDS = int(os.environ.get("ROUNDS", "9"))
+ROUNDS = int(os.environ.get("ROUNDS", "21"))
 IS_ROOT = os.geteuid() == 0
 WITHOUT_SYS_NICE = ["setpriv", "--bounding-set", "-sys_nice", "--inh-caps", "-sys_nice"]
+AS_IN_A_CONTAINER = ["unshare", "--cgroup"]  # there the recorder starts no session of its own
 
 PYTHON_WORK = """
 import json, re
@@ -51,38 +52,32 @@ def overhead(runs: list[Timing], alone: list[Timing]) -> str:
     return f"{statistics.median(ratios) - 1:.1%}"
 
 
-def stop_time(runs: list[Timing], alone: list[Timing]) -> str:
-    stops = [(run.waiting_seconds - base.waiting_seconds) / stack_counts(run)[1]
-             for run, base in zip(runs, alone)]
-    return f"{statistics.median(stops) * 1e6:.0f} us"
-
-
 def run(backtrail: Path, work: Path) -> None:
     outputs = (f"stacks-{number}.data" for number in itertools.count())
 
-    def software(rate: int, depth: int, privileged: bool = False) -> list[str]:
+    def software(rate: int, privileged: bool = False) -> list[str]:
         return [*(WITHOUT_SYS_NICE if IS_ROOT and not privileged else []), str(backtrail.resolve()),
-                "record", "-b", "-F", str(rate), "--branch-depth", str(depth), "-o", next(outputs)]
+                "record", "-b", "-F", str(rate), "-o", next(outputs)]
 
     work = work.resolve()
     env = dict(os.environ, LC_ALL="C", PERF_BUILDID_DIR=str(work / "cache"))
     comparisons: dict[str, list[str]] = {
-        **({"as root": software(1000, 32, privileged=True)} if IS_ROOT else {}),
-        "pinned": ON_PROGRAMS_CPU + software(1000, 32),
-        "bare stop": ON_PROGRAMS_CPU + software(1000, 1),
+        "pinned": ["taskset", "-c", str(CPUS[0]), *software(1000)],
+        **({"one session": AS_IN_A_CONTAINER + software(1000),
+            "one session, as root": AS_IN_A_CONTAINER + software(1000, privileged=True)}
+           if IS_ROOT else {}),
         "perf": ["perf", "record", "-B", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "1000",
                  "-o", "plain.data"],
         "alone again": [],
     }
-    recorders: list[list[str]] = [[], software(250, 32), software(1000, 32), *comparisons.values()]
-    print("| program | alone | overhead at 250 Hz | at 1 kHz | stopped per sample | full stacks |",
+    recorders: list[list[str]] = [[], software(250), software(1000), *comparisons.values()]
+    print("| program | alone | overhead at 250 Hz | at 1 kHz | full stacks |",
           " | ".join(comparisons), "|")
-    print("|---|" + "--:|" * (5 + len(comparisons)))
+    print("|---|" + "--:|" * (4 + len(comparisons)))
     for name, program in make_workloads(work).items():
         rounds = [time_in_turns(recorders, program, work, env) for _ in range(ROUNDS)]
         alone, slow, fast, *others = ([runs[i] for runs in rounds] for i in range(len(recorders)))
         full, total = (sum(stack_counts(run)[i] for run in slow + fast) for i in (0, 1))
         print(f"| {name} | {statistics.median(run.seconds for run in alone):.2f} s "
-              f"| {overhead(slow, alone)} | {overhead(fast, alone)} | {stop_time(fast, alone)} "
-              f"| {full / total:.1%} |", " | ".join(overhead(runs, alone) for runs in others), "|",
-              flush=True)
+              f"| {overhead(slow, alone)} | {overhead(fast, alone)} | {full / total:.1%} |",
+              " | ".join(overhead(runs, alone) for runs in others), "|", flush=True)

@@ -1,7 +1,6 @@
 """Times programs in short turns, so that all meet the same changes of a machine's speed."""
 import contextlib
 import os
-import re
 import select
 import signal
 import subprocess
@@ -9,21 +8,34 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-TURN_SECONDS = 0.1  # a recorder needs several samples after each pause to settle on a CPU
+TURN_SECONDS = 0.1
+WAKING_SECONDS = 0.001
 TIMEOUT_SECONDS = 300
 
-# The CPUs of a virtual machine can differ in speed by a fifth, so all copies get the same one.
-ON_PROGRAMS_CPU = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
-# The program has a process group of its own, which waits for its first turn.
-PAUSED = [*ON_PROGRAMS_CPU, "setsid", "bash", "-c",
-          'echo $$; kill -STOP $$; TIMEFORMAT="times %3U %3S"; time "$@" >/dev/null', "bash"]
+CPUS = sorted(os.sched_getaffinity(0))
+# The program has a process group of its own, which waits for its first turn. It stays in the
+# session and may use every CPU, as it would for a user: both matter to the scheduler.
+PAUSED = ["perl", "-e", r'setpgrp; syswrite STDOUT, "$$\n"; open STDOUT, ">/dev/null";'
+          'kill "STOP", $$; exec @ARGV', "--"]
 
 
 @dataclass
 class Timing:
     seconds: float  # of the program's turns, without the start and finish of what wraps it
-    waiting_seconds: float  # the part of them in which it was on no CPU
     log: str
+
+
+def family_of(process: int) -> list[int]:
+    with contextlib.suppress(OSError):
+        children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
+        return [process, *(member for child in children for member in family_of(int(child)))]
+    return []
+
+
+def set_affinity(family: int, cpus: set[int]) -> None:
+    for process in family_of(family):
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(process, cpus)
 
 
 class Contender:
@@ -35,6 +47,7 @@ class Contender:
         self.exit = os.pidfd_open(self.group)
         while Path(f"/proc/{self.group}/stat").read_text().split()[2] not in "Tt":
             time.sleep(0.001)
+        self.cpus = os.sched_getaffinity(self.group)
         self.seconds = 0.0
         self.timing: Timing | None = None
 
@@ -46,9 +59,13 @@ class Contender:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.group, number)
 
-    def take_turn(self) -> None:
+    def take_turn(self, cpu: int) -> None:
+        """The CPUs of a virtual machine can differ in speed by a fifth, so it wakes on `cpu`."""
+        set_affinity(self.group, {cpu})
         start = time.perf_counter()
         self.send(signal.SIGCONT)
+        self.ends_within(WAKING_SECONDS)
+        set_affinity(self.group, self.cpus)
         has_ended = self.ends_within(TURN_SECONDS)
         self.send(signal.SIGSTOP)
         self.seconds += time.perf_counter() - start
@@ -61,8 +78,7 @@ class Contender:
         log = self.process.communicate(timeout=TIMEOUT_SECONDS)[1]
         if self.process.returncode:
             raise RuntimeError(f"{self.process.args!r} failed:\n{log}")
-        on_cpu = sum(map(float, re.findall(r"^times (.*)", log, re.MULTILINE)[0].split()))
-        self.timing = Timing(self.seconds, self.seconds - on_cpu, log)
+        self.timing = Timing(self.seconds, log)
 
     def close(self) -> None:
         self.send(signal.SIGKILL)
@@ -75,7 +91,9 @@ def time_in_turns(wrappers: list[list[str]], program: list[str], work: Path,
     with contextlib.ExitStack() as stack:
         contenders = [stack.enter_context(contextlib.closing(Contender(each, program, work, env)))
                       for each in wrappers]
+        stack.callback(os.sched_setaffinity, 0, CPUS)
+        os.sched_setaffinity(0, CPUS[-1:])
         while running := [contender for contender in contenders if not contender.timing]:
             for contender in running:
-                contender.take_turn()
+                contender.take_turn(CPUS[0])
     return [contender.timing for contender in contenders if contender.timing]

@@ -10,11 +10,14 @@ import pytest
 
 from support.programs import FIXTURES, ROOT, need, run
 from support.recorder import (SOFTWARE, ask, behaviour, call_chains, calls, fake_kernel, record,
-                              recording, script, started, symbols, thread_states, unprivileged,
-                              wait_for_samples, wait_until)
+                              recording, script, started, symbols, thread_states, tracer_of,
+                              unprivileged, wait_for_samples, wait_until)
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64 only")
 CHECKED = (*SOFTWARE, "--check-branches")
+# Where it can, the recorder works in a second process. Under another policy it never does.
+PLACES = {"default": {}, "one process": {
+    "preexec_fn": lambda: os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))}}
 
 
 def verdicts(result):
@@ -156,12 +159,14 @@ def test_call_chain_is_of_the_same_moment(build, perf, method):
         assert chain[:len(expected)] == expected
 
 
+@pytest.mark.parametrize("place", PLACES)
 @pytest.mark.parametrize("mode", ["family", "signals", "job_control", "waits", "faults",
                                   "paging"])
-def test_program_does_the_same(build, mode):
+def test_program_does_the_same(build, mode, place):
     program = behaviour(build)
     depth = 1024 if mode == "paging" else 32  # so that paths reach the next page
-    result = record(*SOFTWARE, "-F", 10000, "--branch-depth", depth, program, mode)
+    result = record(*SOFTWARE, "-F", 10000, "--branch-depth", depth, program, mode,
+                    **PLACES[place])
     assert result.stdout == run(program, mode).stdout
 
 
@@ -200,32 +205,61 @@ def test_attaching_and_leaving_go_unnoticed(build):
         assert not set(thread_states(server.pid)) & {"t", "T"}
 
 
-def test_program_runs_on_when_the_recorder_is_killed(build):
+@pytest.mark.parametrize("place", PLACES)
+def test_program_runs_on_when_the_recorder_is_killed(build, place):
     with started(behaviour(build), "serve") as server:
         server.stdout.readline()
         for attempt in range(10):
-            with recording(*SOFTWARE, "-F", 10000, "-p", server.pid) as recorder:
+            with recording(*SOFTWARE, "-F", 10000, "-p", server.pid, **PLACES[place]) as recorder:
                 wait_for_samples()
+                tracer = tracer_of(server.pid)
                 if attempt % 2:  # the worst case: the threads hold SIGSTOPs that nobody has seen
-                    recorder.send_signal(signal.SIGSTOP)
+                    os.kill(tracer, signal.SIGSTOP)
                     wait_until(lambda: thread_states(server.pid).count("t") == 2)
                 recorder.kill()
+                recorder.communicate(timeout=60)  # until its last process has closed its files
             os.remove("perf.data")
             time.sleep(0.02)
             assert not set(thread_states(server.pid)) & {"t", "T"}
 
 
-def test_attached_program_runs_while_the_recorder_is_suspended(build):
+@pytest.mark.parametrize("place", PLACES)
+def test_attached_program_runs_while_the_recorder_is_suspended(build, place):
     with started(behaviour(build), "serve") as server:
         server.stdout.readline()
-        with recording(*SOFTWARE, "-p", server.pid) as recorder:
+        with recording(*SOFTWARE, "-p", server.pid, **PLACES[place]) as recorder:
             wait_for_samples()
             recorder.send_signal(signal.SIGTSTP)
             wait_until(lambda: set(thread_states(recorder.pid)) == {"T"})
             time.sleep(0.1)
+            size = os.path.getsize("perf.data")
+            time.sleep(0.3)
             assert not set(thread_states(server.pid)) & {"t", "T"}
+            assert os.path.getsize("perf.data") == size
             recorder.send_signal(signal.SIGCONT)
-            wait_for_samples(os.path.getsize("perf.data") + 20000)
+            wait_for_samples(size + 20000)
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_program_keeps_its_parent_group_and_session(place):
+    show = "import os; print(os.getppid(), os.getpgid(0), os.getsid(0))"
+    with recording(*SOFTWARE, "/usr/bin/python3", "-c", show, **PLACES[place]) as recorder:
+        assert recorder.communicate(timeout=60)[0].split() == [
+            str(each) for each in (recorder.pid, recorder.pid, os.getsid(0))]
+
+
+def test_death_of_the_recording_process_is_reported_and_spares_the_command(build, perf):
+    with recording(*SOFTWARE, behaviour(build), "serve") as recorder:
+        recorder.stdout.readline()
+        wait_for_samples()
+        tracer = tracer_of(ask(recorder)[0])
+        if tracer == recorder.pid:
+            pytest.skip("sessions are no scheduling groups here")
+        assert os.getsid(tracer) == tracer and os.sched_getscheduler(tracer) == os.SCHED_IDLE
+        os.kill(tracer, signal.SIGKILL)
+        assert "died of signal 9. The recording ends here" in recorder.stderr.readline()
+        assert recorder.communicate("\n", timeout=60)[0] and recorder.returncode == 1
+    assert symbols(perf)
 
 
 def test_program_runs_while_nobody_reads_the_pipe(build):

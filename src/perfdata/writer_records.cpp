@@ -97,8 +97,9 @@ void RecordBuilder::sample(const RecordOrigin& origin, const SampleToWrite& samp
   if (attr_.samples(kBranchStack)) {
     out_.put<u64>(sample.branches.size());
     if (attr_.branch_sample_type & branch_filter::kHwIndex) out_.put<u64>(~u64{0});
-    for (const BranchToWrite& branch : sample.branches)
-      out_.put<u64>(branch.from).put<u64>(branch.to).put<u64>(branch.flags);
+    static_assert(sizeof(BranchToWrite) == 3 * sizeof(u64));
+    out_.append(
+        {reinterpret_cast<const u8*>(sample.branches.data()), sample.branches.size_bytes()});
   }
   if (attr_.samples(kRegsUser))
     out_.put<u64>(sample.user_registers.empty() ? 0 : kRegisterAbi64).words(sample.user_registers);

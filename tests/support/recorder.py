@@ -99,6 +99,13 @@ def thread_states(pid):
             for task in Path(f"/proc/{pid}/task").iterdir()]
 
 
+def tracer_of(pid):
+    """The process whose thread traces it."""
+    def field(task, name):
+        return int(re.search(rf"{name}:\s*(\d+)", Path(f"/proc/{task}/status").read_text())[1])
+    return field(field(pid, "TracerPid"), "Tgid")
+
+
 @contextlib.contextmanager
 def unprivileged(*programs):
     """Enters a folder with copies of the programs; gives the command that records as `nobody`."""

@@ -21,18 +21,19 @@ using Kind = Operation::Kind;
 
 // Every opcode and ModRM byte, under each combination of prefixes, with random bytes behind them.
 template <class Visit>
-void for_each_common_instruction(std::mt19937_64& random, const Visit& visit) {
-  for (int variant = 0; variant < 16; ++variant) {
+void for_each_encoding(std::mt19937_64& random, const Visit& visit) {
+  constexpr u8 kPrefixes[] = {0, 0x66, 0xf2, 0xf3};
+  for (int variant = 0; variant < 32; ++variant) {
     for (int opcode_and_modrm = 0; opcode_and_modrm < 1 << 16; ++opcode_and_modrm) {
       Code code;
       if (variant & 1) code.push_back(0x64);
-      if (variant & 2) code.push_back(0x66);
-      if (variant & 4) code.push_back(0x40 | random() % 16);
-      if (variant & 8) code.push_back(0x0f);
+      if (const u8 prefix = kPrefixes[variant / 8]) code.push_back(prefix);
+      if (variant & 2) code.push_back(0x40 | random() % 16);
+      if (variant & 4) code.push_back(0x0f);
       code.push_back(opcode_and_modrm >> 8);
       code.push_back(opcode_and_modrm);
       while (code.size() < machine::kLongestInstruction) code.push_back(random());
-      if (const auto op = prepare_common_instruction(code)) visit(code, *op);
+      visit(code);
     }
   }
 }
@@ -46,15 +47,27 @@ TEST(CommonInstructions, DecodeAsInZydis) {
   std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat
   NativeRunner runner;
   size_t count = 0;
-  for_each_common_instruction(random, [&](const Code& code, const Operation& ours) {
-    if (HasFailure()) return;
+  size_t native_count = 0;
+  const auto installed_code = [&](const Operation& op) {
+    const u8* start = runner.operand().data() + op.installed;
+    const auto decoded = machine::decode({start, machine::kLongestInstruction}, 0);
+    return op.installed && decoded ? Code(start, start + decoded->length) : Code();
+  };
+  for_each_encoding(random, [&](const Code& code) {
+    runner.forget_all();
+    const std::optional<Operation> common = prepare_common_instruction(code, runner);
+    if (!common || HasFailure()) return;
+    const Operation& ours = *common;
+    const Code our_code = installed_code(ours);
     ++count;
+    native_count += !our_code.empty();
     const auto decoded = machine::decode(code, 0);
     ASSERT_TRUE(decoded && decoded->length == ours.length) << testing::PrintToString(code);
     runner.forget_all();
     const Operation theirs = prepare_operation(Bytes(code).first(ours.length), runner);
     if (!is_integer(ours)) {
       ASSERT_EQ(ours, theirs) << testing::PrintToString(code);
+      ASSERT_EQ(our_code, installed_code(theirs)) << testing::PrintToString(code);
       return;
     }
     ASSERT_EQ(theirs.kind, Kind::kNative) << testing::PrintToString(code);
@@ -63,6 +76,7 @@ TEST(CommonInstructions, DecodeAsInZydis) {
         << testing::PrintToString(code);
   });
   EXPECT_GT(count, 200000U);
+  EXPECT_GT(native_count, 50000U);
 }
 
 // Runs instructions on a copy of this process.
@@ -127,7 +141,10 @@ class CommonInstructionsOnTheCpu : public testing::Test {
 
 TEST_F(CommonInstructionsOnTheCpu, GiveTheSameRegistersFlagsAndMemory) {
   size_t completed = 0;
-  for_each_common_instruction(random_, [&](Code code, const Operation& op) {
+  for_each_encoding(random_, [&](Code code) {
+    const std::optional<Operation> interpreted_op = prepare_interpreted_instruction(code);
+    if (!interpreted_op) return;
+    const Operation& op = *interpreted_op;
     const bool can_aim = op.memory.base != kNoRegister && op.memory.base != op.memory.index;
     if (HasFailure() || !is_integer(op) || (op.has_memory && (!can_aim || random_() % 4))) return;
     code.resize(op.length);
@@ -137,7 +154,7 @@ TEST_F(CommonInstructionsOnTheCpu, GiveTheSameRegistersFlagsAndMemory) {
     ASSERT_EQ(interpreted, run(code, registers)) << testing::PrintToString(code);
     completed += interpreted.ending == Ending::kSystemCall;
     code.resize(machine::kLongestInstruction);
-    ASSERT_FALSE(prepare_common_instruction(code));
+    ASSERT_FALSE(prepare_interpreted_instruction(code));
   });
   EXPECT_GT(completed, 50000U);
 }

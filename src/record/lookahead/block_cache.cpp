@@ -8,7 +8,9 @@ namespace bt::record {
 namespace {
 
 constexpr size_t kMostStoredBytes = 64 << 20;
-constexpr size_t kUsualCount = 14000;
+constexpr size_t kWarmBytes = 4 << 20;
+constexpr size_t kUsualBlockCount = 30000;
+constexpr size_t kUsualRareCount = 4000;
 constexpr size_t kLongestBlock = 32;
 
 bool is_unchanged(const Block& block, Bytes code) {
@@ -21,11 +23,9 @@ bool is_unchanged(const Block& block, Bytes code) {
 
 BlockCache::BlockCache(NativeRunner& runner)
     : runner_(runner),
-      pages_(MappedMemory::anonymous(kMostStoredBytes)),
-      storage_(pages_.writable().data(), kMostStoredBytes) {
-  blocks_.reserve(kUsualCount);
-  operations_.reserve(kUsualCount);
-}
+      arena_(kMostStoredBytes, kWarmBytes),
+      blocks_(kUsualBlockCount, arena_.resource()),
+      operations_(kUsualRareCount, arena_.resource()) {}
 
 Block* BlockCache::find(u64 address, Block* guess, MemoryCopy& memory) {
   const auto is_current = [&](const Block* block) {
@@ -46,7 +46,7 @@ Block* BlockCache::find(u64 address, Block* guess, MemoryCopy& memory) {
 template <class T>
 T* BlockCache::store(std::span<const T> items) {
   stored_bytes_ += items.size_bytes();
-  auto* copy = static_cast<T*>(storage_.allocate(items.size_bytes(), alignof(T)));
+  T* copy = arena_.allocate<T>(items.size());
   std::uninitialized_copy(items.begin(), items.end(), copy);
   return copy;
 }
@@ -55,7 +55,7 @@ Block* BlockCache::make_block(u64 address, Bytes code) {
   new_operations_.clear();
   size_t size = 0;
   while (new_operations_.size() < kLongestBlock) {
-    std::optional<Operation> op = prepare_common_instruction(code.subspan(size));
+    std::optional<Operation> op = prepare_common_instruction(code.subspan(size), runner_);
     if (!op) op = rare_operation_at(code.subspan(size));
     if (!op) break;
     new_operations_.push_back(*op);
@@ -84,9 +84,9 @@ std::optional<Operation> BlockCache::rare_operation_at(Bytes code) {
 
 void BlockCache::forget_all_if_large() {
   if (stored_bytes_ <= kMostStoredBytes && !runner_.is_nearly_full()) return;
-  blocks_.clear();
-  operations_.clear();
-  storage_.release();
+  blocks_ = decltype(blocks_)(arena_.resource());
+  operations_ = decltype(operations_)(arena_.resource());
+  arena_.release();
   stored_bytes_ = 0;
   runner_.forget_all();
 }

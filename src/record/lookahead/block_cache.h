@@ -1,11 +1,8 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
-#include <memory_resource>
-
 #include "record/lookahead/memory_copy.h"
 #include "record/lookahead/operation.h"
+#include "record/lookahead/warm_arena.h"
 
 namespace bt::record {
 
@@ -37,11 +34,10 @@ class BlockCache {
   T* store(std::span<const T> items);
 
   NativeRunner& runner_;
-  MappedMemory pages_;  // huge ones where possible, which spares page faults and TLB misses
-  std::pmr::monotonic_buffer_resource storage_;
+  WarmArena arena_;
   size_t stored_bytes_ = 0;
-  absl::flat_hash_map<u64, Block*> blocks_;
-  absl::flat_hash_map<std::string_view, const Operation*> operations_;  // by their bytes
+  ArenaMap<u64, Block*> blocks_;
+  ArenaMap<std::string_view, const Operation*> operations_;  // by their bytes
   std::vector<Operation> new_operations_;
 };
 

@@ -1,6 +1,7 @@
 #include "record/lookahead/common_instructions.h"
 
 #include "base/byte_reader.h"
+#include "record/lookahead/common_native.h"
 
 // The encodings are those of the Intel manual, volume 2, chapter 2 and appendix A.
 namespace bt::record {
@@ -19,18 +20,48 @@ class Decoder {
  public:
   explicit Decoder(const u8* code) : start_(code), next_(code) {}
 
-  std::optional<Operation> decode() {
-    is_in_fs_ = take_if(0x64);
-    has_size_prefix_ = take_if(0x66);
-    if ((*next_ & 0xf0) == 0x40) rex_ = *next_++;
-    width_ = rex_ & kRexW ? 8 : has_size_prefix_ ? 2 : 4;
+  std::optional<Operation> decode_interpreted() {
+    take_prefixes();
+    if (prefix_ && !has_size_prefix_) return std::nullopt;
     const bool is_known = take_if(0x0f) ? two_byte_opcode(*next_++) : one_byte_opcode(*next_++);
     if (!is_known || names_high_byte_) return std::nullopt;
     op_.length = next_ - start_;
     return op_;
   }
 
+  std::optional<Operation> decode_native(NativeRunner& runner) {
+    take_prefixes();
+    const u16 map = take_if(0x0f) ? 0x0f00 : 0;
+    const u16 opcode = map | *next_++;
+    const u8* modrm_at = next_;
+    const auto shape = common_native_shape({prefix_, opcode, *modrm_at, width_});
+    if (!shape) return std::nullopt;
+    i8 left_to_the_cpu = kNoRegister;
+    modrm(shape->size, left_to_the_cpu);
+    const Bytes immediate(next_, shape->immediate_size);
+    op_.length = next_ + immediate.size() - start_;
+    op_.kind = Kind::kNative;
+    op_.extra_state = shape->is_vector ? ExtraState::kVector : ExtraState::kNone;
+    if (op_.has_memory) {
+      op_.writes_memory = shape->is_written;
+      op_.must_be_aligned = shape->must_be_aligned;
+      op_.installed = runner.install_redirected({start_ + is_in_fs_, modrm_at + 1}, immediate);
+    } else {
+      op_.size = 0;
+      op_.installed = runner.install({start_, op_.length});
+    }
+    return op_.installed ? std::optional(op_) : std::nullopt;
+  }
+
  private:
+  void take_prefixes() {
+    is_in_fs_ = take_if(0x64);
+    if (*next_ == 0x66 || *next_ == 0xf2 || *next_ == 0xf3) prefix_ = *next_++;
+    has_size_prefix_ = prefix_ == 0x66;
+    if ((*next_ & 0xf0) == 0x40) rex_ = *next_++;
+    width_ = rex_ & kRexW ? 8 : has_size_prefix_ ? 2 : 4;
+  }
+
   bool one_byte_opcode(u8 opcode) {
     const u8 size = opcode & 1 ? width_ : 1;
     if (opcode < 0x40 && opcode % 8 < 6) {
@@ -231,6 +262,7 @@ class Decoder {
   const u8* start_;
   const u8* next_;
   Operation op_;
+  u8 prefix_ = 0;
   u8 rex_ = 0;
   u8 width_ = 0;
   bool is_in_fs_ = false;
@@ -240,9 +272,15 @@ class Decoder {
 
 }  // namespace
 
-std::optional<Operation> prepare_common_instruction(Bytes code) {
+std::optional<Operation> prepare_interpreted_instruction(Bytes code) {
   if (code.size() < machine::kLongestInstruction) return std::nullopt;
-  return Decoder(code.data()).decode();
+  return Decoder(code.data()).decode_interpreted();
+}
+
+std::optional<Operation> prepare_common_instruction(Bytes code, NativeRunner& runner) {
+  if (const auto op = prepare_interpreted_instruction(code)) return op;
+  if (code.size() < machine::kLongestInstruction) return std::nullopt;
+  return Decoder(code.data()).decode_native(runner);
 }
 
 }  // namespace bt::record

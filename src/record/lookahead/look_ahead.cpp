@@ -22,6 +22,14 @@ bool counted_loop_jumps(u8 condition, u64& count, u64 flags) {
   return --count != 0 && (condition == 2 || !(flags & cpu_flag::kZero) == !condition);
 }
 
+// A block's operations lie right behind it.
+void prefetch_start(const Block* block) {
+  constexpr size_t kCacheLine = 64;
+  if (!block) return;
+  for (size_t line = 0; line < 4; ++line)
+    __builtin_prefetch(reinterpret_cast<const u8*>(block) + line * kCacheLine);
+}
+
 Bytes bytes_of(const u64& value) { return {reinterpret_cast<const u8*>(&value), sizeof value}; }
 
 }  // namespace
@@ -59,8 +67,7 @@ const Path& LookAhead::run(const CpuRegisters& start, MemoryCopy& memory,
 
 std::optional<Ending> LookAhead::run_block(const Block& block) {
   has_branched_ = false;
-  __builtin_prefetch(block.successors[0]);
-  __builtin_prefetch(block.successors[1]);
+  for (const Block* next : block.successors) prefetch_start(next);
   for (const Operation& op : block.operations) {
     if (work_left_-- == 0) return Ending::kWorkLimit;
     next_ip_ = path_.registers.ip + op.length;

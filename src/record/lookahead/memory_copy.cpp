@@ -12,6 +12,8 @@ void MemoryCopy::reset(ProcessMemory& source, pid_t thread) {
   regions_.clear();
   pieces_.clear();
   recent_ = {};
+  arena_.release();
+  fixed_pages_.make_room();
 }
 
 void MemoryCopy::forbid(u64 start, u64 size) {
@@ -26,31 +28,41 @@ const MemoryRegion* MemoryCopy::region_at(u64 address) {
   return region ? &regions_.emplace_back(*region) : nullptr;
 }
 
-MemoryCopy::Piece& MemoryCopy::piece_at(u64 address) {
+MemoryCopy::Piece MemoryCopy::piece_at(u64 address, size_t size) {
+  constexpr size_t kPageSize = FixedPages::kPageSize;
   const u64 start = address / kPieceSize * kPieceSize;
-  const auto [entry, is_new] = pieces_.try_emplace(start);
-  Piece*& recent = recent_[start / kPieceSize % recent_.size()];
-  if (!is_new) return *(recent = entry->second);
-  if (storage_.size() < pieces_.size()) storage_.push_back(std::make_unique<Piece>());
-  Piece& piece = *(recent = entry->second = storage_[pieces_.size() - 1].get());
-  piece.start = start;
+  Piece& recent = recent_[start / kPieceSize % recent_.size()];
+  if (const auto known = pieces_.find(start); known != pieces_.end()) return recent = known->second;
+  const size_t wanted = address - start + std::min(size, kPageSize - address % kPageSize);
+  const size_t count = (wanted + kPieceSize - 1) / kPieceSize;
+  recent = pieces_[start] = fetch(start, count * kPieceSize);
+  // A piece that is here already may have been written.
+  for (size_t at = kPieceSize; recent.bytes && at < wanted; at += kPieceSize)
+    pieces_.try_emplace(start + at, Piece{start + at, recent.protection, recent.bytes + at});
+  return recent;
+}
+
+MemoryCopy::Piece MemoryCopy::fetch(u64 start, size_t size) {
   const MemoryRegion* region = region_at(start);
-  const bool readable =
-      region && region->protection && source_->read(thread_, *region, start, piece.bytes);
-  piece.protection = readable ? region->protection : 0;
-  return piece;
+  if (!region || !region->protection) return {start};
+  u8* bytes = is_fixed_code(start, size) ? fixed_pages_.at(*source_, start) : nullptr;
+  if (!bytes) {
+    bytes = arena_.allocate<u8>(size);
+    if (!source_->read(thread_, *region, start, {bytes, size})) return {start};
+  }
+  return {start, region->protection, bytes};
 }
 
 template <class Visit>
 bool MemoryCopy::for_each_part(u64 address, size_t size, u32 needed, const Visit& visit) {
   if (is_forbidden(address, size)) return false;
   for (size_t done = 0; done < size;) {
-    Piece& piece = piece_at(address + done);
+    const Piece piece = piece_at(address + done, size - done);
     if (!(piece.protection & needed)) return false;
     wrote_to_code_ |= needed == PROT_WRITE && piece.protection & PROT_EXEC;
     const size_t offset = (address + done) % kPieceSize;
     const size_t count = std::min(size - done, kPieceSize - offset);
-    visit(std::span(piece.bytes).subspan(offset, count), done);
+    visit(std::span(piece.bytes + offset, count), done);
     done += count;
   }
   return true;
@@ -76,13 +88,13 @@ bool MemoryCopy::write(u64 address, Bytes bytes) {
 }
 
 Bytes MemoryCopy::code_at(u64 address) {
-  const Piece& piece = piece_at(address);
+  const Piece piece = piece_at(address);
   if (!(piece.protection & PROT_EXEC)) return {};
-  const Bytes rest = Bytes(piece.bytes).subspan(address % kPieceSize);
+  const Bytes rest = Bytes(piece.bytes, kPieceSize).subspan(address % kPieceSize);
   if (rest.size() >= joined_code_.size()) return rest.first(joined_code_.size());
-  const Piece& next = piece_at(address + rest.size());
+  const Piece next = piece_at(address + rest.size());
   if (!(next.protection & PROT_EXEC)) return rest;
-  std::copy_n(next.bytes.begin(), joined_code_.size() - rest.size(),
+  std::copy_n(next.bytes, joined_code_.size() - rest.size(),
               std::ranges::copy(rest, joined_code_.begin()).out);
   return joined_code_;
 }

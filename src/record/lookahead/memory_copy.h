@@ -1,14 +1,13 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
 #include <sys/mman.h>
 
 #include <array>
-#include <memory>
+#include <vector>
 
 #include "base/byte_reader.h"
 #include "record/lookahead/arithmetic.h"
-#include "record/lookahead/process_memory.h"
+#include "record/lookahead/fixed_pages.h"
 
 namespace bt::record {
 
@@ -54,26 +53,29 @@ class MemoryCopy {
   bool take_write_to_code() { return std::exchange(wrote_to_code_, false); }
 
  private:
-  static constexpr size_t kPieceSize = 2048;
+  static constexpr size_t kPieceSize = 1024;
+  static constexpr size_t kArenaSize = 2 << 20;
 
   struct Piece {
     u64 start;
     u32 protection;  // 0 if it could not be read
-    std::array<u8, kPieceSize> bytes;
+    u8* bytes;       // for fixed code, which is never written, in `fixed_pages_`
   };
 
   // The 8 bytes at `address`, if they lie in a recent piece whose `tested` rights are `wanted`.
   u8* word_at_hand(u64 address, u32 tested, u32 wanted) {
-    Piece* piece = recent_[address / kPieceSize % recent_.size()];
-    if (!piece || address - piece->start > kPieceSize - 8) return nullptr;
-    if ((piece->protection & tested) != wanted || is_forbidden(address, 8)) return nullptr;
-    return &piece->bytes[address - piece->start];
+    const Piece& piece = recent_[address / kPieceSize % recent_.size()];
+    if (address - piece.start > kPieceSize - 8) return nullptr;
+    if ((piece.protection & tested) != wanted || is_forbidden(address, 8)) return nullptr;
+    return piece.bytes + (address - piece.start);
   }
   bool is_forbidden(u64 address, size_t size) const {
     return address < forbidden_end_ && address + size > forbidden_start_;
   }
   const MemoryRegion* region_at(u64 address);
-  Piece& piece_at(u64 address);
+  // If it is not here yet, the pieces for `size` bytes come with it, as far as its page goes.
+  Piece piece_at(u64 address, size_t size = 1);
+  Piece fetch(u64 start, size_t size);
   // Calls `visit(part, offset)` for each part of the range that lies in one piece.
   template <class Visit>
   bool for_each_part(u64 address, size_t size, u32 needed, const Visit& visit);
@@ -83,9 +85,10 @@ class MemoryCopy {
   u64 forbidden_start_ = 0;
   u64 forbidden_end_ = 0;
   std::vector<MemoryRegion> regions_;
-  absl::flat_hash_map<u64, Piece*> pieces_;
-  std::array<Piece*, 64> recent_{};
-  std::vector<std::unique_ptr<Piece>> storage_;
+  FixedPages fixed_pages_;
+  WarmArena arena_{kArenaSize, kArenaSize};
+  absl::flat_hash_map<u64, Piece> pieces_;
+  std::array<Piece, 64> recent_{};
   std::array<u8, 128> joined_code_{};
   bool wrote_to_code_ = false;
 };

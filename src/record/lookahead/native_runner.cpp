@@ -8,7 +8,10 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
+#include <algorithm>
 #include <cstring>
+
+#include "machine/instruction.h"
 
 extern "C" {
 void backtrail_run(bt::record::CpuRegisters* registers, const void* code);
@@ -175,15 +178,27 @@ std::span<u8, NativeRunner::kLargestOperand> NativeRunner::operand() {
   return arena_.writable().first<kLargestOperand>();
 }
 
-NativeRunner::Handle NativeRunner::install(Bytes instruction, size_t displacement_at) {
+NativeRunner::Handle NativeRunner::install(Bytes instruction) {
   if (kArenaSize - used_ < instruction.size() + kJumpSize) return 0;
   u8* start = arena_.writable().data() + used_;
   u8* end = start + instruction.size();
   std::memcpy(start, instruction.data(), instruction.size());
-  if (displacement_at) put_relative(start + displacement_at, end, operand().data());
   *end = 0xe9;  // jmp
   put_relative(end + 1, end + kJumpSize, arena_.bytes().data() + kExitOffset);
   return std::exchange(used_, used_ + instruction.size() + kJumpSize);
+}
+
+NativeRunner::Handle NativeRunner::install_redirected(Bytes head, Bytes immediate) {
+  constexpr u8 kRegisterField = 0x38;
+  constexpr u8 kIpRelative = 5;
+  std::array<u8, machine::kLongestInstruction> code{};
+  const size_t size = head.size() + sizeof(i32) + immediate.size();
+  if (size > code.size()) return 0;
+  std::ranges::copy(head, code.begin());
+  code[head.size() - 1] = (head.back() & kRegisterField) | kIpRelative;
+  put_relative(&code[head.size()], arena_.bytes().data() + used_ + size, operand().data());
+  std::ranges::copy(immediate, code.begin() + head.size() + sizeof(i32));
+  return install(Bytes(code).first(size));
 }
 
 bool NativeRunner::is_nearly_full() const { return used_ > kArenaSize / 8 * 7; }
@@ -218,7 +233,8 @@ NativeRunner::~NativeRunner() = default;
 std::span<u8, NativeRunner::kLargestOperand> NativeRunner::operand() {
   return arena_.writable().first<kLargestOperand>();
 }
-NativeRunner::Handle NativeRunner::install(Bytes, size_t) { return 0; }
+NativeRunner::Handle NativeRunner::install(Bytes) { return 0; }
+NativeRunner::Handle NativeRunner::install_redirected(Bytes, Bytes) { return 0; }
 bool NativeRunner::is_nearly_full() const { return false; }
 void NativeRunner::forget_all() {}
 bool NativeRunner::run(Handle, CpuRegisters&, ExtraState, VectorState&) { return false; }

@@ -25,9 +25,11 @@ class NativeRunner {
 
   // Stands in for the instruction's memory operand.
   std::span<u8, kLargestOperand> operand();
-  // Copies an instruction into executable memory. Unless `displacement_at` is 0, the RIP-relative
-  // displacement there is pointed at operand(). 0 when there is no room.
-  Handle install(Bytes instruction, size_t displacement_at);
+  // Copies an instruction into executable memory. 0 when there is no room.
+  Handle install(Bytes instruction);
+  // The same, with its memory operand pointed at operand(). `head` has no prefix that concerns the
+  // address, and ends with the ModRM byte.
+  Handle install_redirected(Bytes head, Bytes immediate);
   bool is_nearly_full() const;
   void forget_all();
 

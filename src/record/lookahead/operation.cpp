@@ -108,7 +108,6 @@ bool is_address_prefix(u8 byte) {
   return byte == 0x67 || byte == 0x64 || byte == 0x65 || (byte & 0xe7) == 0x26;
 }
 
-// Installs the instruction with its memory operand turned into a RIP-relative one.
 NativeRunner::Handle install_redirected(const DetailedInstruction& in, Bytes bytes,
                                         NativeRunner& runner) {
   const auto& raw = in.zydis.raw;
@@ -119,14 +118,10 @@ NativeRunner::Handle install_redirected(const DetailedInstruction& in, Bytes byt
     if (i >= raw.prefix_count || !(is_address_prefix(bytes[i]) || is_idle_rex))
       code.push_back(bytes[i]);
   }
-  code.push_back(raw.modrm.reg << 3 | 5);
-  const size_t displacement_at = code.size();
-  code.resize(code.size() + 4);
+  code.push_back(bytes[raw.modrm.offset]);
   const bool has_sib = in.zydis.attributes & ZYDIS_ATTRIB_HAS_SIB;
-  for (const u8 byte : bytes.subspan(raw.modrm.offset + 1 + has_sib + raw.disp.size / 8))
-    code.push_back(byte);
-  if (code.size() > machine::kLongestInstruction) return 0;
-  return runner.install(code, displacement_at);
+  return runner.install_redirected(
+      code, bytes.subspan(raw.modrm.offset + 1 + has_sib + raw.disp.size / 8));
 }
 
 Kind prepare_native(const DetailedInstruction& in, Bytes bytes, NativeRunner& runner,
@@ -137,7 +132,7 @@ Kind prepare_native(const DetailedInstruction& in, Bytes bytes, NativeRunner& ru
   for (const ZydisDecodedOperand& operand : in.operands())
     if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) take_memory(in, operand, op);
   op.must_be_aligned = op.has_memory && needs_alignment(in, op.size);
-  op.installed = op.has_memory ? install_redirected(in, bytes, runner) : runner.install(bytes, 0);
+  op.installed = op.has_memory ? install_redirected(in, bytes, runner) : runner.install(bytes);
   return op.installed ? Kind::kNative : Kind::kUnknowable;
 }
 

@@ -37,8 +37,6 @@ struct MapQuery {
 constexpr auto kMapQuery = _IOWR('f', 17, MapQuery);
 constexpr u64 kSharedFlag = 8;
 
-constexpr size_t kMostFixedPages = 1024;
-
 // The vDSO's clock will have moved on when the thread reads it, so it counts as unreadable.
 bool is_clock(std::string_view name) { return name.starts_with("[vvar"); }
 
@@ -60,9 +58,7 @@ std::optional<MemoryRegion> ProcessMemory::region_at(pid_t thread, u64 address) 
 }
 
 void ProcessMemory::set_code_version(u64 version) {
-  if (std::exchange(code_version_, version) == version) return;
-  fixed_code_.clear();
-  fixed_pages_.clear();
+  if (std::exchange(code_version_, version) != version) fixed_code_.clear();
 }
 
 bool ProcessMemory::is_fixed_code(u64 address, size_t size) const {
@@ -114,31 +110,20 @@ std::optional<MemoryRegion> ProcessMemory::listed_region_at(pid_t thread, u64 ad
   return find();
 }
 
-bool ProcessMemory::read(pid_t thread, const MemoryRegion& region, u64 address, std::span<u8> out) {
-  if (!is_fixed_code(address, out.size())) return fetch(thread, region, address, out);
-  const u64 offset = address % sizeof(Page);
-  auto known = fixed_pages_.find(address - offset);
-  if (known == fixed_pages_.end()) {
-    auto page = std::make_unique_for_overwrite<Page>();
-    if (!fetch(thread, region, address - offset, *page)) return false;
-    if (fixed_pages_.size() == kMostFixedPages) fixed_pages_.clear();
-    known = fixed_pages_.emplace(address - offset, std::move(page)).first;
-  }
-  std::copy_n(known->second->begin() + offset, out.size(), out.begin());
-  return true;
-}
-
 // process_vm_readv refuses device memory, which is always shared, and where a read has effects.
 // /proc/PID/mem fails on a page that userfaultfd has yet to fill, where the other would wait for a
 // thread that may be waiting for us.
-bool ProcessMemory::fetch(pid_t thread, const MemoryRegion& region, u64 address,
-                          std::span<u8> out) const {
+bool ProcessMemory::read(pid_t thread, const MemoryRegion& region, u64 address,
+                         std::span<u8> out) const {
+  if (!region.shared) return read_private(address, out);
   const iovec local{out.data(), out.size()};
   const iovec remote{reinterpret_cast<void*>(address), out.size()};
-  const ssize_t count =
-      region.shared ? process_vm_readv(thread, &local, 1, &remote, 1, 0)
-                    : pread(memory_.get(), out.data(), out.size(), static_cast<off_t>(address));
-  return count == static_cast<ssize_t>(out.size());
+  return process_vm_readv(thread, &local, 1, &remote, 1, 0) == std::ssize(out);
+}
+
+bool ProcessMemory::read_private(u64 address, std::span<u8> out) const {
+  return pread(memory_.get(), out.data(), out.size(), static_cast<off_t>(address)) ==
+         std::ssize(out);
 }
 
 }  // namespace bt::record

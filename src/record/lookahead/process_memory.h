@@ -1,11 +1,8 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
 #include <sys/types.h>
 
-#include <array>
 #include <chrono>
-#include <memory>
 #include <optional>
 #include <vector>
 
@@ -30,7 +27,9 @@ class ProcessMemory {
   // `thread` is any living thread of the process.
   std::optional<MemoryRegion> region_at(pid_t thread, u64 address);
   // The range lies within one page.
-  bool read(pid_t thread, const MemoryRegion& region, u64 address, std::span<u8> out);
+  bool read(pid_t thread, const MemoryRegion& region, u64 address, std::span<u8> out) const;
+  // Only for what is known not to be a device's memory. It ignores the protection.
+  bool read_private(u64 address, std::span<u8> out) const;
 
   // Code that is mapped privately and read-only from a file on disk is fixed: short of writing to
   // /proc/PID/mem, a program changes it only by mmap or mprotect. The caller, who hears of those,
@@ -41,9 +40,6 @@ class ProcessMemory {
   bool is_fixed_code(u64 address, size_t size) const;
 
  private:
-  using Page = std::array<u8, 4096>;
-
-  bool fetch(pid_t thread, const MemoryRegion& region, u64 address, std::span<u8> out) const;
   std::optional<MemoryRegion> queried_region_at(u64 address);
   std::string name_at(u64 address) const;
   bool is_on_disk(u64 address) const;
@@ -53,7 +49,6 @@ class ProcessMemory {
   FileDescriptor maps_;
   u64 code_version_ = 0;
   std::vector<MemoryRegion> fixed_code_;
-  absl::flat_hash_map<u64, std::unique_ptr<Page>> fixed_pages_;
   // For kernels that cannot be asked about one address.
   bool can_query_ = true;
   std::vector<MemoryRegion> listed_;

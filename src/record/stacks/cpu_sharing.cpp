@@ -12,14 +12,21 @@ namespace bt::record {
 namespace {
 
 constexpr std::chrono::microseconds kUsualStop{300};
-constexpr int kFullCreditInPeriods = 4;
+constexpr int kFullSteadinessInPeriods = 4;
+
+}  // namespace
+
+bool may_use_several_cpus(pid_t thread) {
+  cpu_set_t allowed;
+  return sched_getaffinity(thread, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) > 1;
+}
 
 bool set_own_policy(int policy) {
   const sched_param no_priority{};
   return sched_setscheduler(0, policy, &no_priority) == 0;
 }
 
-// It takes CAP_SYS_NICE or enough RLIMIT_NICE. A thread of its own tries, as it may be stuck.
+// A thread of its own tries, as it may be stuck.
 bool can_return_from_idle() {
   const auto attempt = [] { return set_own_policy(SCHED_IDLE) && set_own_policy(SCHED_OTHER); };
   bool can = false;
@@ -27,52 +34,63 @@ bool can_return_from_idle() {
   return can;
 }
 
-}  // namespace
-
 CpuSharing::CpuSharing(std::chrono::nanoseconds period)
     : period_(period),
-      is_possible_(sched_getaffinity(0, sizeof allowed_, &allowed_) == 0 &&
-                   CPU_COUNT(&allowed_) > 1 && sched_getscheduler(0) == SCHED_OTHER &&
-                   can_return_from_idle()) {}
+      has_choice_(sched_getaffinity(0, sizeof allowed_, &allowed_) == 0 &&
+                  CPU_COUNT(&allowed_) > 1),
+      is_always_idle_(sched_getscheduler(0) == SCHED_IDLE),
+      can_turn_idle_(has_choice_ && sched_getscheduler(0) == SCHED_OTHER &&
+                     can_return_from_idle()) {}
 
-void CpuSharing::follow(pid_t thread, Clock::time_point now) {
-  if (!is_possible_) return;
-  const Clock::duration full = kFullCreditInPeriods * period_;
+void CpuSharing::note_sample(pid_t thread, std::optional<u32> cpu, Clock::time_point now) {
+  if (!has_choice_) return;
   const Clock::duration gap = now - std::exchange(last_sample_, now);
-  credit_ = std::min<Clock::duration>(full, credit_ + period_ * 3 / 2 + kUsualStop - gap);
-  if (std::exchange(thread_, thread) != thread || credit_.count() < 0) return leave();
-  if (!cpu_ && credit_ < full) return;
-  const std::optional<int> cpu = cpu_of_thread();
-  if (!cpu || !CPU_ISSET(*cpu, &allowed_)) return leave();
-  if (cpu != cpu_) join(*cpu);
+  steadiness_ = std::min<Clock::duration>(kFullSteadinessInPeriods * period_,
+                                          steadiness_ + period_ * 3 / 2 + kUsualStop - gap);
+  lone_.note_sample(thread);
+  if (thread != lone_.id() || steadiness_.count() < 0) steadiness_ = {};
+  if (!lone_.id() || (has_turned_idle_ && steadiness_.count() == 0)) return leave();
+  if (thread == lone_.id()) follow(thread, cpu);
 }
 
-void CpuSharing::join(int cpu) {
+void CpuSharing::note_event(pid_t thread, bool has_ended) {
+  has_ended ? lone_.note_end(thread) : lone_.note_event(thread);
+  if (!lone_.id() || has_turned_idle_) leave();
+}
+
+void CpuSharing::follow(pid_t thread, std::optional<u32> cpu) {
+  if (cpu && cpu == cpu_) return;
+  const bool must_turn_idle = !is_always_idle_ && !has_turned_idle_ && may_use_several_cpus(thread);
+  if (must_turn_idle && (!can_turn_idle_ || steadiness_ < kFullSteadinessInPeriods * period_)) {
+    if (cpu_) leave();
+    return;
+  }
+  if (!cpu) cpu = cpu_of(thread);
+  if (!cpu || *cpu >= CPU_SETSIZE || !CPU_ISSET(*cpu, &allowed_)) return leave();
   cpu_set_t only;
   CPU_ZERO(&only);
-  CPU_SET(cpu, &only);
-  if (sched_setaffinity(0, sizeof only, &only) != 0) return leave();
-  if (!std::exchange(cpu_, cpu)) set_own_policy(SCHED_IDLE);
+  CPU_SET(*cpu, &only);
+  if (cpu != cpu_ && sched_setaffinity(0, sizeof only, &only) != 0) return leave();
+  cpu_ = cpu;
+  if (must_turn_idle) has_turned_idle_ = set_own_policy(SCHED_IDLE);
 }
 
 void CpuSharing::leave() {
-  credit_ = {};
+  steadiness_ = {};
   stat_ = FileDescriptor();
-  if (!std::exchange(cpu_, std::nullopt)) return;
-  set_own_policy(SCHED_OTHER);
-  sched_setaffinity(0, sizeof allowed_, &allowed_);
+  if (std::exchange(has_turned_idle_, false)) set_own_policy(SCHED_OTHER);
+  if (std::exchange(cpu_, std::nullopt)) sched_setaffinity(0, sizeof allowed_, &allowed_);
 }
 
 // proc_pid_stat(5): `processor` is the 37th field after the name, which may hold any character.
-std::optional<int> CpuSharing::cpu_of_thread() {
-  if (!stat_) stat_ = open_regular_file(fmt::format("/proc/{0}/task/{0}/stat", thread_));
+std::optional<u32> CpuSharing::cpu_of(pid_t thread) {
+  if (!stat_) stat_ = open_regular_file(fmt::format("/proc/{0}/task/{0}/stat", thread));
   char buffer[1024];
   const ssize_t size = pread(stat_.get(), buffer, sizeof buffer, 0);
   std::string_view fields(buffer, std::max<ssize_t>(size, 0));
   fields.remove_prefix(fields.rfind(')') + 1);
   for (int skipped = 0; skipped < 36; ++skipped) take_word(fields);
-  const std::optional<u64> cpu = parse_unsigned(take_word(fields));
-  return cpu && *cpu < CPU_SETSIZE ? std::optional(static_cast<int>(*cpu)) : std::nullopt;
+  return parse_unsigned(take_word(fields));
 }
 
 }  // namespace bt::record

@@ -7,15 +7,23 @@
 #include <optional>
 
 #include "base/file.h"
+#include "record/stacks/lone_thread.h"
 
 namespace bt::record {
 
+bool may_use_several_cpus(pid_t thread = 0);
+// For the calling thread, and those that it starts.
+bool set_own_policy(int policy);
+// It takes CAP_SYS_NICE or enough RLIMIT_NICE.
+bool can_return_from_idle();
+
 // Keeps the tracing thread on the CPU of a lone busy thread. Otherwise each sample wakes two idle
-// CPUs, which in a virtual machine costs as much as all the rest.
+// CPUs, which in a virtual machine can cost several times as much as all the rest.
 //
-// The scheduler resumes a thread on the tracer's CPU only if the tracer has the policy SCHED_IDLE.
-// Any other work on that CPU would starve it, so it takes that policy only while the samples come
-// steadily, and only if it is allowed to change back. The program's threads are never touched.
+// The scheduler resumes a thread on the tracer's CPU only if the thread may use no other, or the
+// tracer has the policy SCHED_IDLE, as in a session of its own. Anywhere else, other work on that
+// CPU would starve it. So there it takes that policy only while the samples come steadily, and only
+// if it is allowed to change back. The program's threads are never touched.
 class CpuSharing {
  public:
   using Clock = std::chrono::steady_clock;
@@ -24,25 +32,28 @@ class CpuSharing {
   CpuSharing(const CpuSharing&) = delete;
   ~CpuSharing() { leave(); }
 
-  bool is_possible() const { return is_possible_; }
   bool is_active() const { return cpu_.has_value(); }
-  // Just before a sampled thread resumes.
-  void follow(pid_t thread, Clock::time_point now = Clock::now());
-  // On any other report: threads elsewhere must not wait for this CPU.
+  // Just before a sampled thread resumes. Its CPU is looked up unless the caller knows it.
+  void note_sample(pid_t thread, std::optional<u32> cpu, Clock::time_point now = Clock::now());
+  // Any other report. Threads elsewhere must not wait long for this CPU.
+  void note_event(pid_t thread, bool has_ended);
   void leave();
 
  private:
-  void join(int cpu);
-  std::optional<int> cpu_of_thread();
+  void follow(pid_t thread, std::optional<u32> cpu);
+  std::optional<u32> cpu_of(pid_t thread);
 
   std::chrono::nanoseconds period_;
   cpu_set_t allowed_{};
-  bool is_possible_;
-  pid_t thread_ = 0;
+  bool has_choice_;
+  bool is_always_idle_;
+  bool can_turn_idle_;
+  bool has_turned_idle_ = false;
+  LoneThread lone_;
   FileDescriptor stat_;  // of that thread
   Clock::time_point last_sample_;
-  Clock::duration credit_{};  // grows with each sample that is on time, and shrinks by delays
-  std::optional<int> cpu_;
+  Clock::duration steadiness_{};  // grows with each sample that is on time, and shrinks by delays
+  std::optional<u32> cpu_;
 };
 
 }  // namespace bt::record

@@ -23,9 +23,10 @@ void SampleQueue::push(u32 process, u32 thread, const perfdata::SampleToWrite& s
   perfdata::RecordBuilder(attr_, records_).sample({process, thread, time, event_id_}, sample);
 }
 
-perfdata::ByteWriter SampleQueue::take() {
+void SampleQueue::take(perfdata::ByteWriter& samples) {
+  samples.clear();
   const std::scoped_lock lock(mutex_);
-  return std::exchange(records_, {});
+  std::swap(records_, samples);
 }
 
 u64 SampleQueue::lost() const {

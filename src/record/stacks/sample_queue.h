@@ -14,7 +14,8 @@ class SampleQueue {
 
   // Stamps the sample by the event's clock.
   void push(u32 process, u32 thread, const perfdata::SampleToWrite& sample);
-  perfdata::ByteWriter take();
+  // Trades buffers, so that the tracing thread seldom needs new memory.
+  void take(perfdata::ByteWriter& samples);
   u64 lost() const;
 
  private:

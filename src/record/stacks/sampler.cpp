@@ -41,8 +41,7 @@ u64 type_of(Transfer transfer) {
 // The kernel restarts a restartable sequence that a signal has interrupted. See linux/rseq.h.
 bool is_in_restartable_sequence(pid_t thread, const RseqArea& area, u64 ip) {
   const auto word = [&](u64 address) { return read_thread_word(thread, address).value_or(0); };
-  const u64 descriptor = area.size ? word(area.address + 8) : 0;
-  return descriptor && ip - word(descriptor + 8) < word(descriptor + 16);
+  return area.sequence && ip - word(area.sequence + 8) < word(area.sequence + 16);
 }
 
 }  // namespace
@@ -76,9 +75,8 @@ void Sampler::sample(const SampledThread& thread) {
   const auto fetch_vectors = [&](VectorState& out) {
     return read_vector_state(thread.thread, out);
   };
-  const Path& path = can_look_ahead(thread.thread, state)
-                         ? look_ahead_.run(state.registers, memory_, fetch_vectors)
-                         : standing;
+  const Path& path =
+      can_look_ahead(thread) ? look_ahead_.run(state.registers, memory_, fetch_vectors) : standing;
 
   branches_.clear();
   const bool saves_types = attr_.branch_sample_type & perfdata::branch_filter::kTypeSave;
@@ -124,13 +122,13 @@ void Sampler::update_code_version(ProcessMemory& memory) {
     memory.set_code_version(++newest_code_version_);
 }
 
-bool Sampler::can_look_ahead(pid_t thread, const ThreadState& state) {
+bool Sampler::can_look_ahead(const SampledThread& thread) {
+  const ThreadState& state = thread.state;
   // A system call may be restarted, and a thread that steps itself traps at once.
   if (!state.is_64_bit() || state.system_call >= 0 || state.registers.flags & cpu_flag::kTrap)
     return false;
-  const RseqArea area = read_rseq_area(thread);
-  if (is_in_restartable_sequence(thread, area, state.registers.ip)) return false;
-  memory_.forbid(area.address, area.size);
+  if (is_in_restartable_sequence(thread.thread, thread.rseq, state.registers.ip)) return false;
+  memory_.forbid(thread.rseq.address, thread.rseq.size);
   return true;
 }
 

@@ -34,7 +34,7 @@ class Sampler {
 
  private:
   void update_code_version(ProcessMemory& memory);
-  bool can_look_ahead(pid_t thread, const ThreadState& state);
+  bool can_look_ahead(const SampledThread& thread);
   void walk_frames(const Path& path);
   void copy_stack(const Path& path, const ThreadState& state);
 

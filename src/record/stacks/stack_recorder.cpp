@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "record/kernel/event_set.h"
 #include "record/output/recording.h"
+#include "record/stacks/own_session.h"
 #include "record/stacks/tracing_thread.h"
 
 namespace bt::record {
@@ -114,14 +115,8 @@ void print_statistics(const StackStatistics& statistics, const RecordOptions& op
   }
 }
 
-}  // namespace
-
-void record_branch_stacks(std::span<const Event> events, const RecordOptions& options,
-                          Target& target) {
-  check_request(events, options);
-  const BranchSelection selection =
-      select_branches(options.sampling.branch_filter, options.branch_depth.value_or(kDefaultDepth));
-  perfdata::Attr attr = describe_event(events[0], options);
+void trace_and_write(perfdata::Attr attr, BranchSelection selection, const RecordOptions& options,
+                     Target& target, const std::function<void()>& start_command) {
   EventSet tracking({make_tracking_event(attr, options)}, target.threads(), options);
   const std::vector<u64>& ids = tracking.events()[0].ids;
   attr.flags |= tracking.events()[0].attr.flags;
@@ -135,12 +130,12 @@ void record_branch_stacks(std::span<const Event> events, const RecordOptions& op
   SamplerSettings settings{attr, selection, options.check_branches};
   if (options.target.follows_children())
     settings.mapping_activity = [&] { return tracking.written(); };
-  target.signals().catch_suspension();
   TracingThread tracing(target, attr.sample_period,
                         [&] { return std::make_unique<Sampler>(settings, queue, statistics); });
   Recording recording(options.output, {{attr, std::string(kEventName), ids}});
-  if (Workload* workload = target.workload()) workload->start();
+  start_command();
 
+  perfdata::ByteWriter samples;
   for (bool ending = false; !ending;) {
     pollfd sources[] = {
         {tracking.fd(), POLLIN, 0}, {target.signals().fd(), POLLIN, 0}, {tracing.fd(), POLLIN, 0}};
@@ -150,7 +145,7 @@ void record_branch_stacks(std::span<const Event> events, const RecordOptions& op
     ending = target.signals().end_signal() || tracing.has_ended();
     if (ending) tracing.stop();
     // Samples are taken first and written last, so that each follows the mappings that it needs.
-    const perfdata::ByteWriter samples = queue.take();
+    queue.take(samples);
     tracking.drain(records);
     recording.add(records.append(samples.bytes()).bytes());
     recording.end_round();
@@ -159,6 +154,24 @@ void record_branch_stacks(std::span<const Event> events, const RecordOptions& op
   recording.settle_losses(tracking.lost() + queue.lost());
   recording.finish();
   print_statistics(statistics, options);
+}
+
+}  // namespace
+
+void record_branch_stacks(std::span<const Event> events, const RecordOptions& options,
+                          Target& target) {
+  check_request(events, options);
+  const BranchSelection selection =
+      select_branches(options.sampling.branch_filter, options.branch_depth.value_or(kDefaultDepth));
+  const perfdata::Attr attr = describe_event(events[0], options);
+  const RecordingJob job = [&](const std::function<void()>& start_command) {
+    trace_and_write(attr, selection, options, target, start_command);
+  };
+  target.signals().catch_suspension();
+  if (would_own_session_help()) return record_in_own_session(target, job);
+  job([&] {
+    if (Workload* workload = target.workload()) workload->start();
+  });
 }
 
 }  // namespace bt::record

@@ -7,6 +7,8 @@
 
 #include <cerrno>
 
+#include "base/byte_reader.h"
+
 namespace bt::record {
 
 #if defined(__x86_64__)
@@ -39,10 +41,16 @@ bool read_vector_state(pid_t thread, VectorState& state) {
   return ptrace(PTRACE_GETREGSET, thread, uintptr_t{NT_X86_XSTATE}, &area) == 0;
 }
 
-RseqArea read_rseq_area(pid_t thread) {
+RseqArea read_rseq_area(pid_t thread, const ProcessMemory& memory) {
   __ptrace_rseq_configuration configuration{};
   ptrace(PTRACE_GET_RSEQ_CONFIGURATION, thread, sizeof configuration, &configuration);
-  return {configuration.rseq_abi_pointer, configuration.rseq_abi_size};
+  RseqArea area{configuration.rseq_abi_pointer, configuration.rseq_abi_size};
+  // The start of struct rseq in linux/rseq.h.
+  if (std::array<u8, 16> start{}; area.size && memory.read_private(area.address, start)) {
+    area.cpu = load<u32>(&start[4]);
+    area.sequence = load<u64>(&start[8]);
+  }
+  return area;
 }
 
 std::optional<u64> read_thread_word(pid_t thread, u64 address) {

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "record/lookahead/process_memory.h"
 #include "record/lookahead/registers.h"
 
 // Looking into a thread that is in a ptrace stop. Each fails if the thread has been killed.
@@ -22,11 +23,13 @@ struct ThreadState {
 struct RseqArea {
   u64 address = 0;
   u32 size = 0;
+  std::optional<u32> cpu;  // on which it ran last
+  u64 sequence = 0;        // the descriptor of the one that it may be in
 };
 
 std::optional<ThreadState> read_thread_state(pid_t thread);
 bool read_vector_state(pid_t thread, VectorState& state);
-RseqArea read_rseq_area(pid_t thread);
+RseqArea read_rseq_area(pid_t thread, const ProcessMemory& memory);
 std::optional<u64> read_thread_word(pid_t thread, u64 address);
 void set_system_call_result(pid_t thread, i64 result);
 

@@ -1,6 +1,5 @@
 #include "record/stacks/tracer.h"
 
-#include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -16,11 +15,6 @@ namespace bt::record {
 namespace {
 
 using Clock = SampleForecast::Clock;
-
-bool may_use_several_cpus() {
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) > 1;
-}
 
 void resume(pid_t id, int signal = 0) {
   ptrace(PTRACE_CONT, id, nullptr, static_cast<uintptr_t>(signal));
@@ -172,7 +166,7 @@ void Tracer::handle_reports() {
 
 void Tracer::handle(const Report& report) {
   const auto [id, status] = report;
-  if (!WIFSTOPPED(status) || status >> 8 != SIGSTOP) sharing_.leave();
+  if (!WIFSTOPPED(status) || status >> 8 != SIGSTOP) sharing_.note_event(id, !WIFSTOPPED(status));
   if (!WIFSTOPPED(status)) {
     threads_.erase(id);
     if (const auto process = processes_.find(id); process != processes_.end())
@@ -223,8 +217,10 @@ void Tracer::handle_signal(pid_t id, Thread& thread, int signal) {
   if (!is_ours) return resume(id, signal);
 
   bool has_stepped = false;
+  RseqArea rseq;
   if (sampling_ && state && thread.process) {
-    on_sample_({thread.process->id, id, *state, thread.process->memory, [&] {
+    rseq = read_rseq_area(id, thread.process->memory);
+    on_sample_({thread.process->id, id, *state, rseq, thread.process->memory, [&] {
                   if (!std::exchange(has_stepped, true)) thread.timer.set_running(false);
                   return step(id, thread);
                 }});
@@ -232,7 +228,7 @@ void Tracer::handle_signal(pid_t id, Thread& thread, int signal) {
   if (has_stepped)
     thread.timer.set_running(true);
   else
-    sharing_.follow(id);
+    sharing_.note_sample(id, rseq.cpu);
   if (!has_stepped || !thread.is_stepping) resume(id);
   if (has_second_cpu_ && !sharing_.is_active()) forecast_.note_resumption(Clock::now());
 }

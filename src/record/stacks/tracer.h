@@ -22,6 +22,7 @@ struct SampledThread {
   pid_t process;
   pid_t thread;
   const ThreadState& state;
+  const RseqArea& rseq;
   ProcessMemory& memory;
   // Lets it run one instruction. After false, something else has happened: leave it alone.
   std::function<bool()> step;

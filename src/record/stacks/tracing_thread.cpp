@@ -42,7 +42,11 @@ TracingThread::TracingThread(Target& target, u64 period_ns,
                     [&](const SampledThread& thread) { sampler->sample(thread); });
       attached = true;
       settled->release();
-      while (!stopping_ && tracer.serve()) tracer.set_sampling(sampling_);
+      while (!stopping_ && tracer.serve()) {
+        const bool on = should_sample_;
+        tracer.set_sampling(on);
+        is_sampling_ = on;
+      }
     } catch (...) {
       failure_ = std::current_exception();
     }
@@ -57,8 +61,8 @@ TracingThread::TracingThread(Target& target, u64 period_ns,
 TracingThread::~TracingThread() { join(); }
 
 void TracingThread::set_sampling(bool on) {
-  sampling_ = on;
-  wake();
+  should_sample_ = on;
+  while (is_sampling_ != on && !ended_) wake();
 }
 
 void TracingThread::stop() {
@@ -66,16 +70,17 @@ void TracingThread::stop() {
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
-void TracingThread::wake() { pthread_kill(thread_.native_handle(), kWakeSignal); }
+// A signal that comes just before the thread's wait does not end it, so callers repeat this.
+void TracingThread::wake() {
+  pthread_kill(thread_.native_handle(), kWakeSignal);
+  pollfd end{fd(), POLLIN, 0};
+  poll(&end, 1, 10);
+}
 
 void TracingThread::join() {
   if (!thread_.joinable()) return;
   stopping_ = true;
-  while (!ended_) {  // a signal that comes just before the wait does not end it
-    wake();
-    pollfd end{fd(), POLLIN, 0};
-    poll(&end, 1, 10);
-  }
+  while (!ended_) wake();
   thread_.join();
 }
 

@@ -20,6 +20,7 @@ class TracingThread {
   // Readable once the thread has ended by itself.
   int fd() const { return ended_signal_.get(); }
   bool has_ended() const { return ended_; }
+  // Returns once it has taken effect.
   void set_sampling(bool on);
   // Lets the target go. Throws what ended the thread early, if anything did.
   void stop();
@@ -29,7 +30,8 @@ class TracingThread {
   void join();
 
   FileDescriptor ended_signal_;
-  std::atomic<bool> sampling_ = true;
+  std::atomic<bool> should_sample_ = true;
+  std::atomic<bool> is_sampling_ = true;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> ended_ = false;
   std::exception_ptr failure_;
