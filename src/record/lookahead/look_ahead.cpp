@@ -22,14 +22,6 @@ bool counted_loop_jumps(u8 condition, u64& count, u64 flags) {
   return --count != 0 && (condition == 2 || !(flags & cpu_flag::kZero) == !condition);
 }
 
-// A block's operations lie right behind it.
-void prefetch_start(const Block* block) {
-  constexpr size_t kCacheLine = 64;
-  if (!block) return;
-  for (size_t line = 0; line < 4; ++line)
-    __builtin_prefetch(reinterpret_cast<const u8*>(block) + line * kCacheLine);
-}
-
 Bytes bytes_of(const u64& value) { return {reinterpret_cast<const u8*>(&value), sizeof value}; }
 
 }  // namespace
@@ -67,7 +59,7 @@ const Path& LookAhead::run(const CpuRegisters& start, MemoryCopy& memory,
 
 std::optional<Ending> LookAhead::run_block(const Block& block) {
   has_branched_ = false;
-  for (const Block* next : block.successors) prefetch_start(next);
+  for (const Block* next : block.successors) __builtin_prefetch(next);
   for (const Operation& op : block.operations) {
     if (work_left_-- == 0) return Ending::kWorkLimit;
     next_ip_ = path_.registers.ip + op.length;
