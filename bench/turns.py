@@ -59,9 +59,9 @@ class Contender:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.group, number)
 
-    def take_turn(self, cpu: int) -> None:
-        """The CPUs of a virtual machine can differ in speed by a fifth, so it wakes on `cpu`."""
-        set_affinity(self.group, {cpu})
+    def take_turn(self) -> None:
+        """A virtual machine's CPUs can differ in speed by a fifth, so all wake on the first."""
+        set_affinity(self.group, {CPUS[0]})
         start = time.perf_counter()
         self.send(signal.SIGCONT)
         self.ends_within(WAKING_SECONDS)
@@ -95,5 +95,5 @@ def time_in_turns(wrappers: list[list[str]], program: list[str], work: Path,
         os.sched_setaffinity(0, CPUS[-1:])
         while running := [contender for contender in contenders if not contender.timing]:
             for contender in running:
-                contender.take_turn(CPUS[0])
+                contender.take_turn()
     return [contender.timing for contender in contenders if contender.timing]

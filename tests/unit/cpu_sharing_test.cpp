@@ -150,7 +150,7 @@ class CpuSharingWithPrivilege : public CpuSharingTest {
 
   void while_sharing(const std::function<void()>& test) {
     as_tracer(SCHED_OTHER, [&] {
-      sample(12);
+      sample(10);
       ASSERT_TRUE(is_sharing());
       test();
     });

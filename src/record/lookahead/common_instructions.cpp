@@ -22,7 +22,7 @@ class Decoder {
 
   std::optional<Operation> decode_interpreted() {
     take_prefixes();
-    if (prefix_ && !has_size_prefix_) return std::nullopt;
+    if (prefix_ && !has_size_prefix()) return std::nullopt;
     const bool is_known = take_if(0x0f) ? two_byte_opcode(*next_++) : one_byte_opcode(*next_++);
     if (!is_known || names_high_byte_) return std::nullopt;
     op_.length = next_ - start_;
@@ -57,10 +57,11 @@ class Decoder {
   void take_prefixes() {
     is_in_fs_ = take_if(0x64);
     if (*next_ == 0x66 || *next_ == 0xf2 || *next_ == 0xf3) prefix_ = *next_++;
-    has_size_prefix_ = prefix_ == 0x66;
     if ((*next_ & 0xf0) == 0x40) rex_ = *next_++;
-    width_ = rex_ & kRexW ? 8 : has_size_prefix_ ? 2 : 4;
+    width_ = rex_ & kRexW ? 8 : has_size_prefix() ? 2 : 4;
   }
+
+  bool has_size_prefix() const { return prefix_ == 0x66; }
 
   bool one_byte_opcode(u8 opcode) {
     const u8 size = opcode & 1 ? width_ : 1;
@@ -190,7 +191,7 @@ class Decoder {
   bool stack_or_branch(Kind kind, Transfer transfer) {
     op_.kind = kind;
     op_.transfer = transfer;
-    return !has_size_prefix_;
+    return !has_size_prefix();
   }
 
   void accumulator_and_immediate(u8 size) {
@@ -266,7 +267,6 @@ class Decoder {
   u8 rex_ = 0;
   u8 width_ = 0;
   bool is_in_fs_ = false;
-  bool has_size_prefix_ = false;
   bool names_high_byte_ = false;
 };
 

@@ -8,11 +8,8 @@ constexpr size_t kMostPages = 896;  // the rest of the arena holds the table
 
 }  // namespace
 
-FixedPages::FixedPages()
-    : arena_(kArenaSize, kArenaSize),
-      pages_(arena_.allocate<u8>(kMostPages * kPageSize)),
-      known_(arena_.resource()) {
-  known_.reserve(kMostPages);
+FixedPages::FixedPages() : arena_(kArenaSize, kArenaSize), known_(arena_.resource()) {
+  start_anew();
 }
 
 u8* FixedPages::at(const ProcessMemory& memory, u64 address) {
@@ -27,7 +24,10 @@ u8* FixedPages::at(const ProcessMemory& memory, u64 address) {
 }
 
 void FixedPages::make_room() {
-  if (known_.size() < kMostPages) return;
+  if (known_.size() == kMostPages) start_anew();
+}
+
+void FixedPages::start_anew() {
   known_ = decltype(known_)(arena_.resource());
   arena_.release();
   pages_ = arena_.allocate<u8>(kMostPages * kPageSize);

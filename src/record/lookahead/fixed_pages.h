@@ -8,8 +8,6 @@ namespace bt::record {
 // Copies of the pages of fixed code that were read last, for all processes.
 class FixedPages {
  public:
-  static constexpr size_t kPageSize = 4096;
-
   FixedPages();
 
   // The bytes from `address`, which is in fixed code, to the end of its page. They stay valid until
@@ -18,8 +16,10 @@ class FixedPages {
   void make_room();
 
  private:
+  void start_anew();
+
   WarmArena arena_;
-  u8* pages_;
+  u8* pages_ = nullptr;
   ArenaMap<std::pair<u64, u64>, u8*> known_;  // by code version and address
 };
 

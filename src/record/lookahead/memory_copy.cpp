@@ -29,7 +29,6 @@ const MemoryRegion* MemoryCopy::region_at(u64 address) {
 }
 
 MemoryCopy::Piece MemoryCopy::piece_at(u64 address, size_t size) {
-  constexpr size_t kPageSize = FixedPages::kPageSize;
   const u64 start = address / kPieceSize * kPieceSize;
   Piece& recent = recent_[start / kPieceSize % recent_.size()];
   if (const auto known = pieces_.find(start); known != pieces_.end()) return recent = known->second;

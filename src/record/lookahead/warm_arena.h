@@ -15,18 +15,14 @@ class WarmArena {
  public:
   WarmArena(size_t size, size_t warm_size)
       : pages_(MappedMemory::anonymous(size)), resource_(pages_.writable().data(), size) {
-    fault_in(pages_.writable().first(warm_size));
-  }
-
-  static void fault_in(std::span<u8> zeroed) {
     constexpr size_t kSmallestPage = 4096;
-    for (size_t at = 0; at < zeroed.size(); at += kSmallestPage) zeroed[at] = 0;
+    for (size_t at = 0; at < warm_size; at += kSmallestPage) pages_.writable()[at] = 0;
   }
 
   std::pmr::memory_resource* resource() { return &resource_; }
   // Not initialized.
   template <class T>
-  T* allocate(size_t count = 1) {
+  T* allocate(size_t count) {
     return static_cast<T*>(resource_.allocate(count * sizeof(T), alignof(T)));
   }
   void release() { resource_.release(); }

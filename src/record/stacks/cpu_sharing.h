@@ -32,6 +32,8 @@ class CpuSharing {
   CpuSharing(const CpuSharing&) = delete;
   ~CpuSharing() { leave(); }
 
+  // Whether the tracer may use several CPUs.
+  bool has_choice() const { return has_choice_; }
   bool is_active() const { return cpu_.has_value(); }
   // Just before a sampled thread resumes. Its CPU is looked up unless the caller knows it.
   void note_sample(pid_t thread, std::optional<u32> cpu, Clock::time_point now = Clock::now());

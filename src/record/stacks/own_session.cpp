@@ -1,6 +1,5 @@
 #include "record/stacks/own_session.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/prctl.h>
@@ -9,9 +8,9 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstring>
 
 #include "base/error.h"
+#include "base/pipe.h"
 #include "record/stacks/autogroup.h"
 #include "record/stacks/cpu_sharing.h"
 #include "record/target/procfs.h"
@@ -88,10 +87,7 @@ bool would_own_session_help() {
 }
 
 void record_in_own_session(Target& target, const RecordingJob& job) {
-  int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0) fail_errno("pipe");
-  const FileDescriptor news(ends[0]);
-  FileDescriptor news_entry(ends[1]);
+  auto [news, news_entry] = make_pipe();
   const pid_t parent = getpid();
   const pid_t child = fork();
   if (child < 0) fail_errno("fork");

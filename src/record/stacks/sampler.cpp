@@ -165,7 +165,6 @@ void Sampler::copy_stack(const Path& path, const ThreadState& state) {
                 path.registers.ip, path.registers.flags, state.code_segment, state.stack_segment};
   registers_.insert(registers_.end(), general.begin() + kR8, general.end());
 
-  constexpr u64 kPageSize = 4096;
   stack_.resize(std::min<size_t>(
       attr_.sample_stack_user, kRoomForBranchesAndStack - branches_.size() * sizeof branches_[0]));
   for (size_t size = 0; size < stack_.size();) {

@@ -54,10 +54,7 @@ void warn_if_denied_privileges(pid_t id) {
 }  // namespace
 
 Tracer::Tracer(Target& target, u64 period_ns, OnSample on_sample)
-    : target_(target),
-      period_ns_(period_ns),
-      on_sample_(std::move(on_sample)),
-      has_second_cpu_(may_use_several_cpus()) {
+    : target_(target), period_ns_(period_ns), on_sample_(std::move(on_sample)) {
   attach();
 }
 
@@ -230,7 +227,7 @@ void Tracer::handle_signal(pid_t id, Thread& thread, int signal) {
   else
     sharing_.note_sample(id, rseq.cpu);
   if (!has_stepped || !thread.is_stepping) resume(id);
-  if (has_second_cpu_ && !sharing_.is_active()) forecast_.note_resumption(Clock::now());
+  if (sharing_.has_choice() && !sharing_.is_active()) forecast_.note_resumption(Clock::now());
 }
 
 // Any other report of the thread is left in the queue, to be handled as usual.

@@ -80,7 +80,6 @@ class Tracer {
   CpuSharing sharing_{std::chrono::nanoseconds(period_ns_)};
   SampleForecast forecast_{std::chrono::nanoseconds(period_ns_)};
   WakeAlarm alarm_;
-  bool has_second_cpu_;
   std::map<pid_t, Thread> threads_;
   std::map<pid_t, std::weak_ptr<Process>> processes_;
   std::deque<Report> reports_;

@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/pipe.h"
 #include "base/text.h"
 
 namespace bt::record {
@@ -34,12 +35,6 @@ void require_executable(const std::string& program) {
   fail("cannot run {}: it is not on PATH", program);
 }
 
-std::pair<FileDescriptor, FileDescriptor> make_pipe(int flags) {
-  int ends[2];
-  if (pipe2(ends, O_CLOEXEC | flags) != 0) fail_errno("pipe");
-  return {FileDescriptor(ends[0]), FileDescriptor(ends[1])};
-}
-
 [[noreturn]] void exec_when_told(char** arguments, int gate, int error_pipe) {
   char go = 0;
   if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) != 1) _exit(kCannotRun);
@@ -59,7 +54,7 @@ Workload::Workload(std::vector<std::string> command, bool output_to_stderr)
   for (std::string& word : command_) arguments.push_back(word.data());
   arguments.push_back(nullptr);
 
-  auto [gate_exit, gate] = make_pipe(0);
+  auto [gate_exit, gate] = make_pipe();
   auto [exec_error, error_entry] = make_pipe(O_NONBLOCK);
   pid_ = fork();
   if (pid_ < 0) fail_errno("fork");
