@@ -1,5 +1,6 @@
 """What software branch stacks cost the recorded program, beside perf's plain sampling."""
 import itertools
+import math
 import os
 import random
 import re
@@ -8,7 +9,8 @@ from pathlib import Path
 
 from turns import CPUS, Timing, time_in_turns
 
-ROUNDS = int(os.environ.get("ROUNDS", "21"))
+ROUNDS = int(os.environ.get("ROUNDS", "61"))
+COMPARISON_ROUNDS = math.ceil(ROUNDS / 3)
 IS_ROOT = os.geteuid() == 0
 WITHOUT_SYS_NICE = ["setpriv", "--bounding-set", "-sys_nice", "--inh-caps", "-sys_nice"]
 AS_IN_A_CONTAINER = ["unshare", "--cgroup"]  # there the recorder starts no session of its own
@@ -48,36 +50,52 @@ def stack_counts(timing: Timing) -> tuple[int, int]:
 
 
 def overhead(runs: list[Timing], alone: list[Timing]) -> str:
-    ratios = [run.seconds / base.seconds for run, base in zip(runs, alone)]
-    return f"{statistics.median(ratios) - 1:.1%}"
+    """The median, and the ranks around it that hold the true one with about 95% confidence."""
+    shares = sorted(100 * (run.seconds / base.seconds - 1) for run, base in zip(runs, alone))
+    outside = max(0, round(len(shares) / 2 - 0.98 * math.sqrt(len(shares))) - 1)
+    return f"{statistics.median(shares):.1f}% ({shares[outside]:.1f} to {shares[-1 - outside]:.1f})"
+
+
+def print_heading(columns: list[str]) -> None:
+    print("| program |", " | ".join(columns), "|")
+    print("|---|" + "--:|" * len(columns))
 
 
 def run(backtrail: Path, work: Path) -> None:
-    outputs = (f"stacks-{number}.data" for number in itertools.count())
-
-    def software(rate: int, privileged: bool = False) -> list[str]:
-        return [*(WITHOUT_SYS_NICE if IS_ROOT and not privileged else []), str(backtrail.resolve()),
-                "record", "-b", "-F", str(rate), "-o", next(outputs)]
-
     work = work.resolve()
     env = dict(os.environ, LC_ALL="C", PERF_BUILDID_DIR=str(work / "cache"))
+    workloads = make_workloads(work)
+    outputs = (f"stacks-{number}.data" for number in itertools.count())
+
+    def software(rate: int, *options: str, privileged: bool = False) -> list[str]:
+        return [*(WITHOUT_SYS_NICE if IS_ROOT and not privileged else []), str(backtrail.resolve()),
+                "record", "-b", "-F", str(rate), *options, "-o", next(outputs)]
+
+    def runs_under(wrappers: list[list[str]], program: list[str], count: int) -> list[list[Timing]]:
+        rounds = [time_in_turns(wrappers, program, work, env) for _ in range(count)]
+        return [list(runs) for runs in zip(*rounds)]
+
+    # The closer two turns are, the more alike the machine's speed, so the comparisons run apart.
+    print_heading(["alone", "overhead at 250 Hz", "at 1 kHz", "full stacks"])
+    targeted: list[list[str]] = [software(250), [], software(1000)]
+    for name, program in workloads.items():
+        slow, alone, fast = runs_under(targeted, program, ROUNDS)
+        full, total = (sum(stack_counts(run)[i] for run in slow + fast) for i in (0, 1))
+        print(f"| {name} | {statistics.median(run.seconds for run in alone):.2f} s "
+              f"| {overhead(slow, alone)} | {overhead(fast, alone)} | {full / total:.1%} |",
+              flush=True)
+
     comparisons: dict[str, list[str]] = {
+        "one branch": software(1000, "--branch-depth", "1"),
         "pinned": ["taskset", "-c", str(CPUS[0]), *software(1000)],
         **({"one session": AS_IN_A_CONTAINER + software(1000),
             "one session, as root": AS_IN_A_CONTAINER + software(1000, privileged=True)}
            if IS_ROOT else {}),
         "perf": ["perf", "record", "-B", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "1000",
                  "-o", "plain.data"],
-        "alone again": [],
     }
-    recorders: list[list[str]] = [[], software(250), software(1000), *comparisons.values()]
-    print("| program | alone | overhead at 250 Hz | at 1 kHz | full stacks |",
-          " | ".join(comparisons), "|")
-    print("|---|" + "--:|" * (4 + len(comparisons)))
-    for name, program in make_workloads(work).items():
-        rounds = [time_in_turns(recorders, program, work, env) for _ in range(ROUNDS)]
-        alone, slow, fast, *others = ([runs[i] for runs in rounds] for i in range(len(recorders)))
-        full, total = (sum(stack_counts(run)[i] for run in slow + fast) for i in (0, 1))
-        print(f"| {name} | {statistics.median(run.seconds for run in alone):.2f} s "
-              f"| {overhead(slow, alone)} | {overhead(fast, alone)} | {full / total:.1%} |",
-              " | ".join(overhead(runs, alone) for runs in others), "|", flush=True)
+    print()
+    print_heading(list(comparisons))
+    for name, program in workloads.items():
+        alone, *others = runs_under([[], *comparisons.values()], program, COMPARISON_ROUNDS)
+        print(f"| {name} |", " | ".join(overhead(runs, alone) for runs in others), "|", flush=True)
