@@ -52,6 +52,8 @@ def stack_counts(timing: Timing) -> tuple[int, int]:
 def overhead(runs: list[Timing], alone: list[Timing]) -> str:
     """The median, and the ranks around it that hold the true one with about 95% confidence."""
     shares = sorted(100 * (run.seconds / base.seconds - 1) for run, base in zip(runs, alone))
+    if len(shares) < 6:  # even their whole range gives less confidence
+        return f"{statistics.median(shares):.1f}%"
     outside = max(0, round(len(shares) / 2 - 0.98 * math.sqrt(len(shares))) - 1)
     return f"{statistics.median(shares):.1f}% ({shares[outside]:.1f} to {shares[-1 - outside]:.1f})"
 
