@@ -7,6 +7,7 @@ import re
 import statistics
 from pathlib import Path
 
+from measure import print_head, print_row
 from turns import CPUS, Timing, time_in_turns
 
 ROUNDS = int(os.environ.get("ROUNDS", "61"))
@@ -54,13 +55,8 @@ def overhead(runs: list[Timing], alone: list[Timing]) -> str:
     shares = sorted(100 * (run.seconds / base.seconds - 1) for run, base in zip(runs, alone))
     if len(shares) < 6:  # even their whole range gives less confidence
         return f"{statistics.median(shares):.1f}%"
-    outside = max(0, round(len(shares) / 2 - 0.98 * math.sqrt(len(shares))) - 1)
+    outside = round(len(shares) / 2 - 0.98 * math.sqrt(len(shares))) - 1
     return f"{statistics.median(shares):.1f}% ({shares[outside]:.1f} to {shares[-1 - outside]:.1f})"
-
-
-def print_heading(columns: list[str]) -> None:
-    print("| program |", " | ".join(columns), "|")
-    print("|---|" + "--:|" * len(columns))
 
 
 def run(backtrail: Path, work: Path) -> None:
@@ -78,14 +74,13 @@ def run(backtrail: Path, work: Path) -> None:
         return [list(runs) for runs in zip(*rounds)]
 
     # The closer two turns are, the more alike the machine's speed, so the comparisons run apart.
-    print_heading(["alone", "overhead at 250 Hz", "at 1 kHz", "full stacks"])
+    print_head("program", "alone", "overhead at 250 Hz", "at 1 kHz", "full stacks")
     targeted: list[list[str]] = [software(250), [], software(1000)]
     for name, program in workloads.items():
         slow, alone, fast = runs_under(targeted, program, ROUNDS)
         full, total = (sum(stack_counts(run)[i] for run in slow + fast) for i in (0, 1))
-        print(f"| {name} | {statistics.median(run.seconds for run in alone):.2f} s "
-              f"| {overhead(slow, alone)} | {overhead(fast, alone)} | {full / total:.1%} |",
-              flush=True)
+        print_row(name, f"{statistics.median(run.seconds for run in alone):.2f} s",
+                  overhead(slow, alone), overhead(fast, alone), f"{full / total:.1%}")
 
     comparisons: dict[str, list[str]] = {
         "one branch": software(1000, "--branch-depth", "1"),
@@ -97,7 +92,7 @@ def run(backtrail: Path, work: Path) -> None:
                  "-o", "plain.data"],
     }
     print()
-    print_heading(list(comparisons))
+    print_head("program", *comparisons)
     for name, program in workloads.items():
         alone, *others = runs_under([[], *comparisons.values()], program, COMPARISON_ROUNDS)
-        print(f"| {name} |", " | ".join(overhead(runs, alone) for runs in others), "|", flush=True)
+        print_row(name, *(overhead(runs, alone) for runs in others))

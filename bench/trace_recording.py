@@ -6,6 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
+from measure import print_head, print_row
 from record_overhead import make_workloads
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
@@ -32,8 +33,7 @@ def record(backtrail: Path, program: list[str], work: Path) -> tuple[float, int]
 def run(backtrail: Path, work: Path) -> None:
     work = work.resolve()
     workloads = make_workloads(work)
-    print("| program | alone | traced | callgrind | branches | bytes per branch |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print_head("program", "alone", "traced", "callgrind", "branches", "bytes per branch")
     for name in PROGRAMS:
         program = workloads[name]
         rounds = [(timed(program, work)[0], *record(backtrail, program, work))
@@ -43,5 +43,5 @@ def run(backtrail: Path, work: Path) -> None:
         (work / "perf.data").unlink()
         peer, _ = timed(["valgrind", "--tool=callgrind", "--callgrind-out-file=callgrind.out",
                          *program], work)
-        print(f"| {name} | {alone:.2f} s | {traced / alone:.1f}× | {peer / alone:.0f}× "
-              f"| {branches / 1e6:.0f} M | {size / branches:.2f} |", flush=True)
+        print_row(name, f"{alone:.2f} s", f"{traced / alone:.1f}×", f"{peer / alone:.0f}×",
+                  f"{branches / 1e6:.0f} M", f"{size / branches:.2f}")
