@@ -1,10 +1,5 @@
 # Flags shared by every target.
 
-find_program(CCACHE ccache)
-if(CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
-endif()
-
 # Line tables and frame pointers let Backtrail profile itself.
 add_compile_options(-g1 -fno-omit-frame-pointer -Wall -Wextra -Wshadow
                     -Wno-missing-field-initializers)
@@ -21,9 +16,10 @@ endif()
 # Debian builds Abseil without assertions, and its headers must agree with that.
 add_compile_definitions(NDEBUG)
 
-# GCC 12 reports overlapping copies inside std::string that cannot happen (GCC bug 105329).
+# GCC 12 reports overlapping and huge copies inside std::string that cannot happen (GCC bug 105329).
+# It also takes a source file that a unity build includes for a header.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  add_compile_options(-Wno-restrict)
+  add_compile_options(-Wno-restrict -Wno-stringop-overflow -Wno-subobject-linkage)
 endif()
 
 if(BACKTRAIL_WERROR)

@@ -28,12 +28,12 @@ struct LineSums {
   std::map<std::tuple<std::string_view, std::string_view, u32>, std::unique_ptr<Scope>> inlined;
 };
 
-using LineKey = std::pair<std::string, u32>;  // a normal path, or none
+using PathAndLine = std::pair<std::string, u32>;  // a normal path, or none
 
 struct Scope {
   AnnotatedFunction function;
   std::vector<u32> locations;
-  std::map<LineKey, LineSums> lines;
+  std::map<PathAndLine, LineSums> lines;
 };
 
 // Sorts one function's samples by line, and under each line by inlined function.

@@ -1,6 +1,6 @@
 #include "analysis/flow_places.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "symbols/demangle.h"
 #include "symbols/dwarf/debug_info.h"

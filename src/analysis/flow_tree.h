@@ -86,6 +86,7 @@ class Tree {
 };
 
 inline constexpr u32 kAnyDepth = ~u32{0};
+inline constexpr u32 kDeepestCut = 1000;
 
 // Builds one thread's tree as its calls begin and end, leaving out what is not to be shown.
 class TreeBuilder {

@@ -1,6 +1,6 @@
 #include "analysis/flow_walker.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -7,15 +7,14 @@
 namespace bt::analysis {
 namespace {
 
-using enum Label::Form;
-
 std::string_view name_of(const Vocabulary& vocabulary, const Label& label) {
-  if (label.form == kComm || label.form == kThread)
+  if (label.form == Label::Form::kComm || label.form == Label::Form::kThread)
     return vocabulary.recording.machine().name(label.name);
   return vocabulary.profile.texts[label.name];
 }
 
 std::string plain_text(const Label& label, std::string_view name, std::string_view file) {
+  using enum Label::Form;
   switch (label.form) {
     case kNone:
       return "-";
@@ -73,16 +72,17 @@ std::string Vocabulary::text(const Label& label) const {
   const std::string_view name = name_of(*this, label);
   const std::string& file = profile.texts[label.file];
   std::string words =
-      short_names ? plain_text(label, shortened_name(name),
-                               label.form == kNameRelativeLine ? shortened_name(file) : file)
-                  : plain_text(label, name, file);
+      short_names
+          ? plain_text(label, shortened_name(name),
+                       label.form == Label::Form::kNameRelativeLine ? shortened_name(file) : file)
+          : plain_text(label, name, file);
   if (label.inlined) words += " (inlined)";
   return words;
 }
 
 std::strong_ordering Vocabulary::compare(const Label& a, const Label& b) const {
   if (a.form != b.form) return a.form <=> b.form;
-  if (a.form == kThread && a.number != b.number) return a.number <=> b.number;
+  if (a.form == Label::Form::kThread && a.number != b.number) return a.number <=> b.number;
   if (a.name != b.name) return name_of(*this, a) <=> name_of(*this, b);
   if (a.file != b.file) return profile.texts[a.file] <=> profile.texts[b.file];
   return std::tie(a.number, a.level, a.inlined, a.is_branch_end) <=>

@@ -1,6 +1,6 @@
 #include "cli/manual.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "cli/help.h"

@@ -7,8 +7,6 @@
 namespace bt::cli {
 namespace {
 
-using Kind = doctor::Finding::Kind;
-
 constexpr double kNotablePercent = 1;
 
 }  // namespace
@@ -20,7 +18,7 @@ void warn_of_losses(const profile::Recording& recording) {
       reader.statistics().records[static_cast<size_t>(perfdata::RecordType::kSample)];
   const u64 skipped = reader.statistics().samples_of_unknown_events + totals.damaged_records;
   for (const doctor::Finding& finding : doctor::check_losses(recording)) {
-    if (finding.kind == Kind::kDamaged) {
+    if (finding.kind == doctor::Finding::Kind::kDamaged) {
       const std::string damage = finding.problem.substr(finding.problem.find(": ") + 2);
       if (totals.traced_branches) {
         warn("{}: {}; read the trace up to there", reader.name(), damage);
@@ -30,7 +28,7 @@ void warn_of_losses(const profile::Recording& recording) {
       const u64 unread = reader.estimate_unread_samples();
       warn("{}: {}; read {}{}", reader.name(), damage, counted(samples, "sample"),
            unread ? fmt::format(", and about {} more could not be saved", unread) : "");
-    } else if (finding.kind == Kind::kLost) {
+    } else if (finding.kind == doctor::Finding::Kind::kLost) {
       warn("{}: lost {} while recording ({:.1f}%); a lower -F or a larger -m helps", reader.name(),
            counted(finding.samples, "sample"), finding.percent);
     } else if (finding.percent > kNotablePercent) {

@@ -1,6 +1,6 @@
 #include "doctor/finding.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace bt::doctor {
 

@@ -18,7 +18,7 @@ using Role = profile::Location::Role;
 
 // Each recording is read by all threads. Several at once fill the gaps of their serial parts.
 constexpr size_t kMostAtOnce = 4;
-constexpr size_t kStacksPerTask = 4096;
+constexpr size_t kStacksMergedPerTask = 4096;
 
 struct Part {
   std::unique_ptr<Recording> recording;
@@ -203,7 +203,7 @@ class Merger {
   }
 
   void add_stacks(const Profile& from, const Renumbering& numbers) {
-    parallel_ranges(from.stacks.size(), kStacksPerTask, [&](size_t begin, size_t end) {
+    parallel_ranges(from.stacks.size(), kStacksMergedPerTask, [&](size_t begin, size_t end) {
       std::vector<u32> key;
       std::vector<profile::BranchTally> tallies;
       for (const profile::Stack& stack : std::span(from.stacks).subspan(begin, end - begin)) {

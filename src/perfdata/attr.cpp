@@ -1,6 +1,6 @@
 #include "perfdata/attr.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -13,7 +13,7 @@
 namespace bt::perfdata {
 namespace {
 
-constexpr size_t kSectionSize = 16;  // an offset and a size
+constexpr size_t kSectionEntrySize = 16;  // an offset and a size
 constexpr size_t kAuxtraceRecordSize = 48;
 constexpr size_t kLargestPayload = 0xfff0;
 constexpr size_t kFlushSize = 1 << 20;
@@ -70,7 +70,7 @@ void Writer::start_file(std::span<const EventToWrite> events, u32 attr_size) {
     attrs.put<u64>(kFileHeaderSize + ids.size()).put<u64>(event.ids.size() * 8);
     ids.words(event.ids);
   }
-  attr_entry_size_ = attr_size + kSectionSize;
+  attr_entry_size_ = attr_size + kSectionEntrySize;
   attrs_start_ = kFileHeaderSize + ids.size();
   data_start_ = attrs_start_ + attrs.size();
   if (!write_at(kFileHeaderSize, ids.append(attrs.bytes()).bytes())) fail_errno(options_.name);
@@ -205,7 +205,7 @@ bool Writer::write_header(bool with_features) {
   ByteWriter out;
   out.put<u64>(kMagic).put<u64>(kFileHeaderSize).put<u64>(attr_entry_size_);
   out.put<u64>(attrs_start_).put<u64>(data_start_ - attrs_start_);
-  out.put<u64>(data_start_).put<u64>(data_size_).zeros(kSectionSize).words(present);
+  out.put<u64>(data_start_).put<u64>(data_size_).zeros(kSectionEntrySize).words(present);
   return write_at(0, out.bytes());
 }
 
@@ -223,7 +223,7 @@ bool Writer::write_features() {
     features_.erase(Feature::kAuxtrace);
   }
   ByteWriter out;
-  u64 end = bytes_written() + features_.size() * kSectionSize;
+  u64 end = bytes_written() + features_.size() * kSectionEntrySize;
   for (const auto& [feature, content] : features_) {
     out.put<u64>(end).put<u64>(content.size());
     end += content.size();

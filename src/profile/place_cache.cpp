@@ -6,7 +6,7 @@
 namespace bt::profile {
 namespace {
 
-constexpr u64 kMostBytes = u64{256} << 20;
+constexpr u64 kMostCachedBytes = u64{256} << 20;
 // Smaller debug information is read as fast as a cache.
 constexpr size_t kSmallestDebugFile = size_t{1} << 20;
 
@@ -21,7 +21,7 @@ bool is_named_by_its_files(const symbols::Object& object) {
 }  // namespace
 
 PlaceCache::PlaceCache(std::string name, std::string stamp)
-    : folder_("places", kMostBytes), name_(std::move(name)), stamp_(std::move(stamp)) {}
+    : folder_("places", kMostCachedBytes), name_(std::move(name)), stamp_(std::move(stamp)) {}
 
 std::optional<PlaceCache> PlaceCache::of(const symbols::Object& object) {
   if (!object.search().uses_cache || object.search().archive) return std::nullopt;

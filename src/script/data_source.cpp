@@ -1,6 +1,6 @@
 #include "script/data_source.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 

@@ -1,6 +1,6 @@
 #include "script/speller.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "source/definition.h"

@@ -4,7 +4,7 @@
 #include <csetjmp>
 
 #define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
+#include <demangle.h>
 
 // Only libiberty's two demanglers may be linked without conditions (docs/licences.md). The Rust one
 // reads a table of character classes from another file of the archive, which may not; defining the

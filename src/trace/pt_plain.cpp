@@ -9,7 +9,7 @@ namespace {
 
 using machine::Transfer;
 
-constexpr unsigned kMostSilentBlocks = 1000;
+constexpr unsigned kMostPlainSilentBlocks = 1000;
 constexpr u32 kReturnStackSize = 64;  // the processor's
 
 // Short TNT and TIP packets, and padding.
@@ -91,7 +91,7 @@ std::optional<Position> follow(PlainPackets packets, u64 start, BlockCache& bloc
       take(call->end(), call->following);
     } else if (transfer == Transfer::kJump || transfer == Transfer::kCall ||
                transfer == Transfer::kNone) {
-      if (!block->instructions || ++silent == kMostSilentBlocks) return std::nullopt;
+      if (!block->instructions || ++silent == kMostPlainSilentBlocks) return std::nullopt;
       if (transfer == Transfer::kCall && block->target != block->end()) push(block);
       transfer == Transfer::kNone ? fall_through() : take(block->target, block->taken);
       continue;

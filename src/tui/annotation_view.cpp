@@ -14,7 +14,7 @@ using output::AnnotationSheet;
 
 constexpr int kMostHeadingRows = 3;
 
-constexpr View::Help kHelp[] = {
+constexpr View::Help kAnnotationKeys[] = {
     {"Enter", "Open or close inlined code; on its name or on a call, annotate it; follow a jump"},
     {"E C", "Open or close all inlined code"},
     {"s", "Source, or source with instructions"},
@@ -48,7 +48,7 @@ class AnnotationView final : public View {
     go_to(frame);
   }
 
-  std::span<const Help> help() const override { return kHelp; }
+  std::span<const Help> help() const override { return kAnnotationKeys; }
 
   void draw(Canvas& canvas, Area area) override {
     const std::vector<StyledLine> heading = whole_heading();

@@ -20,7 +20,7 @@ namespace {
 using analysis::Entry;
 using Row = EntryTree::Row;
 
-constexpr View::Help kHelp[] = {
+constexpr View::Help kReportKeys[] = {
     {"Enter, +", "Open or close the entry or chain"},
     {"E C, e c", "Open or close everything; all of this entry"},
     {"w", "Walk the selected chain through the source"},
@@ -45,7 +45,7 @@ class ReportView final : public View {
  public:
   explicit ReportView(Session& session) : session_(session) { lay_out(); }
 
-  std::span<const Help> help() const override { return kHelp; }
+  std::span<const Help> help() const override { return kReportKeys; }
 
   void draw(Canvas& canvas, Area area) override {
     if (area.width != fitted_width_) fit_columns(area.width);

@@ -12,7 +12,7 @@ namespace {
 constexpr int kWidthForTwoColumns = 110;
 constexpr size_t kStepsRemembered = 24;
 
-constexpr View::Help kHelp[] = {
+constexpr View::Help kWalkKeys[] = {
     {"Up Down", "Step along the chain"},
     {"Left Right, h l",
      "Take another side of the nearest fork; in a trace, go to this branch again"},
@@ -34,7 +34,7 @@ class WalkView final : public View {
     cursor_.jump_to(route_->start());
   }
 
-  std::span<const Help> help() const override { return kHelp; }
+  std::span<const Help> help() const override { return kWalkKeys; }
 
   void draw(Canvas& canvas, Area area) override {
     canvas.put(area.take_top(1),

@@ -16,8 +16,6 @@ enum class Format : u8 { kHtml, kFolded, kSvg, kPprof, kFirefox, kTrace, kBolt, 
 using enum Format;
 using TraceView = profile::TraceChoice::View;
 
-constexpr u64 kDeepestCut = 1000;
-
 struct FormatInfo {
   Format format;
   std::string_view name;
@@ -59,8 +57,9 @@ class ExportCommand final : public Command {
     options.add({0, "no-source", Option::Kind::kFlag, "", "html: leave the text of sources out",
                  [this](std::string_view) { with_source_ = false; }});
     options.text(0, "from", "FUNCTION", "trace: only the calls of FUNCTION", calls_.from);
-    options.value(0, "depth", "N", "trace: only N levels of calls",
-                  [this](std::string_view text) { calls_.depth = to_count(text, 1, kDeepestCut); });
+    options.value(0, "depth", "N", "trace: only N levels of calls", [this](std::string_view text) {
+      calls_.depth = to_count(text, 1, analysis::flow::kDeepestCut);
+    });
     sources_.declare(options);
     reader_.declare(options);
   }

@@ -22,7 +22,6 @@ namespace {
 
 namespace flow = analysis::flow;
 
-constexpr u64 kDeepestCut = 1000;
 constexpr profile::TraceChoice kWholePath{profile::TraceChoice::View::kPath};
 
 trace::Trace& trace_of(profile::Recording& recording, Progress& progress) {
@@ -62,8 +61,9 @@ class FlowCommand : public Command {
   void declare(OptionTable& table) override {
     table.stop_at_first_operand();
     input_.declare_file(table);
-    table.value(0, "depth", "N", "Show only N levels of calls",
-                [&](std::string_view text) { options_.depth = to_count(text, 1, kDeepestCut); });
+    table.value(0, "depth", "N", "Show only N levels of calls", [&](std::string_view text) {
+      options_.depth = to_count(text, 1, analysis::flow::kDeepestCut);
+    });
     table.text(0, "from", "FUNCTION", "Show only the calls of FUNCTION", options_.from);
     table.value(0, "tid", "TIDS", "Show only these threads", [&](std::string_view text) {
       for (const std::string_view id : split(text, ",")) tids_.push_back(to_count(id, 0, INT_MAX));
