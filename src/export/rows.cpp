@@ -12,7 +12,7 @@ namespace {
 
 using profile::Frame;
 
-std::string quoted(std::string_view text) {
+std::string as_json(std::string_view text) {
   TextBuffer out;
   append_json_string(text, out);
   return std::string(out.view());
@@ -127,8 +127,8 @@ void write_stack_rows(const merge::MergedProfile& merged, std::string_view label
   parallel_ranges(callers.size(), 4096, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
       const Frame& frame = profile.frames[i];
-      callers[i] = {interned.intern(quoted(columns.function(frame))),
-                    interned.intern(quoted(profile.texts[frame.file])), frame.line};
+      callers[i] = {interned.intern(as_json(columns.function(frame))),
+                    interned.intern(as_json(profile.texts[frame.file])), frame.line};
     }
   });
   const std::vector<std::string> texts = interned.take();
