@@ -133,7 +133,7 @@ def test_without_lines_it_shows_instructions(build):
 def test_branch_figures(plain):
     recording, skip = record_branches(plain)
     recording.write()
-    figures = "(taken:25.0% of 40, mispredicts:4, cycles:7)"
+    figures = "(taken:~25.0% of 40, mispredicts:4, cycles:~7)"  # too few to be sure
     assert re.search(rf"// the test\n +\^ branch at {skip.address:x} {re.escape(figures)}",
                      annotate("work"))
     assert next(row[3] for row in instructions(annotate("work", "--asm"))

@@ -153,7 +153,7 @@ def test_branches_are_the_default_view_of_branch_stacks(program):
 def test_total_cycles_shows_the_distribution(program):
     write(program, [[timed(program.again, 7), timed(program.call, 30), timed(program.back, cycles)]
                     for cycles in [4] * 8 + [200] * 2] + [[program.again, timed(program.back, 50)]])
-    columns = ["Sampled Cycles%", "Sampled Cycles", "Avg Cycles", "Median", "P90", "Executions",
+    columns = ["Sampled Cycles%", "Sampled Cycles", "Avg Cycles", "Median", "P90", "Seen",
                "[Program Block Range]"]
     text = backtrail("report", "--total-cycles").stdout
     assert "cannot be one path, left out: 50\n" in text

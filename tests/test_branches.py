@@ -74,7 +74,7 @@ def test_indirect_branches_list_their_targets(execution):
     (call,) = at(rows, "three to one", "indirect")
     assert [(target["function"], target["count"], target["share"])
             for target in call["targets"]] == [("often", 30, 0.75), ("seldom", 10, 0.25)]
-    assert " 75.0% -> often branch_shapes.c:" in backtrail("branches").stdout
+    assert "~75.0% -> often branch_shapes.c:" in backtrail("branches").stdout
     for switch in at(rows, "half go to one case", "switch"):
         assert [target["count"] for target in switch["targets"]] in ([20, 5, 5, 5, 5], [5, 5, 5, 5])
 

@@ -150,7 +150,11 @@ def test_another_build_is_refused(export_program, build, form):
 
 
 def record_branches(binary):
+    """As if by hardware, so that Backtrail too counts the stacks, and not the paths beside them."""
     backtrail("record", "-b", "--", binary, "40000000")
+    with open("perf.data", "r+b") as recording:
+        recording.seek(int.from_bytes(recording.read(32)[24:], "little"))
+        recording.write(bytes(4))  # the event's type
 
 
 @large

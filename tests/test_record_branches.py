@@ -10,14 +10,11 @@ import pytest
 
 from support.programs import FIXTURES, ROOT, need, run
 from support.recorder import (SOFTWARE, ask, behaviour, call_chains, calls, fake_kernel, record,
-                              recording, script, started, symbols, thread_states, tracer_of,
+                              recording, script, started, thread_states, tracer_of,
                               unprivileged, wait_for_samples, wait_until)
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64 only")
 CHECKED = (*SOFTWARE, "--check-branches")
-# Where it can, the recorder works in a second process. Under another policy it never does.
-PLACES = {"default": {}, "one process": {
-    "preexec_fn": lambda: os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))}}
 
 
 def verdicts(result):
@@ -26,9 +23,15 @@ def verdicts(result):
                                     result.stderr).groups()))
 
 
-def share_full(result):
-    full, total = map(int, re.search(r"(\d+) of (\d+) branch stacks", result.stderr).groups())
-    return full / total
+def share_with_history(result):
+    known, total = map(int, re.search(r"(\d+) of (\d+) samples? in user code have a branch history",
+                                      result.stderr).groups())
+    return known / total
+
+
+def share_ended_early(result):
+    paths, causes = re.search(r"from (\d+) paths?(.*)", result.stderr).groups()
+    return sum(map(int, re.findall(r"(\d+) at ", causes))) / int(paths)
 
 
 def stacks(perf):
@@ -70,7 +73,7 @@ def test_real_programs_take_the_recorded_paths(command):
     result = record(*CHECKED, "-F", 500, *command, binary=True)
     confirmed, refuted = verdicts(result)
     assert confirmed > 10 and refuted == 0
-    assert share_full(result) > 0.8
+    assert share_ended_early(result) < 0.2
     assert result.stdout == run(*command, binary=True).stdout
 
 
@@ -85,7 +88,7 @@ def test_instruction_families(build, family):
     result = record(*CHECKED, program, family)
     confirmed, refuted = verdicts(result)
     assert confirmed > 5 and refuted == 0
-    assert share_full(result) > 0.7
+    assert share_ended_early(result) < 0.3
     assert result.stdout == run(program, family).stdout
 
 
@@ -95,7 +98,7 @@ def test_code_that_changes(build, mode, kernel):
     result = record(*CHECKED, behaviour(build), mode, env=fake_kernel(build, kernel))
     confirmed, refuted = verdicts(result)
     assert confirmed > 10 and refuted == 0
-    assert share_full(result) > 0.7
+    assert share_ended_early(result) < 0.3
 
 
 @pytest.mark.parametrize("kernel", ["no-pmu", "old"])
@@ -116,13 +119,15 @@ def test_stacks_agree_with_the_disassembly(build, perf, depth):
     program = calls(build, "-no-pie")
     code = disassemble(program)
     record(*SOFTWARE, *(["--branch-depth", depth] if depth != 32 else []), program)
-    for ip, entries in own_stacks(perf, code):
-        assert len(entries) == depth and ip == entries[0][1]
+    found = own_stacks(perf, code)
+    assert sum(len(entries) == depth for _, entries in found) > 0.9 * len(found)
+    for ip, entries in found:
+        assert len(entries) <= depth
         for source, target, (prediction, _, _, cycles, *_) in entries:
             _, mnemonic, operand, _ = code[source]
             assert re.match("j|call|ret", mnemonic) and (prediction, cycles) == ("-", "0")
             assert mnemonic == "ret" or operand.startswith("*") or int(operand, 16) == target
-        for newer, older in zip(entries, entries[1:]):
+        for newer, older in zip([(ip,), *entries], entries):
             address = older[1]
             while address != newer[0]:  # no branch that must be taken lies between them
                 assert code[address][1] not in ("jmp", "call", "ret")
@@ -149,24 +154,28 @@ def test_filters_and_types(build, perf, kinds, types):
 @pytest.mark.parametrize("method", ["fp", "dwarf"])
 def test_call_chain_is_of_the_same_moment(build, perf, method):
     flags = ["-O0"] if method == "fp" else ["-fomit-frame-pointer"]
-    record(*SOFTWARE, "--call-graph", method, calls(build, *flags), 30)
+    program = calls(build, "-no-pie", *flags)
+    record(*SOFTWARE, "--call-graph", method, program, 30)
+    # As in a plain recording, frame pointers skip the caller of a function that has no frame yet.
+    steps = {("push", "%rbp"): (0, 1), ("ret", ""): (0,)} if method == "fp" else {}
+    frameless = {address + step for address, instruction in disassemble(program).items()
+                 for step in steps.get(instruction[1:3], ())}
     tree = ["leaf", "middle", "outer", "main"]
-    chains = [(chain, place) for chain, place in zip(call_chains(perf), symbols(perf))
-              if place in tree]
+    chains = [(chain, place) for chain, (ip, place) in zip(call_chains(perf),
+                                                           script(perf, "ip,sym", "-G"))
+              if place in tree and int(ip, 16) not in frameless]
     assert {place for _, place in chains} >= {"leaf", "middle"}
     for chain, place in chains:
         expected = tree[tree.index(place):]
         assert chain[:len(expected)] == expected
 
 
-@pytest.mark.parametrize("place", PLACES)
 @pytest.mark.parametrize("mode", ["family", "signals", "job_control", "waits", "faults",
                                   "paging"])
-def test_program_does_the_same(build, mode, place):
+def test_program_does_the_same(build, mode):
     program = behaviour(build)
     depth = 1024 if mode == "paging" else 32  # so that paths reach the next page
-    result = record(*SOFTWARE, "-F", 10000, "--branch-depth", depth, program, mode,
-                    **PLACES[place])
+    result = record(*SOFTWARE, "-F", 10000, "--branch-depth", depth, program, mode)
     assert result.stdout == run(program, mode).stdout
 
 
@@ -193,7 +202,7 @@ def test_no_path_goes_past_a_fault(build, perf):
 
 
 def test_restartable_sequence_gets_no_path(build):
-    assert share_full(record(*SOFTWARE, behaviour(build), "restartable")) < 0.3
+    assert share_ended_early(record(*SOFTWARE, behaviour(build), "restartable")) > 0.7
 
 
 def test_attaching_and_leaving_go_unnoticed(build):
@@ -205,12 +214,11 @@ def test_attaching_and_leaving_go_unnoticed(build):
         assert not set(thread_states(server.pid)) & {"t", "T"}
 
 
-@pytest.mark.parametrize("place", PLACES)
-def test_program_runs_on_when_the_recorder_is_killed(build, place):
+def test_program_runs_on_when_the_recorder_is_killed(build):
     with started(behaviour(build), "serve") as server:
         server.stdout.readline()
         for attempt in range(10):
-            with recording(*SOFTWARE, "-F", 10000, "-p", server.pid, **PLACES[place]) as recorder:
+            with recording(*SOFTWARE, "-F", 10000, "-p", server.pid) as recorder:
                 wait_for_samples()
                 tracer = tracer_of(server.pid)
                 if attempt % 2:  # the worst case: the threads hold SIGSTOPs that nobody has seen
@@ -223,11 +231,10 @@ def test_program_runs_on_when_the_recorder_is_killed(build, place):
             assert not set(thread_states(server.pid)) & {"t", "T"}
 
 
-@pytest.mark.parametrize("place", PLACES)
-def test_attached_program_runs_while_the_recorder_is_suspended(build, place):
+def test_attached_program_runs_while_the_recorder_is_suspended(build):
     with started(behaviour(build), "serve") as server:
         server.stdout.readline()
-        with recording(*SOFTWARE, "-p", server.pid, **PLACES[place]) as recorder:
+        with recording(*SOFTWARE, "-p", server.pid) as recorder:
             wait_for_samples()
             recorder.send_signal(signal.SIGTSTP)
             wait_until(lambda: set(thread_states(recorder.pid)) == {"T"})
@@ -240,26 +247,11 @@ def test_attached_program_runs_while_the_recorder_is_suspended(build, place):
             wait_for_samples(size + 20000)
 
 
-@pytest.mark.parametrize("place", PLACES)
-def test_program_keeps_its_parent_group_and_session(place):
+def test_program_keeps_its_parent_group_and_session():
     show = "import os; print(os.getppid(), os.getpgid(0), os.getsid(0))"
-    with recording(*SOFTWARE, "/usr/bin/python3", "-c", show, **PLACES[place]) as recorder:
+    with recording(*SOFTWARE, "/usr/bin/python3", "-c", show) as recorder:
         assert recorder.communicate(timeout=60)[0].split() == [
             str(each) for each in (recorder.pid, recorder.pid, os.getsid(0))]
-
-
-def test_death_of_the_recording_process_is_reported_and_spares_the_command(build, perf):
-    with recording(*SOFTWARE, behaviour(build), "serve") as recorder:
-        recorder.stdout.readline()
-        wait_for_samples()
-        tracer = tracer_of(ask(recorder)[0])
-        if tracer == recorder.pid:
-            pytest.skip("sessions are no scheduling groups here")
-        assert os.getsid(tracer) == tracer and os.sched_getscheduler(tracer) == os.SCHED_IDLE
-        os.kill(tracer, signal.SIGKILL)
-        assert "died of signal 9. The recording ends here" in recorder.stderr.readline()
-        assert recorder.communicate("\n", timeout=60)[0] and recorder.returncode == 1
-    assert symbols(perf)
 
 
 def test_program_runs_while_nobody_reads_the_pipe(build):
@@ -268,7 +260,7 @@ def test_program_runs_while_nobody_reads_the_pipe(build):
 
 
 def test_file_says_how_it_was_made(build, perf):
-    record(*SOFTWARE, "true")
+    record(*SOFTWARE, "-e", "cycles:u", "true")
     description = run(perf, "evlist", "-v").stdout
     assert description.startswith("task-clock:u/software-branches: type: 1")
     assert "branch_sample_type: USER|ANY|NO_FLAGS|NO_CYCLES" in description

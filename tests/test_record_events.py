@@ -150,3 +150,37 @@ def test_mappings_made_on_another_cpu_are_known(build, perf):
     record("-e", "cpu_atom/cycles/u", "taskset", "-c", CPUS[0], "/usr/bin/python3", "-c", program,
            env=environment)
     assert "_PyEval_EvalFrameDefault" in symbols(perf)
+
+
+TRACE = ("-e", "branches:u", "-c", 1, "-d")
+
+
+def test_counting_every_branch_is_no_trace_on_amd(build):
+    amd = dict(machine(build, "pmu", cpu=(4, None)), PERF_CPUID="AuthenticAMD-25-1-1")
+    assert "recorded in software" in record(*TRACE, "true", env=amd).stderr
+    refused = record(*TRACE, "--branch-source=hardware", "true", env=amd, check=False)
+    assert refused.returncode == 1 and "only Intel's CPUs" in refused.stderr
+
+
+def test_branch_stacks_stay_away_from_ibs(build):
+    amd = machine(build, "pmu", cpu=(4, None), ibs_op=(11, None))
+    (attr,) = sampling_attrs(record("-vv", "-b", "true", env=amd).stderr)
+    assert "branch_sample_type" in attr and "precise_ip" not in attr
+    assert "recorded in software" in record("-e", "cycles:p", "-b", "true", env=amd).stderr
+
+
+@pytest.mark.parametrize("kernel, options, message", [
+    ("empty-stacks", ["-b"], "every branch stack is empty"),
+    ("pmu", TRACE, "the hardware never gave a sample"),
+])
+def test_hardware_that_yields_nothing_is_a_failure(build, kernel, options, message):
+    busy = "import time\nwhile time.process_time() < 0.4: sum(range(99999))"
+    result = record(*options, "/usr/bin/python3", "-c", busy, check=False,
+                    env=machine(build, kernel, cpu=(4, None)))
+    assert result.returncode == 1 and message in result.stderr
+
+
+def test_refused_option_is_not_taken_for_missing_hardware(build):
+    result = record("-b", "-k", "real", "true", check=False,
+                    env=machine(build, "pmu", cpu=(4, None)))
+    assert result.returncode == 1 and "not with these options" in result.stderr

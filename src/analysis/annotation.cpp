@@ -95,7 +95,7 @@ class AnnotationBuilder {
 
   // A branch that always goes the same way says nothing, unless the hardware has figures on it.
   void add_branch(const BranchSite& site) {
-    if (site.kind != BranchKind::kConditional && !site.not_taken && !site.taken.timed &&
+    if (site.kind != BranchKind::kConditional && !site.not_taken.total() && !site.timed.total() &&
         !site.mispredicted_share())
       return;
     annotation_.branches[site.address] = &site;

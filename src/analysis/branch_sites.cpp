@@ -43,6 +43,19 @@ u64 address_of(const Location& location) {
   return location.object ? location.object->address_of(location.offset) : location.offset;
 }
 
+Evidence evidence_of(const perfdata::Attr& event) {
+  if (event.has_paths()) return Evidence::kPaths;
+  return event.has_software_branches() ? Evidence::kSkewedStacks : Evidence::kStacks;
+}
+
+void add_taken(BranchCounts& counts, const profile::BranchTally& tally, u32 batch) {
+  counts.taken += {batch, tally.executions};
+  counts.predicted += {batch, tally.predicted};
+  counts.mispredicted += {batch, tally.mispredicted};
+  counts.timed += {batch, tally.timed};
+  counts.cycles += {batch, tally.cycles};
+}
+
 class SiteFinder {
  public:
   explicit SiteFinder(const profile::Profile& profile) : profile_(profile) {}
@@ -53,33 +66,40 @@ class SiteFinder {
       BranchKind kind = kUnknown;
     };
     std::vector<EdgeCounts> edges(profile_.edges.size());
-    absl::flat_hash_map<std::pair<u32, u32>, u64> runs;
+    absl::flat_hash_map<std::pair<u32, u32>, Seen> runs;  // by the edges around them
     for (const auto& [transfer, count] : profile_.transfers) {
+      const perfdata::Attr& event = header.events[profile_.contexts[transfer.context].event].attr;
+      if (profile_.runs.empty()) evidence_ = std::max(evidence_, evidence_of(event));
       EdgeCounts& edge = edges[transfer.edge];
-      edge.counts.taken += profile::BranchTally::of(transfer.flags(), count);
+      add_taken(edge.counts, profile::BranchTally::of(transfer.flags(), count), transfer.batch);
       edge.kind = std::max(edge.kind, kind_of(transfer.flags()));
-      if (!records_every_branch(header.events[profile_.contexts[transfer.context].event].attr))
+      if (!records_every_branch(event))
         edge.counts.shows_not_taken = false;
       else if (transfer.previous_edge != Transfer::kNoEdge && profile_.runs.empty())
-        runs[{profile_.edges[transfer.previous_edge].to, profile_.edges[transfer.edge].from}] +=
-            count;
+        runs[{transfer.previous_edge, transfer.edge}] += {transfer.batch, count};
     }
     for (size_t number = 0; number < edges.size(); ++number) {
       const EdgeCounts& edge = edges[number];
-      if (edge.counts.taken.executions == 0) continue;
+      if (edge.counts.taken.total() == 0) continue;
       BranchSite& site = site_at(profile_.locations[profile_.edges[number].from]);
       site += edge.counts;
       if (!has_code(site.place.object)) site.kind = std::max(site.kind, edge.kind);
-      add_target(site, moved(profile_.locations[profile_.edges[number].to], 0),
-                 edge.counts.taken.executions);
+      add_target(site, moved(profile_.locations[profile_.edges[number].to], 0), edge.counts.taken);
     }
     StraightRuns straight(profile_);
-    for (const auto& [ends, count] : runs)
-      if (straight.connects(ends.first, ends.second))
-        add_run(profile_.locations[ends.first], profile_.locations[ends.second], count);
+    for (const auto& [around, count] : runs) {
+      const profile::Edge& before = profile_.edges[around.first];
+      const u32 end = profile_.edges[around.second].from;
+      if (!straight.connects(before.to, end)) continue;
+      add_run(profile_.locations[before.to], profile_.locations[end], count);
+      auto& sites = by_object_[profile_.locations[before.from].object].sites;
+      if (const auto site = sites.find(address_of(profile_.locations[before.from]));
+          site != sites.end())
+        site->second.taken_before_run += count;
+    }
     for (const profile::Run& run : profile_.runs)
       if (straight.connects(run.start, run.end))
-        add_run(profile_.locations[run.start], profile_.locations[run.end], run.count,
+        add_run(profile_.locations[run.start], profile_.locations[run.end], {0, run.count},
                 run.ends_in_branch);
   }
 
@@ -95,13 +115,13 @@ class SiteFinder {
       const size_t first = all.size();
       for (auto& [address, site] : found->sites) {
         std::ranges::sort(site.targets, {}, [](const auto& target) {
-          return std::pair(~target.second, order_of(target.first));
+          return std::pair(~target.second.total(), order_of(target.first));
         });
         all.push_back(std::move(site));
       }
       const symbols::Object* object = all.back().place.object;
       if (has_code(object))
-        count_trips(*object, Coverage(std::move(found->run_ends)), std::span(all).subspan(first));
+        count_trips(*object, Coverage(std::move(found->runs)), std::span(all).subspan(first));
     }
     return all;
   }
@@ -109,14 +129,14 @@ class SiteFinder {
  private:
   struct ObjectSites {
     std::map<u64, BranchSite> sites;  // by address
-    std::vector<Coverage::Step> run_ends;
+    std::vector<Coverage::Run> runs;
   };
 
   static std::pair<u32, u64> order_of(const Location& location) {
     return {location.object ? location.object->id() : UINT32_MAX, location.offset};
   }
 
-  static void add_target(BranchSite& site, const Location& target, u64 count) {
+  static void add_target(BranchSite& site, const Location& target, const Seen& count) {
     // Edges are distinct, but for the run-time addresses that may tell their ends apart.
     const bool is_direct = site.targets.size() == 1 && site.targets[0].first == target;
     if (is_direct)
@@ -132,24 +152,25 @@ class SiteFinder {
     if (!is_new) return site;
     site.place = moved(location, 0);
     site.address = address;
+    site.evidence = evidence_;
     if (!has_code(location.object)) return site;
     if (const auto instruction = instruction_at(*location.object, address)) {
       site.kind = kind_of(instruction->transfer);
       if (instruction->is_direct())
-        site.targets.emplace_back(moved(location, instruction->target - address), 0);
+        site.targets.emplace_back(moved(location, instruction->target - address), Seen());
     }
     return site;
   }
 
   // Every conditional branch inside a straight run was not taken. Without the code, only those are
   // known that were taken at some other time.
-  void add_run(const Location& start, const Location& end, u64 count, bool ends_in_branch = true) {
+  void add_run(const Location& start, const Location& end, const Seen& count,
+               bool ends_in_branch = true) {
     const u64 first = address_of(start);
     const u64 last = address_of(end);
     if (ends_in_branch) site_at(end).taken_after_run += count;
     ObjectSites& found = by_object_[start.object];
-    found.run_ends.emplace_back(first, count);
-    found.run_ends.emplace_back(last + ends_in_branch, -count);
+    found.runs.push_back({first, last + ends_in_branch, count});
     if (!has_code(start.object)) {
       for (auto at = found.sites.lower_bound(first); at != found.sites.end() && at->first < last;
            ++at)
@@ -166,32 +187,45 @@ class SiteFinder {
   }
 
   const profile::Profile& profile_;
+  Evidence evidence_ = Evidence::kExact;
   absl::flat_hash_map<const symbols::Object*, ObjectSites> by_object_;
 };
 
 }  // namespace
 
 BranchCounts& BranchCounts::operator+=(const BranchCounts& other) {
-  taken += other.taken;
-  not_taken += other.not_taken;
+  evidence = std::max(evidence, other.evidence);
+  using C = BranchCounts;
+  for (const auto count :
+       {&C::taken, &C::not_taken, &C::predicted, &C::mispredicted, &C::timed, &C::cycles})
+    this->*count += other.*count;
   shows_not_taken &= other.shows_not_taken;
   if (other.trips) {
-    const Trips own = trips.value_or(Trips());
-    trips = {own.iterations + other.trips->iterations, own.exits + other.trips->exits};
+    if (!trips) trips.emplace();
+    for (const auto count : {&Trips::iterations, &Trips::entries, &Trips::exits})
+      (*trips).*count += (*other.trips).*count;
   }
   return *this;
 }
 
-std::optional<double> BranchCounts::taken_share() const {
-  return shows_not_taken ? profile::ratio(taken.executions, executions()) : std::nullopt;
+std::optional<Estimate> BranchCounts::taken_share() const {
+  return shows_not_taken ? estimate_share(taken, not_taken, evidence) : std::nullopt;
 }
 
-std::optional<double> BranchCounts::mispredicted_share() const {
-  return profile::ratio(taken.mispredicted, taken.mispredicted + taken.predicted);
+std::optional<Estimate> BranchCounts::mispredicted_share() const {
+  return estimate_share(mispredicted, predicted, evidence);
 }
 
-std::optional<double> BranchCounts::mean_trips() const {
-  return trips ? profile::ratio(trips->iterations, trips->exits) : std::nullopt;
+std::optional<Estimate> BranchCounts::mean_cycles() const {
+  return estimate_mean(cycles, timed, evidence);
+}
+
+std::optional<Estimate> BranchCounts::mean_trips() const {
+  return trips ? estimate_trips(*trips, evidence) : std::nullopt;
+}
+
+Estimate BranchCounts::share_of(const Seen& target) const {
+  return estimate_share(target, Seen(taken) -= target, evidence).value_or(Estimate());
 }
 
 bool records_every_branch(const perfdata::Attr& attr) {

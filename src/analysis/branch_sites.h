@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "analysis/estimate.h"
 #include "perfdata/header.h"
 #include "profile/profile.h"
 
@@ -19,33 +20,39 @@ enum class BranchKind : u8 {
   kOther,  // an interrupt, a system call or an abort
 };
 
-// Of a loop. Both figures count the straight runs between recorded branches.
-struct Trips {
-  u64 iterations = 0;
-  u64 exits = 0;
-};
-
-// The figures of one branch, or of several added up.
+// The figures of one branch, or of several added up. Unless the evidence is exact, they count what
+// the samples saw, which is no measure of how often it ran.
 struct BranchCounts {
-  profile::BranchTally taken;  // hardware records nothing about a branch that is not taken
-  u64 not_taken = 0;
+  Evidence evidence = Evidence::kExact;
+  Seen taken;
+  Seen not_taken;
   bool shows_not_taken = true;  // false if a branch filter hid the straight runs
-  std::optional<Trips> trips;   // if it closes a loop
+  // Hardware records these only for a branch that is taken.
+  Seen predicted;
+  Seen mispredicted;
+  Seen timed;
+  Seen cycles;
+  std::optional<Trips> trips;  // if it closes a loop
 
   BranchCounts& operator+=(const BranchCounts& other);
-  u64 executions() const { return taken.executions + not_taken; }
-  std::optional<double> taken_share() const;
-  std::optional<double> mispredicted_share() const;
-  std::optional<double> mean_trips() const;
+  u64 seen() const { return taken.total() + not_taken.total(); }
+  std::optional<Estimate> taken_share() const;
+  std::optional<Estimate> mispredicted_share() const;
+  std::optional<Estimate> mean_cycles() const;
+  std::optional<Estimate> mean_trips() const;
+  // Of one of its targets.
+  Estimate share_of(const Seen& target) const;
 };
 
 struct BranchSite : BranchCounts {
   profile::Location place;  // object and offset
   u64 address = 0;          // within its binary
   BranchKind kind = BranchKind::kUnknown;
-  u64 taken_after_run = 0;  // the executions that ended a straight run
-  // With counts, most frequent first. A direct branch has its target even if it was never taken.
-  std::vector<std::pair<profile::Location, u64>> targets;
+  // The times that it was taken at the end of a straight run, and just before one.
+  Seen taken_after_run;
+  Seen taken_before_run;
+  // Most frequent first. A direct branch has its target even if it was never taken.
+  std::vector<std::pair<profile::Location, Seen>> targets;
 };
 
 // Ordered by object and address. The profile must be collected with `transfers`,

@@ -5,7 +5,9 @@
 namespace bt::analysis {
 
 ChainSpeller::ChainSpeller(Report& report, const StackFrames& stack_frames)
-    : profile_(report.vocabulary.profile), frame_labels_(profile_.frames.size()) {
+    : profile_(report.vocabulary.profile),
+      frame_labels_(profile_.frames.size()),
+      header_(report.vocabulary.recording.header()) {
   const Labeller labeller(profile_, report.options.labels);
   const bool with_lines = report.options.chains.with_lines;
   const bool has_histories = report.options.kind == ReportKind::kBranchHistory;
@@ -28,6 +30,7 @@ ChainSpeller::ChainSpeller(Report& report, const StackFrames& stack_frames)
     }
   });
   gap_ = labels.intern(Label{Label::Form::kGap});
+  no_history_ = labels.intern(Label{Label::Form::kNoHistory});
   call_chain_ = labels.intern(Label{Label::Form::kCallChain});
   report.labels = labels.take();
 }
@@ -42,6 +45,9 @@ void ChainSpeller::spell_history(const profile::Stack& stack, StraightRuns& runs
     labels.push_back(end_labels_[edge.from]);
     newer = &edge;
   }
+  if (!newer &&
+      header_.events[profile_.contexts[stack.context()].event].attr.has_software_branches())
+    labels.push_back(no_history_);
   if (!stack.chain().empty()) labels.push_back(call_chain_);
 }
 

@@ -26,7 +26,9 @@ class ChainSpeller {
   std::vector<u32> frame_labels_;
   std::vector<u32> lineless_labels_;  // for recursion through several lines
   std::vector<u32> end_labels_;       // by location
+  const perfdata::Header& header_;
   u32 gap_ = 0;
+  u32 no_history_ = 0;
   u32 call_chain_ = 0;
 };
 

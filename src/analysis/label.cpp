@@ -60,6 +60,8 @@ std::string plain_text(const Label& label, std::string_view name, std::string_vi
       return "[other]";
     case kGap:
       return "?";
+    case kNoHistory:
+      return "[no history known]";
     case kCallChain:
       return "[call chain]";
   }

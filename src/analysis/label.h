@@ -31,6 +31,7 @@ struct Label {
     kBranchType,  // by its number
     kOther,       // [other]: no parent matched
     kGap,         // ?: the branches around it are not one path
+    kNoHistory,   // no path was seen to pass the sampled instruction
     kCallChain,   // parts a branch history from the call chain
   };
 

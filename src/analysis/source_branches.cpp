@@ -120,21 +120,22 @@ std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
     for (const auto& [target, count] : site.targets) {
       const auto [position, is_unseen] = targets.try_emplace(
           std::pair(row->second, ends.key_of(target, calls)), branch.targets.size());
-      if (is_unseen) branch.targets.emplace_back(ends.describe(target, calls), 0);
+      if (is_unseen) branch.targets.emplace_back(ends.describe(target, calls), Seen());
       branch.targets[position->second].second += count;
     }
   }
   for (SourceBranch& branch : branches)
-    std::ranges::stable_sort(branch.targets, std::greater(), &std::pair<CodePlace, u64>::second);
+    std::ranges::stable_sort(branch.targets, std::greater(),
+                             [](const auto& target) { return target.second.total(); });
   sort_branches(branches, BranchOrder::kExecutions);
   return branches;
 }
 
 void sort_branches(std::vector<SourceBranch>& branches, BranchOrder order) {
   std::ranges::stable_sort(branches, std::greater(), [order](const SourceBranch& branch) {
-    return order == BranchOrder::kMispredicts ? branch.taken.mispredicted
-           : order == BranchOrder::kCycles    ? branch.taken.cycles
-                                              : branch.executions();
+    return order == BranchOrder::kMispredicts ? branch.mispredicted.total()
+           : order == BranchOrder::kCycles    ? branch.cycles.total()
+                                              : branch.seen();
   });
 }
 

@@ -23,8 +23,8 @@ struct SourceBranch : BranchCounts {
   CodePlace place;  // of its first copy
   u32 column = 0;
   BranchKind kind = BranchKind::kUnknown;
-  std::vector<u64> addresses;                      // of its copies
-  std::vector<std::pair<CodePlace, u64>> targets;  // with counts, most frequent first
+  std::vector<u64> addresses;                       // of its copies
+  std::vector<std::pair<CodePlace, Seen>> targets;  // most frequent first
 
   // "cond", "loop", "jump", "switch", "call", "indirect", "return", "other" or "-".
   std::string_view kind_name() const;

@@ -20,7 +20,7 @@ class LoopCounter {
         sites_(sites),
         graph_(object, function.start, function.end,
                {[this](u64 address) { return targets_at(address); },
-                [&coverage](u64 address) { return coverage.at(address) > 0; }}) {}
+                [&coverage](u64 address) { return coverage.has(address); }}) {}
 
   void count() {
     for (const FlowGraph::Loop& loop : graph_.loops())
@@ -64,7 +64,7 @@ class LoopCounter {
       const bool jumps_back = target <= number && contains(loop, target);
       if (!is_test && !jumps_back) continue;
       BranchSite* site = site_at(graph_.blocks()[number].last);
-      const std::tuple claim(is_test, jumps_back, site->executions());
+      const std::tuple claim(is_test, jumps_back, site->seen());
       if (site->trips || (best && claim <= best_claim)) continue;
       best = site;
       best_claim = claim;
@@ -84,11 +84,13 @@ class LoopCounter {
     return {!contains(loop, target_of(block)), !contains(loop, number + 1)};
   }
 
-  u64 exits_from(const FlowGraph::Loop& loop, u32 number) const {
+  Seen exits_from(const FlowGraph::Loop& loop, u32 number) const {
     const BranchSite* site = site_at(graph_.blocks()[number].last);
-    if (!site) return 0;
+    if (!site) return {};
     const auto [when_taken, otherwise] = ways_out(loop, number);
-    u64 exits = (when_taken ? site->taken_after_run : 0) + (otherwise ? site->not_taken : 0);
+    Seen exits;
+    if (when_taken) exits += site->taken_after_run;
+    if (otherwise) exits += site->not_taken;
     if (site->kind != BranchKind::kIndirectJump) return exits;
     for (const auto& [target, count] : site->targets)
       if (target.object != &object_ ||
@@ -97,14 +99,31 @@ class LoopCounter {
     return exits;
   }
 
+  // The runs that passed the header, and came there from this latch.
+  Seen returns_from(const FlowGraph::Loop& loop, u32 latch) const {
+    const FlowGraph::Block& block = graph_.blocks()[latch];
+    const BranchSite* site = site_at(block.last);
+    if (target_of(block) == loop.header) return site->taken_before_run;
+    if (site && site->kind == BranchKind::kConditional) return site->not_taken;
+    if (!site || site->kind != BranchKind::kIndirectJump)
+      return site ? site->taken_before_run : coverage_.at(block.last);
+    Seen returns;
+    for (const auto& [target, count] : site->targets)
+      if (target.object == &object_ &&
+          object_.address_of(target.offset) == graph_.blocks()[loop.header].start)
+        returns += count;
+    return returns;
+  }
+
   Trips trips_of(const FlowGraph::Loop& loop) const {
     Trips trips{coverage_.at(graph_.blocks()[loop.header].start)};
+    trips.entries = trips.iterations;
+    for (const u32 latch : loop.latches) trips.entries -= returns_from(loop, latch);
     for (const u32 block : loop.body) trips.exits += exits_from(loop, block);
     // A loop that is tested at its top runs its header once more than its body.
     const bool is_tested_at_bottom =
         std::ranges::any_of(loop.latches, [&](u32 latch) { return is_bottom_test(loop, latch); });
-    if (!is_tested_at_bottom)
-      trips.iterations -= std::min(trips.iterations, exits_from(loop, loop.header));
+    if (!is_tested_at_bottom) trips.iterations -= exits_from(loop, loop.header);
     return trips;
   }
 
@@ -116,14 +135,22 @@ class LoopCounter {
 
 }  // namespace
 
-Coverage::Coverage(std::vector<Step> steps) : levels_(std::move(steps)) {
-  std::ranges::sort(levels_);
-  for (size_t i = 1; i < levels_.size(); ++i) levels_[i].second += levels_[i - 1].second;
+Coverage::Coverage(std::vector<Run> runs) : runs_(std::move(runs)) {
+  std::ranges::sort(runs_, {}, &Run::start);
+  for (u64 reach = 0; const Run& run : runs_) reaches_.push_back(reach = std::max(reach, run.end));
 }
 
-u64 Coverage::at(u64 address) const {
-  const auto after = std::ranges::upper_bound(levels_, address, {}, &Step::first);
-  return after == levels_.begin() ? 0 : after[-1].second;
+Seen Coverage::at(u64 address) const {
+  Seen count;
+  for (size_t i = std::ranges::upper_bound(reaches_, address) - reaches_.begin();
+       i < runs_.size() && runs_[i].start <= address; ++i)
+    if (runs_[i].end > address) count += runs_[i].count;
+  return count;
+}
+
+bool Coverage::has(u64 address) const {
+  const size_t first = std::ranges::upper_bound(reaches_, address) - reaches_.begin();
+  return first < runs_.size() && runs_[first].start <= address;
 }
 
 void count_trips(const symbols::Object& object, const Coverage& coverage,

@@ -7,14 +7,19 @@ namespace bt::analysis {
 // How many recorded straight runs passed each address of one object.
 class Coverage {
  public:
-  // An address, and what the count changes by there (modulo 2^64).
-  using Step = std::pair<u64, u64>;
+  struct Run {
+    u64 start;
+    u64 end;
+    Seen count;
+  };
 
-  explicit Coverage(std::vector<Step> steps);
-  u64 at(u64 address) const;
+  explicit Coverage(std::vector<Run> runs);
+  Seen at(u64 address) const;
+  bool has(u64 address) const;
 
  private:
-  std::vector<Step> levels_;
+  std::vector<Run> runs_;     // by their starts
+  std::vector<u64> reaches_;  // the highest end so far
 };
 
 // Finds the loops around the object's sites, which are in address order, and gives the branch that

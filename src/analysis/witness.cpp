@@ -10,7 +10,8 @@ using profile::Stack;
 constexpr u32 kNoFrame = UINT32_MAX;
 
 bool is_marker(const Label& label) {
-  return label.form == Label::Form::kGap || label.form == Label::Form::kCallChain;
+  return label.form == Label::Form::kGap || label.form == Label::Form::kNoHistory ||
+         label.form == Label::Form::kCallChain;
 }
 
 struct Candidate {

@@ -31,6 +31,8 @@ void warn_of_losses(const profile::Recording& recording) {
     } else if (finding.kind == doctor::Finding::Kind::kLost) {
       warn("{}: lost {} while recording ({:.1f}%); a lower -F or a larger -m helps", reader.name(),
            counted(finding.samples, "sample"), finding.percent);
+    } else if (finding.samples == 0 && finding.percent > 0) {
+      warn("{}: {}; {}", reader.name(), finding.problem, finding.cure);
     } else if (finding.percent > kNotablePercent) {
       warn("{}: {}", reader.name(), finding.sentence());
     }

@@ -98,17 +98,24 @@ CodeName name_of(const CodePlace& place, bool full_paths) {
   return name;
 }
 
+// As many as would give a range this wide, by Wilson's interval.
+double trials_behind(const analysis::Estimate& share) {
+  const double bound = share.value < 0.5 ? *share.high : share.low;
+  return std::max(1.0, 6 * bound * (1 - bound) / std::pow(bound - share.value, 2));
+}
+
 // The entries of one branch stack often come from one loop and go the same way. So all of them
 // together count as one trial, which errs towards calling a change noise.
-RateChange judge(const BothSides<RecordedBranches>& sides, BothSides<u64> hits,
-                 BothSides<u64> trials) {
+RateChange judge(const BothSides<RecordedBranches>& sides, BothSides<analysis::Estimate> shares,
+                 BothSides<u64> counts) {
   RateChange change;
   BothSides<Rate> rates;
   for (const Side side : kSides) {
-    rates[side] = {static_cast<double>(hits[side]) / sides[side].per_sample,
-                   static_cast<double>(trials[side]) / sides[side].per_sample};
-    change.percents[side] =
-        100 * static_cast<double>(hits[side]) / static_cast<double>(trials[side]);
+    const double trials = sides[side].has_paths
+                              ? trials_behind(shares[side])
+                              : static_cast<double>(counts[side]) / sides[side].per_sample;
+    rates[side] = {shares[side].value * trials, trials};
+    change.percents[side] = 100 * shares[side].value;
   }
   change.chance = chance_of_rates(rates[kOld], rates[kNew]);
   return change;
@@ -118,16 +125,20 @@ BranchRow compare(const SourceBranch& a, const SourceBranch& b,
                   const BothSides<RecordedBranches>& sides, bool full_paths) {
   BranchRow row{{{name_of(a.place, full_paths), name_of(b.place, full_paths)}},
                 b.kind_name(),
-                {a.executions(), b.executions()}};
+                {a.seen(), b.seen()},
+                std::max(a.evidence, b.evidence) == analysis::Evidence::kExact};
   row.is_turned = jumps_to_earlier_way(&a) != jumps_to_earlier_way(&b);
   if (output::taken_share(a) && output::taken_share(b))
-    row.taken = judge(sides, {a.taken.executions, row.is_turned ? b.not_taken : b.taken.executions},
-                      row.executions);
+    row.taken =
+        judge(sides,
+              {*a.taken_share(), row.is_turned ? *estimate_share(b.not_taken, b.taken, b.evidence)
+                                               : *b.taken_share()},
+              row.executions);
   // Predictions are recorded only for the way that is taken.
   if (a.mispredicted_share() && b.mispredicted_share() && !row.is_turned)
     row.mispredicted =
-        judge(sides, {a.taken.mispredicted, b.taken.mispredicted},
-              {a.taken.mispredicted + a.taken.predicted, b.taken.mispredicted + b.taken.predicted});
+        judge(sides, {*a.mispredicted_share(), *b.mispredicted_share()},
+              {(a.mispredicted + a.predicted).total(), (b.mispredicted + b.predicted).total()});
   return row;
 }
 

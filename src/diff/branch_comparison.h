@@ -17,6 +17,7 @@ struct BranchRow {
   Names names;
   std::string_view kind;
   BothSides<u64> executions{};
+  bool is_exact = false;  // else those count only what the samples saw
   // The new build jumps on the opposite condition. Its rate is given in the old one's sense.
   bool is_turned = false;
   // Absent unless both sides recorded it.
@@ -31,6 +32,7 @@ struct BranchRow {
 struct RecordedBranches {
   std::vector<analysis::SourceBranch> branches;
   double per_sample = 1;  // the mean depth of a branch stack
+  bool has_paths = false;
 };
 
 // The branches that both sides have, with a rate to compare. Changes beyond noise come first, and

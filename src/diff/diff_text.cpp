@@ -57,16 +57,17 @@ void print_costs(const std::vector<CostRow>& rows, bool by_line, size_t limit, T
 }
 
 void print_branches(const std::vector<BranchRow>& rows, size_t limit, TextBuffer& out) {
-  output::AlignedTable table({{"Change"},
-                              {"Taken: old"},
-                              {"new"},
-                              {"Change"},
-                              {"Mispredicts: old"},
-                              {"new"},
-                              {"Executions: old"},
-                              {"new"},
-                              {"Source:Line", false},
-                              {"Symbol", false}});
+  output::AlignedTable table(
+      {{"Change"},
+       {"Taken: old"},
+       {"new"},
+       {"Change"},
+       {"Mispredicts: old"},
+       {"new"},
+       {std::ranges::all_of(rows, &BranchRow::is_exact) ? "Executions: old" : "Seen: old"},
+       {"new"},
+       {"Source:Line", false},
+       {"Symbol", false}});
   const size_t shown = std::min(rows.size(), limit);
   for (const BranchRow& row : std::span(rows).first(shown)) {
     Cells cells;

@@ -17,7 +17,8 @@ std::vector<Finding> diagnose(const profile::Profile& profile);
 void check_names(const profile::Profile& profile, std::vector<Finding>& findings);
 void check_stacks(const profile::Profile& profile, std::vector<Finding>& findings);
 void check_hybrid(const profile::Profile& profile, std::vector<Finding>& findings);
-// Damage, lost samples and throttling. Their shares count the samples that are not there.
+// Damage, lost samples, throttling and unsampled time. Their shares count the samples that are not
+// there.
 std::vector<Finding> check_losses(const profile::Recording& recording);
 
 }  // namespace bt::doctor

@@ -5,11 +5,25 @@
 namespace bt::doctor {
 
 std::string_view Finding::kind_name() const {
-  static constexpr std::string_view kNames[] = {
-      "damaged",         "lost",        "throttled",    "missing",          "other-build",
-      "stripped",        "unmapped",    "uncovered",    "reused-addresses", "bad-debug-info",
-      "no-lines",        "cut-by-copy", "cut-by-depth", "no-unwind-rule",   "no-frame-pointers",
-      "skipped-callers", "hybrid"};
+  static constexpr std::string_view kNames[] = {"damaged",
+                                                "lost",
+                                                "no-samples",
+                                                "kernel-time",
+                                                "throttled",
+                                                "missing",
+                                                "other-build",
+                                                "stripped",
+                                                "unmapped",
+                                                "uncovered",
+                                                "reused-addresses",
+                                                "bad-debug-info",
+                                                "no-lines",
+                                                "cut-by-copy",
+                                                "cut-by-depth",
+                                                "no-unwind-rule",
+                                                "no-frame-pointers",
+                                                "skipped-callers",
+                                                "hybrid"};
   static_assert(std::size(kNames) == static_cast<size_t>(Kind::kHybrid) + 1);
   return kNames[static_cast<size_t>(kind)];
 }

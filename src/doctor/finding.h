@@ -12,6 +12,8 @@ struct Finding {
   enum class Kind : u8 {
     kDamaged,
     kLost,
+    kNoSamples,
+    kKernelTime,
     kThrottled,
     kMissing,     // no file of the object was found
     kOtherBuild,  // one was, but not the one that ran

@@ -57,6 +57,18 @@ std::vector<Finding> check_losses(const profile::Recording& recording) {
   if (totals.lost_samples)
     add(Kind::kLost, totals.lost_samples, read, "were lost while recording",
         "record with a lower -F, or with larger buffers (-m)");
+  const auto add_shortfall = [&](Kind kind, double percent, perfdata::Shortfall shortfall) {
+    findings.push_back(
+        {kind, 0, percent, "", std::move(shortfall.problem), std::move(shortfall.cure)});
+  };
+  const bool has_trace = statistics.records[static_cast<size_t>(perfdata::RecordType::kAuxtrace)];
+  if (read == 0 && findings.empty() && !has_trace) {
+    add_shortfall(Kind::kNoSamples, 100,
+                  perfdata::explain_no_samples(reader.header().events[0], totals.cpu_time));
+  } else if (const auto missing =
+                 totals.cpu_time.value_or(perfdata::CpuTime()).notable_missing_percent()) {
+    add_shortfall(Kind::kKernelTime, *missing, perfdata::explain_missing_kernel_time(*missing));
+  }
   if (const perfdata::Throttling& throttling = recording.throttling(); throttling.count())
     add(Kind::kThrottled, throttling.missed_samples(), read,
         fmt::format("(an estimate) were not taken: the kernel throttled sampling {}",

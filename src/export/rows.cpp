@@ -96,7 +96,7 @@ std::vector<EdgeRow> find_edges(merge::MergedProfile& merged) {
     for (const auto& [transfer, count] : profile.transfers)
       tallies[profile.edges[transfer.edge]] += profile::BranchTally::of(transfer.flags(), count);
     for (const analysis::BranchSite& site : merge::branch_sites_of(merged)) {
-      u64 not_taken = site.not_taken;
+      u64 not_taken = site.not_taken.total();
       for (const auto& [target, count] : site.targets) {
         const profile::Edge edge{number_of(site.place), number_of(target)};
         rows.push_back({context, edge, site.kind, tallies[edge]});

@@ -18,12 +18,11 @@ constexpr size_t kMostLanes = 8;
 constexpr size_t kNumberWidth = 6;
 
 std::string branch_text(const analysis::BranchSite& site) {
-  std::string text =
-      site.taken_share()
-          ? fmt::format("taken:{} of {}", share_text(site.taken_share()), site.executions())
-          : "taken:" + counted(site.taken.executions, "time");
-  if (site.mispredicted_share()) text += fmt::format(", mispredicts:{}", site.taken.mispredicted);
-  if (site.taken.timed) text += ", cycles:" + rounded_text(site.taken.mean_cycles());
+  const auto share = site.taken_share();
+  std::string text = share ? fmt::format("taken:{} of {}", share_text(share), site.seen())
+                           : "taken:" + counted(site.taken.total(), "time");
+  if (site.mispredicted_share()) text += fmt::format(", mispredicts:{}", site.mispredicted.total());
+  if (site.timed.total()) text += ", cycles:" + rounded_text(site.mean_cycles());
   return text;
 }
 

@@ -33,7 +33,7 @@ AlignedTable lay_out(const analysis::BlockTable& table, const analysis::Vocabula
                      {"Avg Cycles"},
                      {"Median"},
                      {"P90"},
-                     {"Executions"},
+                     {"Seen"},
                      {"[Program Block Range]", false},
                      {"Address", false},
                      {"Shared Object", false},

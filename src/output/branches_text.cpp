@@ -9,6 +9,7 @@ namespace {
 
 using analysis::BranchKind;
 using analysis::CodePlace;
+using analysis::Estimate;
 using analysis::SourceBranch;
 
 constexpr size_t kMostTargets = 8;
@@ -28,26 +29,27 @@ std::optional<std::string> line_text(const CodePlace& place, source::Finder* sou
 }
 
 std::optional<u64> mispredicts(const SourceBranch& branch) {
-  return branch.mispredicted_share() ? std::optional(branch.taken.mispredicted) : std::nullopt;
-}
-
-double share_of(const SourceBranch& branch, u64 count) {
-  return percent_of(count, branch.taken.executions) / 100;
+  return branch.mispredicted_share() ? std::optional(branch.mispredicted.total()) : std::nullopt;
 }
 
 void add_targets(const SourceBranch& branch, bool full_paths, AlignedTable& table) {
-  u64 rest = branch.taken.executions;
-  const size_t shown = std::min(branch.targets.size(), kMostTargets);
-  for (const auto& [target, count] : std::span(branch.targets).first(shown)) {
-    table.add_note(kLineColumn,
-                   fmt::format("{:>6} -> {} {}", share_text(share_of(branch, count)),
-                               function_label(target), line_label(target, full_paths)));
-    rest -= count;
+  for (const auto& [name, share] : target_rows(branch, kMostTargets, full_paths))
+    table.add_note(kLineColumn, fmt::format("{:>6} -> {}", share, name));
+}
+
+using NamedEstimate = std::pair<std::string_view, std::optional<Estimate>>;
+
+void write_estimates(std::initializer_list<NamedEstimate> estimates, JsonWriter& json) {
+  for (const auto& [name, estimate] : estimates)
+    json.member(name,
+                estimate && !estimate->is_bound ? std::optional(estimate->value) : std::nullopt);
+  json.key("uncertainty").begin_object();
+  for (const auto& [name, estimate] : estimates) {
+    if (!estimate) continue;
+    json.key(name).begin_object().member("low", estimate->low).member("high", estimate->high);
+    json.member("weak", estimate->is_weak).end_object();
   }
-  if (rest)
-    table.add_note(kLineColumn,
-                   fmt::format("{:>6} -> {}", share_text(share_of(branch, rest)),
-                               counted(branch.targets.size() - shown, "other target")));
+  json.end_object();
 }
 
 void write_place(const CodePlace& place, JsonWriter& json) {
@@ -67,7 +69,24 @@ std::string line_label(const CodePlace& place, bool full_path) {
   return fmt::format("{}:{}", full_path ? place.path : base_name(place.path), place.line);
 }
 
-std::optional<double> taken_share(const SourceBranch& branch) {
+std::vector<std::pair<std::string, std::string>> target_rows(const SourceBranch& branch,
+                                                             size_t most, bool full_paths) {
+  std::vector<std::pair<std::string, std::string>> rows;
+  if (!branch.is_indirect()) return rows;
+  analysis::Seen rest = branch.taken;
+  for (size_t i = 0; i < std::min(branch.targets.size(), most); ++i) {
+    const auto& [target, count] = branch.targets[i];
+    rows.emplace_back(function_label(target) + " " + line_label(target, full_paths),
+                      share_text(std::optional(branch.share_of(count))));
+    rest -= count;
+  }
+  if (rest.total())
+    rows.emplace_back(counted(branch.targets.size() - most, "other target"),
+                      share_text(std::optional(branch.share_of(rest))));
+  return rows;
+}
+
+std::optional<Estimate> taken_share(const SourceBranch& branch) {
   const bool can_fall_through =
       branch.kind == BranchKind::kConditional || branch.kind == BranchKind::kUnknown;
   return can_fall_through ? branch.taken_share() : std::nullopt;
@@ -85,12 +104,15 @@ std::string target_label(const SourceBranch& branch) {
 
 void print_branches(const BranchesView& view, bool quiet, TextBuffer& out) {
   if (!quiet) {
-    out.print("# Executions of branches: {}\n", view.executions);
-    if (view.is_made_in_software) out << kSoftwareBranchesNote;
-    if (view.is_exact) out << "# Every branch that was decoded of the trace is counted.\n";
-    out << "#\n";
+    out.print("# {}: {}\n",
+              view.is_exact ? "Executions of branches" : "Branches seen in the samples",
+              view.executions);
+    if (!view.software_note.empty()) out << "# " << view.software_note << '\n';
+    out << (view.is_exact
+                ? "# Every branch that was decoded of the trace is counted.\n#\n"
+                : "# Figures are estimates: ~ marks a weak one, and > a lower bound.\n#\n");
   }
-  AlignedTable table({{"Executions"},
+  AlignedTable table({{count_title(view.is_exact)},
                       {"Taken"},
                       {"Mispredicts"},
                       {"Rate"},
@@ -101,16 +123,15 @@ void print_branches(const BranchesView& view, bool quiet, TextBuffer& out) {
                       {"Symbol", false},
                       {"Source", false}});
   for (const SourceBranch& branch : view.branches) {
-    const std::optional<double> trips = branch.mean_trips();
     const std::optional<u64> missed = mispredicts(branch);
-    table.add_row({std::to_string(branch.executions()), share_text(taken_share(branch)),
+    table.add_row({std::to_string(branch.seen()), share_text(taken_share(branch)),
                    missed ? std::to_string(*missed) : "-", share_text(branch.mispredicted_share()),
-                   rounded_text(branch.taken.mean_cycles()),
-                   trips ? fmt::format("{:.1f}", *trips) : "-", std::string(branch.kind_name()),
+                   rounded_text(branch.mean_cycles()), trips_text(branch.mean_trips()),
+                   std::string(branch.kind_name()),
                    line_label(branch.place, view.full_paths) + target_label(branch),
                    function_label(branch.place),
                    line_text(branch.place, view.sources).value_or("")});
-    if (branch.is_indirect()) add_targets(branch, view.full_paths, table);
+    add_targets(branch, view.full_paths, table);
   }
   table.print(!quiet, out);
 }
@@ -118,24 +139,28 @@ void print_branches(const BranchesView& view, bool quiet, TextBuffer& out) {
 void write_branches(const BranchesView& view, JsonWriter& json) {
   json.begin_object().member("executions", view.executions);
   json.member("exact", view.is_exact);
-  json.member("time_weighted", view.is_made_in_software).key("branches").begin_array();
+  json.member("time_weighted", !view.software_note.empty()).key("branches").begin_array();
   for (const SourceBranch& branch : view.branches) {
     write_place(branch.place, json.begin_object());
     json.member("column", branch.column ? std::optional(branch.column) : std::nullopt);
     json.member("text", line_text(branch.place, view.sources));
     const std::string_view kind = branch.kind_name();
     json.member("kind", kind == "-" ? std::nullopt : std::optional(kind));
-    json.member("copies", branch.addresses.size()).member("executions", branch.executions());
-    json.member("taken", branch.taken.executions);
+    json.member("copies", branch.addresses.size()).member("executions", branch.seen());
+    json.member("taken", branch.taken.total());
     json.member("not_taken",
-                branch.shows_not_taken ? std::optional(branch.not_taken) : std::nullopt);
-    json.member("taken_rate", taken_share(branch)).member("mispredicts", mispredicts(branch));
-    json.member("mispredict_rate", branch.mispredicted_share());
-    json.member("cycles", branch.taken.mean_cycles()).member("trip_count", branch.mean_trips());
+                branch.shows_not_taken ? std::optional(branch.not_taken.total()) : std::nullopt);
+    json.member("mispredicts", mispredicts(branch));
+    write_estimates({{"taken_rate", taken_share(branch)},
+                     {"mispredict_rate", branch.mispredicted_share()},
+                     {"cycles", branch.mean_cycles()},
+                     {"trip_count", branch.mean_trips()}},
+                    json);
     json.key("targets").begin_array();
     for (const auto& [target, count] : branch.targets) {
       write_place(target, json.begin_object());
-      json.member("count", count).member("share", share_of(branch, count)).end_object();
+      write_estimates({{"share", branch.share_of(count)}}, json.member("count", count.total()));
+      json.end_object();
     }
     json.end_array().end_object();
   }

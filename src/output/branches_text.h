@@ -10,7 +10,7 @@ namespace bt::output {
 struct BranchesView {
   std::span<const analysis::SourceBranch> branches;
   u64 executions = 0;  // of all branches, also those that are not shown
-  bool is_made_in_software = false;
+  std::string_view software_note;
   bool is_exact = false;  // from a trace
   bool full_paths = false;
   source::Finder* sources = nullptr;  // null leaves the lines' text out
@@ -21,7 +21,11 @@ std::string line_label(const analysis::CodePlace& place, bool full_path);
 // Where a direct branch leads: just the line, if that is in the same file.
 std::string target_label(const analysis::SourceBranch& branch);
 // Only a branch that can go either way has a rate.
-std::optional<double> taken_share(const analysis::SourceBranch& branch);
+std::optional<analysis::Estimate> taken_share(const analysis::SourceBranch& branch);
+
+// Where an indirect branch went, as names and shares. Those past the first `most` share a row.
+std::vector<std::pair<std::string, std::string>> target_rows(const analysis::SourceBranch& branch,
+                                                             size_t most, bool full_paths);
 
 void print_branches(const BranchesView& view, bool quiet, TextBuffer& out);
 // One object. What was not recorded is null.

@@ -17,6 +17,31 @@ std::string rounded_text(std::optional<double> value) {
   return value ? std::to_string(std::llround(*value)) : "-";
 }
 
+std::string share_text(const std::optional<analysis::Estimate>& share) {
+  return share ? (share->is_weak ? "~" : "") + share_text(std::optional(share->value)) : "-";
+}
+
+std::string rounded_text(const std::optional<analysis::Estimate>& mean) {
+  return mean ? (mean->is_weak ? "~" : "") + rounded_text(std::optional(mean->value)) : "-";
+}
+
+// Every loop is above 1 or so, and a bound that low would look like a finding.
+std::string trips_text(const std::optional<analysis::Estimate>& trips) {
+  if (trips && !trips->is_bound)
+    return fmt::format("{}{:.1f}", trips->is_weak ? "~" : "", trips->value);
+  return trips && trips->low >= 2 ? fmt::format(">{:.0f}", std::floor(trips->low)) : "-";
+}
+
+std::string_view count_title(bool is_exact) { return is_exact ? "Executions" : "Seen"; }
+
+std::string_view software_branches_note(const perfdata::Attr& event) {
+  if (event.has_paths())
+    return "Branches were found in software. Their counts are time-weighted: not execution counts.";
+  if (!event.has_software_branches()) return "";
+  return "Branches were found in software, and these samples lie at the end of their stacks: cost "
+         "is misplaced, and counts are time-weighted. Record again.";
+}
+
 std::string abbreviated(u64 count) {
   char unit = ' ';
   for (const char larger : {'K', 'M', 'G'}) {

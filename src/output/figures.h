@@ -3,13 +3,14 @@
 #include <optional>
 #include <string>
 
+#include "analysis/estimate.h"
 #include "profile/branch_tally.h"
 
 // How numbers read in every view. What is unknown reads "-".
 namespace bt::output {
 
-inline constexpr std::string_view kSoftwareBranchesNote =
-    "# Branch stacks were made in software, and are time-weighted: not execution counts.\n";
+// What a reader of these branch figures must know, as a sentence; empty for hardware's.
+std::string_view software_branches_note(const perfdata::Attr& event);
 
 inline double percent_of(u64 part, u64 whole) {
   return whole ? 100.0 * static_cast<double>(part) / static_cast<double>(whole) : 0;
@@ -18,6 +19,13 @@ inline double percent_of(u64 part, u64 whole) {
 // 0.976 gives "97.6%". Only all and nothing read as 100.0% and 0.0%.
 std::string share_text(std::optional<double> share);
 std::string rounded_text(std::optional<double> value);
+// These put "~" before a weak figure.
+std::string share_text(const std::optional<analysis::Estimate>& share);
+std::string rounded_text(const std::optional<analysis::Estimate>& mean);
+// "40.0", or a bound, as in ">31".
+std::string trips_text(const std::optional<analysis::Estimate>& trips);
+// A count of executions only if every branch was recorded.
+std::string_view count_title(bool is_exact);
 // 8164 gives "8K".
 std::string abbreviated(u64 count);
 

@@ -63,7 +63,8 @@ void print_totals(const perfdata::Header& header, std::span<const u32> events,
   out.print("# Samples: {} of event{} '{}'\n# Event count (approx.): {}\n",
             abbreviated(total.samples), events.size() > 1 ? "s" : "",
             printable(events_name(header, events)), total.period);
-  if (header.events[events[0]].attr.has_software_branches()) out << kSoftwareBranchesNote;
+  if (const auto note = software_branches_note(header.events[events[0]].attr); !note.empty())
+    out << "# " << note << '\n';
   out << "#\n";
 }
 

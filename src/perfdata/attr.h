@@ -57,6 +57,8 @@ struct Attr {
   unsigned precise_ip() const { return flags >> static_cast<int>(AttrFlag::kPreciseIp) & 3; }
   bool samples(u64 fields) const { return sample_type & fields; }
 
+  // cpu-clock or task-clock, whose periods are nanoseconds.
+  bool is_clock() const { return type == EventType::kSoftware && config <= 1; }
   // A Branch Trace Store event: each sample is one branch, from `ip` to `addr`.
   bool is_branch_trace() const;
   // The branch stack holds the call stack, not a history.
@@ -70,6 +72,8 @@ struct Attr {
   bool has_software_branches() const {
     return type == EventType::kSoftware && has_branch_history();
   }
+  // Its samples also carry the long paths that their branch stacks were drawn from: PathCounts.
+  bool has_paths() const { return has_software_branches() && samples(field::kRaw); }
   bool has_copied_stack() const { return samples(field::kRegsUser) && samples(field::kStackUser); }
   bool has_call_chain() const {
     return samples(field::kCallchain) || has_copied_stack() || has_branch_call_stack();

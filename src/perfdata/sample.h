@@ -25,6 +25,7 @@ struct BranchFlags {
   std::string_view type_name() const;
   std::string_view speculation_name() const;
 
+  static BranchFlags of_type(u64 type) { return {(type & 15) << 20}; }
   static BranchFlags from_other_order(u64 word);
 };
 

@@ -11,8 +11,7 @@ constexpr u64 kShortestInterval = 1000;
 u64 sampling_interval(const Attr& attr) {
   if (attr.is(AttrFlag::kFrequency))
     return attr.sample_period ? 1'000'000'000 / attr.sample_period : 0;
-  const bool is_clock = attr.type == EventType::kSoftware && attr.config <= 1;
-  return is_clock ? attr.sample_period : 0;
+  return attr.is_clock() ? attr.sample_period : 0;
 }
 
 }  // namespace

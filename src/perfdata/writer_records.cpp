@@ -2,14 +2,8 @@
 
 #include <sys/mman.h>
 
-#include "base/error.h"
-
 namespace bt::perfdata {
 namespace {
-
-constexpr u64 kRegisterAbi64 = 2;
-// Says "not available" for operation, level, snoop, lock and TLB.
-constexpr u64 kUnknownDataSource = 1 | 1 << 5 | 1 << 19 | 1 << 24 | 1 << 26 | u64{0xf} << 33;
 
 u16 misc_of(const MappingToWrite& mapping) {
   return static_cast<u16>(mapping.mode) | (mapping.protection & PROT_EXEC ? 0 : misc::kMmapData);
@@ -74,42 +68,6 @@ void RecordBuilder::lost(const RecordOrigin& origin, u64 count) {
 void RecordBuilder::lost_samples(const RecordOrigin& origin, u64 count) {
   out_.begin_record(RecordType::kLostSamples).put<u64>(count);
   end_with_identity(origin);
-}
-
-void RecordBuilder::sample(const RecordOrigin& origin, const SampleToWrite& sample) {
-  using namespace field;
-  constexpr u64 kWritable = kIdentifier | kIp | kTid | kTime | kAddr | kId | kStreamId | kCpu |
-                            kPeriod | kCallchain | kBranchStack | kRegsUser | kStackUser | kDataSrc;
-  if (attr_.samples(~kWritable))
-    fail("cannot write the sample fields {:#x}", attr_.sample_type & ~kWritable);
-
-  out_.begin_record(RecordType::kSample, static_cast<u16>(sample.mode));
-  if (attr_.samples(kIdentifier)) out_.put<u64>(origin.id);
-  if (attr_.samples(kIp)) out_.put<u64>(sample.ip);
-  if (attr_.samples(kTid)) out_.put<u32>(origin.pid).put<u32>(origin.tid);
-  if (attr_.samples(kTime)) out_.put<u64>(origin.time);
-  if (attr_.samples(kAddr)) out_.put<u64>(sample.addr);
-  if (attr_.samples(kId)) out_.put<u64>(origin.id);
-  if (attr_.samples(kStreamId)) out_.put<u64>(origin.id);
-  if (attr_.samples(kCpu)) out_.put<u32>(origin.cpu).put<u32>(0);
-  if (attr_.samples(kPeriod)) out_.put<u64>(sample.period);
-  if (attr_.samples(kCallchain)) out_.put<u64>(sample.call_chain.size()).words(sample.call_chain);
-  if (attr_.samples(kBranchStack)) {
-    out_.put<u64>(sample.branches.size());
-    if (attr_.branch_sample_type & branch_filter::kHwIndex) out_.put<u64>(~u64{0});
-    static_assert(sizeof(BranchToWrite) == 3 * sizeof(u64));
-    out_.append(
-        {reinterpret_cast<const u8*>(sample.branches.data()), sample.branches.size_bytes()});
-  }
-  if (attr_.samples(kRegsUser))
-    out_.put<u64>(sample.user_registers.empty() ? 0 : kRegisterAbi64).words(sample.user_registers);
-  if (attr_.samples(kStackUser)) {
-    const Bytes stack = sample.user_stack.first(sample.user_stack.size() / 8 * 8);
-    out_.put<u64>(stack.size());
-    if (!stack.empty()) out_.append(stack).put<u64>(stack.size());
-  }
-  if (attr_.samples(kDataSrc)) out_.put<u64>(kUnknownDataSource);
-  out_.end_record();
 }
 
 void RecordBuilder::task(RecordType type, u16 misc, const RecordOrigin& origin, u32 parent_pid,

@@ -30,23 +30,6 @@ struct MappingToWrite {
   BuildId build_id;  // if known, it is stored in place of the device and inode
 };
 
-struct BranchToWrite {
-  u64 from = 0;
-  u64 to = 0;
-  u64 flags = 0;
-};
-
-struct SampleToWrite {
-  CpuMode mode = CpuMode::kUser;
-  u64 ip = 0;
-  u64 addr = 0;
-  u64 period = 0;
-  std::span<const u64> call_chain;          // with its context markers
-  std::span<const BranchToWrite> branches;  // newest first
-  std::span<const u64> user_registers;      // 64-bit ones, as sample_regs_user selects them
-  Bytes user_stack;                         // at most sample_stack_user bytes
-};
-
 // Appends to `out` records in the layout of one event.
 class RecordBuilder {
  public:
@@ -63,8 +46,6 @@ class RecordBuilder {
   void text_poke(const RecordOrigin& origin, u64 address, Bytes code);
   void lost(const RecordOrigin& origin, u64 count);
   void lost_samples(const RecordOrigin& origin, u64 count);
-  // Throws if the event samples a field that SampleToWrite lacks.
-  void sample(const RecordOrigin& origin, const SampleToWrite& sample);
 
  private:
   void task(RecordType type, u16 misc, const RecordOrigin& origin, u32 parent_pid, u32 parent_tid);

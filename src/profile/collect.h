@@ -25,7 +25,7 @@ struct CollectOptions {
   bool branch_histories = false;
   bool transfers = false;
   bool transfer_cycles = false;
-  bool transfer_ranges = false;  // keep each transfer's previous edge
+  bool transfer_ranges = false;  // keep each transfer's previous edge, and its batch
 
   // Start to read the debug information of objects as soon as they are hit.
   bool prepares_debug_info = false;

@@ -1,5 +1,6 @@
 #include "profile/collector.h"
 
+#include "base/error.h"
 #include "profile/loops.h"
 #include "profile/trace_samples.h"
 
@@ -9,6 +10,15 @@ namespace {
 using perfdata::Sample;
 
 constexpr u32 kCycleBits = 0xffff << 4;
+
+// Samples that are close in time share a batch, so that batches differ as the program's phases do.
+// Short stacks repeat themselves, and each batch holds the repetitions once more, so they get few.
+u32 batch_of(const Sample& sample, bool has_paths) {
+  constexpr int kAboutFourMilliseconds = 22;
+  constexpr u64 kGoldenRatio = 0x9e3779b97f4a7c15;
+  if (has_paths) return (sample.time >> kAboutFourMilliseconds) % 256;
+  return (sample.time ^ sample.ip) * kGoldenRatio >> 60;
+}
 
 }  // namespace
 
@@ -34,13 +44,20 @@ void Collector::add(const Item& item, const Sample& sample) {
   if (!options_.filter.covers_moment(sample)) return;
   const Weight weight{1, sample.period};
   totals_[item.event->index] += weight;
-  const bool wants_branches = options_.branch_histories || options_.transfers;
-  if (wants_branches) read_branches(item, sample);
+  // A history ends where time is spent, so where there are paths, only they count branches.
+  const bool has_paths = item.event->attr.has_paths();
+  if (options_.branch_histories || (options_.transfers && !has_paths)) {
+    read_branches(item, sample);
+    if (!has_paths) branch_totals_[item.event->index] += edges_.size();
+  }
+  const bool counts_path = has_paths && options_.transfers && read_path(item, sample);
   if (!options_.filter.covers_thread(sample, item.thread.name->text)) return;
 
   const u32 context = locator_.context_of(*item.event, item.thread, sample);
   const u32 location = locator_.locate(item.thread, {sample.ip, sample.cpu_mode()});
-  if (options_.transfers) add_transfers(context);
+  const u32 batch = options_.transfer_ranges ? batch_of(sample, has_paths) : 0;
+  if (counts_path) add_path(item.thread, context, batch);
+  if (options_.transfers && !has_paths) add_transfers(context, batch);
   tallies_.clear();
   if (options_.branch_histories) {
     for (const u32 flags : flags_) tallies_.push_back(BranchTally::of({flags}));
@@ -117,15 +134,36 @@ void Collector::read_branches(const Item& item, const Sample& sample) {
     flags_.push_back(static_cast<u32>(branch.flags.bits));
     edges_.push_back(locator_.edge_of(item.thread, branch.from, branch.to));
   }
-  branch_totals_[item.event->index] += edges_.size();
 }
 
-void Collector::add_transfers(u32 context) {
+bool Collector::read_path(const Item& item, const Sample& sample) {
+  try {
+    path_.decode(sample.raw);
+  } catch (const Error&) {
+    shared_.recording.count_damaged_record();
+    return false;
+  }
+  for (const auto& step : path_.steps) branch_totals_[item.event->index] += step.count;
+  return true;
+}
+
+void Collector::add_path(const process::ThreadView& thread, u32 context, u32 batch) {
+  path_edges_.assign(1, Transfer::kNoEdge);
+  for (const perfdata::Branch& branch : path_.branches)
+    path_edges_.push_back(locator_.edge_of(thread, branch.from, branch.to));
+  for (const auto& [branch, previous, count] : path_.steps) {
+    transfers_[{context, path_edges_[1 + branch],
+                path_edges_[options_.transfer_ranges ? previous : 0],
+                static_cast<u32>(path_.branches[branch].flags.bits), batch}] += count;
+  }
+}
+
+void Collector::add_transfers(u32 context, u32 batch) {
   const u32 kept_bits = options_.transfer_cycles ? UINT32_MAX : ~kCycleBits;
   for (size_t i = 0; i < edges_.size(); ++i) {
     const bool has_previous = options_.transfer_ranges && i + 1 < edges_.size();
     ++transfers_[{context, edges_[i], has_previous ? edges_[i + 1] : Transfer::kNoEdge,
-                  flags_[i] & kept_bits}];
+                  flags_[i] & kept_bits, batch}];
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/per_thread.h"
+#include "perfdata/path_counts.h"
 #include "profile/locator.h"
 #include "profile/lone_samples.h"
 #include "profile/stack_sizes.h"
@@ -38,7 +39,9 @@ class Collector {
   void add(const trace::Slice& slice);
   void drain_trace_counts();
   void read_branches(const Item& item, const perfdata::Sample& sample);
-  void add_transfers(u32 context);
+  bool read_path(const Item& item, const perfdata::Sample& sample);
+  void add_transfers(u32 context, u32 batch);
+  void add_path(const process::ThreadView& thread, u32 context, u32 batch);
   void add_counts_to(Profile& profile) const;
 
   SharedByCollectors& shared_;
@@ -58,6 +61,8 @@ class Collector {
   std::vector<u32> flags_;
   std::vector<BranchTally> tallies_;
   CallChain chain_;
+  perfdata::PathCounts path_;
+  std::vector<u32> path_edges_;
 };
 
 }  // namespace bt::profile

@@ -102,9 +102,10 @@ struct Transfer {
   u32 edge = 0;
   u32 previous_edge = kNoEdge;  // from whose target the code ran straight to this branch
   u32 flag_bits = 0;
+  u32 batch = 0;  // of samples, for judging how well they agree
 
   perfdata::BranchFlags flags() const { return {flag_bits}; }
-  BT_COMPARED_BY(Transfer, context, edge, previous_edge, flag_bits)
+  BT_COMPARED_BY(Transfer, context, edge, previous_edge, flag_bits, batch)
 };
 
 // Straight code that a trace shows to have run: from one location up to another.

@@ -112,6 +112,8 @@ void Recording::add_group_members(const Item& leader, Batch& batch) {
 
 void Recording::count_losses(const Record& record) {
   throttling_.apply(record);
+  if (record.type() == RecordType::kEventUpdate)
+    if (const auto time = perfdata::CpuTime::parse(record)) cpu_time_ = time;
   if (record.type() == RecordType::kLost) lost_in_buffers_ += perfdata::lost_count(record);
   // At its end the recorder asks the kernel for the total, and writes that without a time.
   if (record.type() == RecordType::kLostSamples)
@@ -132,6 +134,7 @@ bool Recording::parse(const Item& item, Sample& sample) const {
 RecordingTotals Recording::totals() const {
   RecordingTotals totals{lost_in_hardware_ + std::max(lost_in_buffers_, lost_by_final_count_),
                          damaged_records_, order_.late_records()};
+  totals.cpu_time = cpu_time_;
   if (trace_) {
     totals.traced_branches = trace_->branches();
     totals.gaps.assign(trace_->gaps().begin(), trace_->gaps().end());

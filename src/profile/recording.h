@@ -4,6 +4,7 @@
 
 #include "base/prefetch.h"
 #include "base/progress.h"
+#include "perfdata/cpu_time.h"
 #include "perfdata/sample.h"
 #include "perfdata/throttling.h"
 #include "perfdata/time_order.h"
@@ -65,6 +66,7 @@ struct RecordingTotals {
   u64 late_records = 0;
   u64 traced_branches = 0;
   std::vector<std::pair<trace::Gap::Code, u64>> gaps;  // in the trace
+  std::optional<perfdata::CpuTime> cpu_time;
 };
 
 // A recording being read: the source of every command. It is read once.
@@ -121,6 +123,7 @@ class Recording {
   std::unique_ptr<TraceSamples> trace_samples_;
   std::map<std::pair<u64, i32>, u64> counter_values_;  // the last one, by id and thread
   perfdata::Throttling throttling_;
+  std::optional<perfdata::CpuTime> cpu_time_;
   u64 lost_in_buffers_ = 0;
   u64 lost_by_final_count_ = 0;
   u64 lost_in_hardware_ = 0;

@@ -105,6 +105,8 @@ Step ChainRoute::step(size_t index) const {
   step.text.add(text_of(node_at(index))).add(node_at(index).notes, Tone::kArrow);
   if (label_at(index).form == analysis::Label::Form::kGap)
     step.remark = "Branches are missing here: the code cannot have run straight between these two";
+  if (label_at(index).form == analysis::Label::Form::kNoHistory)
+    step.remark = "None of the recorded paths passes this instruction; a longer recording has more";
   if (!witness.frame) return step;
   step.spot = {*witness.frame};
   step.hop = label_at(index).is_branch_end ? branch_hop(index) : call_hop(index);

@@ -22,9 +22,13 @@ constexpr double kLeastFork = 0.02;
 constexpr double kLeastWay = 0.0002;
 constexpr u32 kContextLines = 14;
 
-void write_figure(std::string_view name, std::optional<double> value, std::string_view text,
-                  JsonWriter& json) {
-  json.key(name).begin_object().member("value", value).member("text", text).end_object();
+void write_figure(std::string_view name, const std::optional<analysis::Estimate>& figure,
+                  std::string_view text, JsonWriter& json) {
+  json.key(name).begin_object().member("text", text);
+  if (!figure || text == "-") return void(json.key("value").null().end_object());
+  json.member("value", figure->is_bound ? figure->low : figure->value);
+  json.member("low", figure->low).member("high", figure->high).member("weak", figure->is_weak);
+  json.end_object();
 }
 
 void write_branch(const analysis::SourceBranch& branch, SharedTables& tables, JsonWriter& json) {
@@ -36,30 +40,19 @@ void write_branch(const analysis::SourceBranch& branch, SharedTables& tables, Js
   json.member("name", tables.text(place.function.empty() ? "[unknown]" : place.function));
   json.member("place", output::line_label(place, false));
   json.member("target", output::target_label(branch)).member("kind", branch.kind_name());
-  json.member("executions", branch.executions());
-  const std::optional<double> missed = branch.mispredicted_share();
-  const std::optional<double> taken = output::taken_share(branch);
-  const std::optional<double> cycles = branch.taken.mean_cycles();
-  const std::optional<double> trips = branch.mean_trips();
-  json.member("mispredicts", missed ? std::optional(branch.taken.mispredicted) : std::nullopt);
+  json.member("executions", branch.seen());
+  const auto missed = branch.mispredicted_share();
+  const auto taken = output::taken_share(branch);
+  const auto cycles = branch.mean_cycles();
+  const auto trips = branch.mean_trips();
+  json.member("mispredicts", missed ? std::optional(branch.mispredicted.total()) : std::nullopt);
   write_figure("taken", taken, output::share_text(taken), json);
   write_figure("mispredicted", missed, output::share_text(missed), json);
   write_figure("cycles", cycles, output::rounded_text(cycles), json);
-  write_figure("trips", trips, trips ? fmt::format("{:.1f}", *trips) : "-", json);
-
-  u64 rest = branch.is_indirect() ? branch.taken.executions : 0;
-  const auto add_target = [&](const std::string& name, u64 count) {
-    const double share = output::percent_of(count, branch.taken.executions) / 100;
-    json.begin_object().member("name", name).member("share", output::share_text(share));
-    json.end_object();
-    rest -= count;
-  };
+  write_figure("trips", trips, output::trips_text(trips), json);
   json.key("targets").begin_array();
-  for (size_t i = 0; rest && i < std::min(branch.targets.size(), kMostTargets); ++i) {
-    const auto& [target, count] = branch.targets[i];
-    add_target(target.function + " " + output::line_label(target, false), count);
-  }
-  if (rest) add_target(counted(branch.targets.size() - kMostTargets, "other target"), rest);
+  for (const auto& [name, share] : output::target_rows(branch, kMostTargets, false))
+    json.begin_object().member("name", name).member("share", share).end_object();
   json.end_array().end_object();
 }
 
@@ -148,10 +141,10 @@ void write_branches(const Page& page, SharedTables& tables, JsonWriter& json, Pr
   const std::vector<analysis::SourceBranch> branches = analysis::merge_by_source(
       merge::branch_sites_of(*page.branches.merged), page.naming, page.filter, progress);
   const size_t shown = std::min(branches.size(), kMostBranches);
-  const bool is_software =
-      page.branches.merged->events[page.branches.event].attr.has_software_branches();
+  const merge::MergedProfile& merged = *page.branches.merged;
   json.begin_object().member("leftOut", branches.size() - shown);
-  json.member("note", is_software ? "Recorded in software: counts are weighted by time." : "");
+  json.member("note", output::software_branches_note(merged.events[page.branches.event].attr));
+  json.member("countTitle", output::count_title(!merged.profile.runs.empty()));
   json.key("rows").begin_array();
   for (size_t i = 0; i < shown; ++i) write_branch(branches[i], tables, json);
   json.end_array().end_object();

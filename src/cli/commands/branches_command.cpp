@@ -66,7 +66,7 @@ class BranchesCommand final : public Command {
   // An order by what was not recorded would look like an answer.
   void require_figures(std::span<const analysis::BranchSite> sites, std::string_view name) const {
     const auto has_figure = [this](const analysis::BranchSite& site) {
-      return order_ == BranchOrder::kCycles ? site.taken.mean_cycles() : site.mispredicted_share();
+      return order_ == BranchOrder::kCycles ? site.mean_cycles() : site.mispredicted_share();
     };
     if (order_ != BranchOrder::kExecutions && !sites.empty() &&
         std::ranges::none_of(sites, [&](const auto& site) { return has_figure(site).has_value(); }))
@@ -95,12 +95,13 @@ class BranchesCommand final : public Command {
 
     source::Finder finder(sources_.search(input_.search.symfs));
     output::BranchesView view{.full_paths = input_.full_paths, .sources = &finder};
-    for (const analysis::BranchSite& site : sites) view.executions += site.executions();
+    for (const analysis::BranchSite& site : sites) view.executions += site.seen();
     for (const perfdata::Event& event : recording.header().events)
-      view.is_made_in_software |= event.attr.has_software_branches();
+      if (event.attr.has_software_branches())
+        view.software_note = output::software_branches_note(event.attr);
     view.is_exact = !profile.runs.empty();
     std::erase_if(branches, [&](const SourceBranch& branch) {
-      return output::percent_of(branch.executions(), view.executions) < percent_limit_ ||
+      return output::percent_of(branch.seen(), view.executions) < percent_limit_ ||
              (!kinds_.empty() && !kinds_.contains(branch.kind_name()));
     });
     analysis::sort_branches(branches, order_);

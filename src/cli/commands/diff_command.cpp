@@ -88,7 +88,8 @@ class DiffCommand final : public Command {
     return {analysis::merge_by_source(merge::branch_sites_of(*subject.merged), reader_.naming(),
                                       reader_.filters.code, progress),
             std::max(1.0, static_cast<double>(profile.branch_totals[subject.event]) /
-                              static_cast<double>(profile.totals[subject.event].samples))};
+                              static_cast<double>(profile.totals[subject.event].samples)),
+            subject.merged->events[subject.event].attr.has_paths()};
   }
 
   void read(const std::string& path, Read& side, Progress& progress) const {

@@ -23,9 +23,10 @@ size_t to_pages(std::string_view text) {
   const u64 page_size = sysconf(_SC_PAGESIZE);
   const size_t unit = text.empty() ? text.npos : std::string_view("BKMG").find(text.back());
   const u64 scale = unit == text.npos ? page_size : u64{1} << 10 * unit;
-  if (unit != text.npos) text.remove_suffix(1);
-  return std::bit_ceil((to_count(text, 1, kLargestBuffer / scale) * scale + page_size - 1) /
-                       page_size);
+  const u64 count = to_count(text.substr(0, text.size() - (unit != text.npos)), 1);
+  if (count > kLargestBuffer / scale)
+    fail("{}{} is above {}G", text, unit == text.npos ? " pages" : "", kLargestBuffer >> 30);
+  return std::bit_ceil((count * scale + page_size - 1) / page_size);
 }
 
 OptionTable::Apply add_tasks_to(std::vector<pid_t>& tasks) {

@@ -1,6 +1,6 @@
 #include "record/events/attr_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "perfdata/attr_names.h"
 

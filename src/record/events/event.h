@@ -48,9 +48,6 @@ struct Event {
   bool is_hardware(u64 which) const {
     return attr.type == perfdata::EventType::kHardware && static_cast<u32>(attr.config) == which;
   }
-  bool is_clock() const {
-    return attr.type == perfdata::EventType::kSoftware && attr.config <= PERF_COUNT_SW_TASK_CLOCK;
-  }
 };
 
 }  // namespace bt::record

@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "perfdata/writer_records.h"
@@ -75,7 +76,50 @@ std::string explain_lack(const Event& event) {
   return "the CPU does not have it, or cannot sample it";
 }
 
+// As in perf, $PERF_CPUID replaces the CPU's own.
+bool is_intel() {
+  const char* chosen = std::getenv("PERF_CPUID");
+  const std::string cpu = read_regular_file("/proc/cpuinfo").value_or("");
+  return (chosen ? chosen : value_of(cpu, "vendor_id")).starts_with("GenuineIntel");
+}
+
+// A PMU says EINVAL for what it cannot sample, but so does the kernel for a clock, a size or a
+// flag.
+bool has_hardware_for(const Attr& asked, pid_t thread, int cpu) {
+  using namespace perfdata::field;
+  Attr bare = asked;
+  bare.sample_type &= kIp | kBranchStack;
+  bare.read_format = bare.sample_regs_user = bare.sample_stack_user = bare.sample_max_stack = 0;
+  bare.clock_id = 0;
+  bare.flags = 0;
+  using enum AttrFlag;
+  for (const AttrFlag flag :
+       {kExcludeUser, kExcludeKernel, kExcludeHypervisor, kExcludeHost, kExcludeGuest, kFrequency})
+    set_flag(bare, flag, asked.is(flag));
+  set_flag(bare, OpenFlag::kDisabled);
+  set_precise_ip(bare, asked.precise_ip());
+  return static_cast<bool>(open_event(bare, thread, cpu));
+}
+
 }  // namespace
+
+// Only Intel's driver turns a count of every branch into a trace; any other just samples, with no
+// target. AMD's sends precise events to IBS, which has no branch stacks but says so only since
+// Linux 6.8.
+void avoid_false_hardware(Event& event) {
+  const Attr& attr = event.attr;
+  const bool is_precise_with_branches =
+      attr.precise_ip() && attr.samples(perfdata::field::kBranchStack);
+  const auto refuse = [&](std::string_view cause) {
+    throw NoHardware(fmt::format("cannot open the event {}: {}", event.name, cause));
+  };
+  if (attr.is_branch_trace() && !is_intel())
+    refuse("only Intel's CPUs trace branches so. Use --branch-source software");
+  if (!is_precise_with_branches || !Pmu::find("ibs_op")) return;
+  if (!std::exchange(event.most_precise, false))
+    refuse("AMD's precise sampling has no branch stacks. Leave out the p");
+  set_precise_ip(event.attr, 0);
+}
 
 FileDescriptor open_event(const Attr& attr, pid_t thread, int cpu) {
   perfdata::ByteWriter bytes;
@@ -107,6 +151,11 @@ FileDescriptor negotiate_event(Event& event, pid_t thread, int cpu, bool verbose
                !attr.is(AttrFlag::kExcludeHost)) {
       set_flag(attr, AttrFlag::kExcludeGuest);  // some PMUs cannot count in guests
       if (event.most_precise) set_precise_ip(attr, 3);
+    } else if (code == EINVAL && has_hardware_for(attr, thread, cpu)) {
+      fail(
+          "cannot open the event {}: the kernel has it, but not with these options; try without "
+          "-k, -d or --call-graph",
+          event.name);
     } else {
       explain_refusal(event, thread, code);
     }

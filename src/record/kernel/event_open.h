@@ -21,6 +21,9 @@ FileDescriptor open_event(const perfdata::Attr& attr, pid_t thread, int cpu);
 // and did not ask for; `event` then says what was opened. Invalid if the thread has gone.
 FileDescriptor negotiate_event(Event& event, pid_t thread, int cpu, bool verbose);
 
+// Throws NoHardware for a request that this CPU's driver would accept, and then not serve.
+void avoid_false_hardware(Event& event);
+
 // Throws an error that gives the cause of the refusal `code`, and its cure.
 [[noreturn]] void explain_refusal(const Event& event, pid_t thread, int code);
 

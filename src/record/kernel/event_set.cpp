@@ -46,6 +46,7 @@ void EventSet::open(Event event, std::span<const pid_t> threads, const RecordOpt
   set_flag(event.attr, OpenFlag::kDisabled);
   set_flag(event.attr, OpenFlag::kEnableOnExec, starts_at_exec_);
   set_flag(event.attr, perfdata::AttrFlag::kInherit, options.target.follows_children());
+  const bool wants_every_level = !event.levels_given;
   std::vector<u64> ids;
   for (const int cpu : cpus_for(event, options.target)) {
     for (const pid_t thread : threads) {
@@ -57,6 +58,7 @@ void EventSet::open(Event event, std::span<const pid_t> threads, const RecordOpt
       opened_.push_back({std::move(fd), cpu});
     }
   }
+  kernel_was_denied_ |= wants_every_level && event.attr.is(perfdata::AttrFlag::kExcludeKernel);
   if (!ids.empty()) events_.push_back({event.attr, std::move(event.name), std::move(ids)});
 }
 
@@ -113,9 +115,9 @@ void EventSet::drain(perfdata::ByteWriter& out) {
   for (const auto& [cpu, buffer] : buffers_) buffer->drain(out);
 }
 
-u64 EventSet::written() const {
+u64 EventSet::side_band_records() const {
   u64 total = 0;
-  for (const auto& [cpu, buffer] : buffers_) total += buffer->written();
+  for (const auto& [cpu, buffer] : buffers_) total += buffer->side_band_records();
   return total;
 }
 

@@ -28,8 +28,10 @@ class EventSet {
   bool ended() const { return running_ == 0; }
   // Records that found their buffer full, by the kernel's own count. 0 before Linux 6.0.
   u64 lost() const;
-  // Grows with every record. Any thread may ask.
-  u64 written() const;
+  // Grows with every record that is no sample. Any thread may ask.
+  u64 side_band_records() const;
+  // An event without a level was limited to user code, as the kernel allows this user no more.
+  bool kernel_was_denied() const { return kernel_was_denied_; }
 
  private:
   struct Opened {
@@ -47,6 +49,7 @@ class EventSet {
   FileDescriptor epoll_;
   size_t running_ = 0;
   bool starts_at_exec_;
+  bool kernel_was_denied_ = false;
 };
 
 }  // namespace bt::record

@@ -2,8 +2,11 @@
 
 #include <linux/perf_event.h>
 
+#include <functional>
 #include <memory>
+#include <mutex>
 
+#include "perfdata/record.h"
 #include "perfdata/writer_bytes.h"
 
 namespace bt::record {
@@ -21,12 +24,24 @@ class RingBuffer {
 
   // Moves the waiting records to `out`.
   void drain(perfdata::ByteWriter& out);
-  // How much the kernel has ever written. Any thread may ask.
-  u64 written() const { return __atomic_load_n(&control_->data_head, __ATOMIC_ACQUIRE); }
+  // Grows with every record that is no sample, drained or not, and while there may be no room for
+  // one. Any thread may ask.
+  u64 side_band_records();
 
  private:
+  Bytes data() const;
+  // Returns the end of what the kernel has written.
+  u64 count_new_records();
+
   perf_event_mmap_page* control_;
   size_t mapped_size_;
+  std::mutex mutex_;
+  u64 counted_until_ = 0;
+  u64 side_band_records_ = 0;
 };
+
+// `records` are whole, and as the kernel writes them for the events of `header`.
+void for_each_record(Bytes records, const perfdata::Header& header,
+                     const std::function<void(const perfdata::Record&)>& visit);
 
 }  // namespace bt::record

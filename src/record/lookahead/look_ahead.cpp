@@ -11,9 +11,7 @@ namespace {
 
 using Kind = Operation::Kind;
 
-// Work is counted in instructions. The limit bounds how long a thread stays stopped.
-constexpr u64 kWorkPerBranch = 256;
-constexpr u64 kBaseWork = 8192;
+// Work is counted in instructions.
 constexpr u64 kStringBytesPerWork = 16;
 
 // The conditions 0 to 3 are loopne, loope, loop and jrcxz.
@@ -22,20 +20,24 @@ bool counted_loop_jumps(u8 condition, u64& count, u64 flags) {
   return --count != 0 && (condition == 2 || !(flags & cpu_flag::kZero) == !condition);
 }
 
+bool has_choice(machine::Transfer transfer) {
+  using enum machine::Transfer;
+  return transfer == kConditional || transfer == kIndirectJump || transfer == kIndirectCall;
+}
+
 Bytes bytes_of(const u64& value) { return {reinterpret_cast<const u8*>(&value), sizeof value}; }
 
 }  // namespace
 
-LookAhead::LookAhead(BranchSelection selection) : selection_(selection) {}
-
-const Path& LookAhead::run(const CpuRegisters& start, MemoryCopy& memory,
+const Path& LookAhead::run(const CpuRegisters& start, u64 instructions, MemoryCopy& memory,
                            const FetchVectors& fetch_vectors) {
   blocks_.forget_all_if_large();
   memory_ = &memory;
   fetch_vectors_ = &fetch_vectors;
-  work_left_ = kBaseWork + kWorkPerBranch * selection_.depth;
+  work_left_ = instructions;
+  first_stack_pointer_ = start.general[kRsp];
   path_.branches.clear();
-  path_.open_calls.clear();
+  path_.stack_moves.clear();
   path_.registers = start;
   path_.instructions = 0;
 
@@ -50,7 +52,12 @@ const Path& LookAhead::run(const CpuRegisters& start, MemoryCopy& memory,
           memory.code_at(ip).empty() ? Ending::kInaccessibleMemory : Ending::kUnknowableInstruction;
       break;
     }
+    const size_t pieces = memory.pieces();
     ending = run_block(*block);
+    u64 stall = (memory.pieces() - pieces) * TimeModel::kNewMemory;
+    if (has_choice(block->operations.back().transfer))
+      stall += time_model_.branch(ip, path_.registers.ip);
+    work_left_ -= std::min(work_left_, stall);
     link = &block->successors[has_branched_];
   }
   path_.ending = *ending;
@@ -61,17 +68,19 @@ std::optional<Ending> LookAhead::run_block(const Block& block) {
   has_branched_ = false;
   for (const Block* next : block.successors) __builtin_prefetch(next);
   for (const Operation& op : block.operations) {
-    if (work_left_-- == 0) return Ending::kWorkLimit;
+    if (work_left_-- == 0) return Ending::kFull;
     next_ip_ = path_.registers.ip + op.length;
+    const u64 stack_pointer = reg(kRsp);
     if (const auto ending = execute(op)) return ending;
     path_.registers.ip = next_ip_;
     ++path_.instructions;
-    // A call is over once its return address is off the stack, by a return or otherwise.
-    while (!path_.open_calls.empty() && path_.open_calls.back().slot < reg(kRsp))
-      path_.open_calls.pop_back();
+    if (reg(kRsp) != stack_pointer) {
+      path_.stack_moves.push_back({next_ip_, static_cast<u32>(path_.branches.size()),
+                                   static_cast<u32>(reg(kRsp) - first_stack_pointer_)});
+    }
     if (memory_->take_write_to_code()) break;  // perhaps to the rest of this block
   }
-  return path_.branches.size() < selection_.depth ? std::nullopt : std::optional(Ending::kFull);
+  return std::nullopt;
 }
 
 std::optional<Ending> LookAhead::execute(const Operation& op) {
@@ -180,7 +189,7 @@ bool LookAhead::run_integer(const Operation& op) {
 
 std::optional<Ending> LookAhead::run_string(const Operation& op) {
   const u64 count = op.repeats ? reg(kRcx) : 1;
-  if (count > work_left_ * kStringBytesPerWork / op.size) return Ending::kWorkLimit;
+  if (count > work_left_ * kStringBytesPerWork / op.size) return Ending::kFull;
   const u64 size = count * op.size;
   work_left_ -= size / kStringBytesPerWork;
   const bool downward = path_.registers.flags & cpu_flag::kDirection;
@@ -270,10 +279,7 @@ std::optional<Ending> LookAhead::jump_or_call(const Operation& op) {
   const auto target = is_direct ? next_ip_ + op.immediate : value_of(op);
   if (!target) return Ending::kInaccessibleMemory;
   if (!is_direct && !memory_->is_code(*target)) return Ending::kFault;
-  if (op.kind == Kind::kCall) {
-    if (!push(next_ip_)) return Ending::kInaccessibleMemory;
-    path_.open_calls.push_back({next_ip_, reg(kRsp), reg(kRbp)});
-  }
+  if (op.kind == Kind::kCall && !push(next_ip_)) return Ending::kInaccessibleMemory;
   branch_to(*target, op);
   return std::nullopt;
 }
@@ -304,8 +310,7 @@ bool LookAhead::push(u64 value) {
 }
 
 void LookAhead::branch_to(u64 target, const Operation& op) {
-  if (selection_.includes(op.transfer))
-    path_.branches.push_back({path_.registers.ip, target, op.transfer});
+  path_.branches.push_back({path_.registers.ip, target, op.transfer, op.length});
   next_ip_ = target;
   has_branched_ = true;
 }

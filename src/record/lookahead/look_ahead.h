@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "record/lookahead/block_cache.h"
+#include "record/lookahead/time_model.h"
 
 namespace bt::record {
 
@@ -14,7 +15,6 @@ enum class Ending : u8 {
   kInaccessibleMemory,
   kFault,
   kSpinWait,
-  kWorkLimit,
   kUnsupportedState,  // the look-ahead could not start
 };
 
@@ -22,46 +22,37 @@ struct TakenBranch {
   u64 from = 0;
   u64 to = 0;
   machine::Transfer transfer = machine::Transfer::kNone;
+  u8 length = 0;  // of its instruction
 
   bool operator==(const TakenBranch&) const = default;
 };
 
-// A call made during the look-ahead that has not returned.
-struct OpenCall {
-  u64 return_address = 0;
-  u64 slot = 0;           // where on the stack that address lies
-  u64 frame_pointer = 0;  // the caller's
+// The stack pointer has a new value when the thread gets to `ip`.
+struct StackMove {
+  u64 ip = 0;
+  u32 branches = 0;       // taken so far
+  u32 stack_pointer = 0;  // less the one at the path's start, modulo 2^32
 };
 
 // What a thread is about to do.
 struct Path {
   std::vector<TakenBranch> branches;  // oldest first
-  std::vector<OpenCall> open_calls;   // outermost first
-  CpuRegisters registers;             // at its end
+  std::vector<StackMove> stack_moves;
+  CpuRegisters registers;  // at its end
   size_t instructions = 0;
   Ending ending = Ending::kFull;
 };
 
-struct BranchSelection {
-  size_t depth = 0;
-  u32 transfers = 0;  // a bit for each machine::Transfer
-
-  bool includes(machine::Transfer transfer) const {
-    return transfers >> static_cast<int>(transfer) & 1;
-  }
-};
-
 // Runs a stopped thread's next instructions on a copy of its registers and memory, until it has
-// taken enough branches or meets something whose outcome cannot be known. It never guesses.
+// run enough of them or meets something whose outcome cannot be known. It never guesses.
 class LookAhead {
  public:
   // Fills the area from the thread. It is called only if a vector instruction turns up.
   using FetchVectors = std::function<bool(VectorState&)>;
 
-  explicit LookAhead(BranchSelection selection);
-
-  // Leaves `memory` as it will be at the path's end. The path is valid until the next call.
-  const Path& run(const CpuRegisters& start, MemoryCopy& memory, const FetchVectors& fetch_vectors);
+  // The path is valid until the next call. `instructions` includes TimeModel's stalls.
+  const Path& run(const CpuRegisters& start, u64 instructions, MemoryCopy& memory,
+                  const FetchVectors& fetch_vectors);
 
  private:
   std::optional<Ending> run_block(const Block& block);
@@ -85,15 +76,16 @@ class LookAhead {
   u64& reg(size_t number) { return path_.registers.general[number]; }
 
   VectorState vectors_;
-  BranchSelection selection_;
   NativeRunner runner_;
   BlockCache blocks_{runner_};
+  TimeModel time_model_;
   Path path_;
   MemoryCopy* memory_ = nullptr;
   const FetchVectors* fetch_vectors_ = nullptr;  // null once they are here
   u64 next_ip_ = 0;
   bool has_branched_ = false;
   u64 work_left_ = 0;
+  u64 first_stack_pointer_ = 0;
   std::vector<u8> string_;
 };
 

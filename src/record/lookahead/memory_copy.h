@@ -49,6 +49,7 @@ class MemoryCopy {
     return source_->is_fixed_code(address, size);
   }
   u64 code_version() const { return source_->code_version(); }
+  size_t pieces() const { return pieces_.size(); }
   // Whether executable memory has been written since the last call.
   bool take_write_to_code() { return std::exchange(wrote_to_code_, false); }
 

@@ -1,6 +1,6 @@
 #include "record/lookahead/process_memory.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/uio.h>

@@ -18,6 +18,7 @@ inline constexpr u64 kSign = 1 << 7;
 inline constexpr u64 kTrap = 1 << 8;
 inline constexpr u64 kDirection = 1 << 10;
 inline constexpr u64 kOverflow = 1 << 11;
+inline constexpr u64 kAlignmentCheck = 1 << 18;
 inline constexpr u64 kArithmetic = kCarry | kParity | kAdjust | kZero | kSign | kOverflow;
 }  // namespace cpu_flag
 

@@ -8,19 +8,14 @@
 namespace bt::record {
 namespace {
 
-// A process in a container has files of its own.
-std::unique_ptr<symbols::ElfFile> open_object(const HitObject& object) {
+std::unique_ptr<symbols::ElfFile> open_object(const HitObject& object, const MappedFiles& files) {
   if (object.path == kVdsoName)
     return symbols::ElfFile::from_memory(MappedMemory::copy_of(own_vdso()), object.path);
-  if (!object.path.starts_with('/')) return nullptr;
-  for (const std::string& root : {fmt::format("/proc/{}/root", object.pid), std::string()}) {
-    auto file = symbols::ElfFile::open(root + object.path);
-    if (file && (object.build_id.empty() || object.build_id.matches(file->build_id()))) return file;
-  }
-  return nullptr;
+  return object.path.starts_with('/') ? files.open(object.path, object.build_id, object.pid)
+                                      : nullptr;
 }
 
-void cache_object(const HitObject& object, const BuildIdCache& cache) {
+void cache_object(const HitObject& object, const MappedFiles& files, const BuildIdCache& cache) {
   const std::string_view kind = object.path == kKernelName ? "kallsyms"
                                 : object.path == kVdsoName ? "vdso"
                                                            : "elf";
@@ -28,7 +23,7 @@ void cache_object(const HitObject& object, const BuildIdCache& cache) {
   if (object.path == kKernelName) {
     if (const auto symbols = read_regular_file("/proc/kallsyms"))
       cache.add(object.build_id, object.path, kind, as_bytes(*symbols));
-  } else if (const auto file = open_object(object)) {
+  } else if (const auto file = open_object(object, files)) {
     cache.add(object.build_id, object.path, kind, file->bytes());
   } else if (object.mode == perfdata::CpuMode::kUser) {
     warn("{} was replaced or removed during the recording, so it is not in the build-id cache",
@@ -38,13 +33,13 @@ void cache_object(const HitObject& object, const BuildIdCache& cache) {
 
 }  // namespace
 
-void identify_objects(std::vector<HitObject>& objects) {
+void identify_objects(std::vector<HitObject>& objects, const MappedFiles& files) {
   for (HitObject& object : objects) {
     if (object.path.starts_with(kKernelName)) object.path = kKernelName;
     // A 32-bit process has another vDSO than ours.
     const bool is_other_vdso = object.path == kVdsoName && object.start >> 32 == 0;
     if (!object.build_id.empty() || is_other_vdso) continue;
-    if (const auto file = open_object(object)) object.build_id = file->build_id();
+    if (const auto file = open_object(object, files)) object.build_id = file->build_id();
   }
   std::erase_if(objects, [](const HitObject& object) { return object.build_id.empty(); });
 }
@@ -56,10 +51,10 @@ perfdata::ByteWriter encode_build_ids(std::span<const HitObject> objects) {
   return out;
 }
 
-void cache_objects(std::span<const HitObject> objects) {
+void cache_objects(std::span<const HitObject> objects, const MappedFiles& files) {
   const BuildIdCache cache;
   try {
-    for (const HitObject& object : objects) cache_object(object, cache);
+    for (const HitObject& object : objects) cache_object(object, files, cache);
   } catch (const Error& error) {
     warn("cannot fill the build-id cache: {}", error.what());
   }

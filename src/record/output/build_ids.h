@@ -2,14 +2,15 @@
 
 #include "perfdata/writer_bytes.h"
 #include "record/output/hit_objects.h"
+#include "record/output/mapped_files.h"
 
 namespace bt::record {
 
 // Gives the objects their build ids, and drops those that have none.
-void identify_objects(std::vector<HitObject>& objects);
+void identify_objects(std::vector<HitObject>& objects, const MappedFiles& files = {});
 // The BUILD_ID feature.
 perfdata::ByteWriter encode_build_ids(std::span<const HitObject> objects);
 // Copies the objects into the build-id cache. Warns of what cannot be kept.
-void cache_objects(std::span<const HitObject> objects);
+void cache_objects(std::span<const HitObject> objects, const MappedFiles& files = {});
 
 }  // namespace bt::record

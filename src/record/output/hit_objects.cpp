@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "perfdata/sample.h"
-
 namespace bt::record {
 namespace {
 
@@ -15,9 +13,7 @@ constexpr i32 kKernelPid = -1;
 }  // namespace
 
 void HitObjects::note(const perfdata::Record& record) {
-  if (record.type() == RecordType::kSample) {
-    note_sample(record);
-  } else if (record.type() == RecordType::kMmap || record.type() == RecordType::kMmap2) {
+  if (record.type() == RecordType::kMmap || record.type() == RecordType::kMmap2) {
     note_mapping(record);
   } else if (record.type() == RecordType::kFork) {
     const auto fork = perfdata::TaskRecord::parse(record);
@@ -43,8 +39,7 @@ void HitObjects::note_mapping(const perfdata::Record& record) {
       {mapping.start, mapping.start + mapping.length, known->second});
 }
 
-void HitObjects::note_sample(const perfdata::Record& record) {
-  const auto sample = perfdata::Sample::parse(record);
+void HitObjects::note(const perfdata::Attr& event, const perfdata::Sample& sample) {
   Process& process = processes_[sample.pid];
   process.needs_everything |= !sample.user_stack.empty();
   u64 last_page = 0;
@@ -53,11 +48,17 @@ void HitObjects::note_sample(const perfdata::Record& record) {
     if (std::exchange(last_page, page) != page) process.pages.insert(page);
   };
   hit(sample.ip);
-  if (record.event->attr.is_branch_trace()) hit(sample.addr);
+  if (event.is_branch_trace()) hit(sample.addr);
   for (size_t i = 0; i < sample.call_chain.size(); ++i) hit(sample.call_chain[i]);
   for (size_t i = 0; i < sample.branches.size(); ++i) {
     hit(sample.branches[i].to);
     hit(sample.branches[i].from);
+  }
+  if (!event.has_paths()) return;
+  path_.decode(sample.raw);
+  for (const perfdata::Branch& branch : path_.branches) {
+    hit(branch.from);
+    hit(branch.to);
   }
 }
 

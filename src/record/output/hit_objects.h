@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "perfdata/record.h"
+#include "perfdata/path_counts.h"
 
 namespace bt::record {
 
@@ -21,7 +21,9 @@ struct HitObject {
 // order, so time is ignored: the answer may hold an object too many, but never one too few.
 class HitObjects {
  public:
+  // Any record but a sample.
   void note(const perfdata::Record& record);
+  void note(const perfdata::Attr& event, const perfdata::Sample& sample);
   // For a kernel object, whose record has no room for its build id.
   void note_build_id(std::string_view path, const BuildId& id);
   std::vector<HitObject> list(bool all) const;
@@ -44,9 +46,9 @@ class HitObjects {
   };
 
   void note_mapping(const perfdata::Record& record);
-  void note_sample(const perfdata::Record& record);
   void mark_hits(i32 pid, const Process& process, std::vector<bool>& hit) const;
 
+  perfdata::PathCounts path_;
   std::vector<HitObject> objects_;
   std::map<std::pair<std::string, std::string>, size_t> object_by_path_and_id_;
   absl::flat_hash_map<i32, Process> processes_;

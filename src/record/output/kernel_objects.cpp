@@ -1,6 +1,6 @@
 #include "record/output/kernel_objects.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

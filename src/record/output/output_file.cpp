@@ -24,8 +24,12 @@ FileDescriptor open_output(const OutputOptions& options) {
     if (std::rename(path, old.c_str()) != 0)
       fail_errno(fmt::format("renaming {} to {}", options.path, old));
   }
-  // Copied stacks hold the program's secrets, so the file is private.
-  return FileDescriptor(open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0600));
+  // Copied stacks hold the program's secrets, so the file is private, even if it was there.
+  FileDescriptor fd(open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0600));
+  if (fd && fstat(fd.get(), &status) == 0 && S_ISREG(status.st_mode) && status.st_mode & 077 &&
+      fchmod(fd.get(), 0600) != 0)
+    warn("{} cannot be made private, so others may read it", options.path);
+  return fd;
 }
 
 }  // namespace

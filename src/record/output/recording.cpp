@@ -1,6 +1,7 @@
 #include "record/output/recording.h"
 
 #include "base/error.h"
+#include "record/kernel/ring_buffer.h"
 #include "record/output/build_ids.h"
 #include "record/output/kernel_objects.h"
 
@@ -11,7 +12,10 @@ using perfdata::RecordType;
 
 perfdata::Header header_of(std::span<const perfdata::EventToWrite> events) {
   perfdata::Header header;
-  for (const perfdata::EventToWrite& event : events) header.add_event(event.attr, event.ids);
+  for (const perfdata::EventToWrite& event : events) {
+    header.add_event(event.attr, event.ids);
+    header.events.back().name = event.name;
+  }
   return header;
 }
 
@@ -24,27 +28,32 @@ Recording::Recording(OutputOptions options, std::vector<perfdata::EventToWrite> 
       writer_(create_recording(options_, std::move(events), std::move(features))) {}
 
 void Recording::add(Bytes records) {
-  for (ByteReader in(records); !in.done();) {
-    const u16 size = ByteReader(in.rest()).skip(6).read<u16>();
-    if (size < perfdata::kRecordHeaderSize) fail("the kernel wrote a record of {} bytes", size);
-    note(in.bytes(size));
-    round_is_empty_ = false;
-  }
+  for_each_record(records, header_, [&](const perfdata::Record& record) { note(record); });
+  round_is_empty_ &= records.empty();
   writer_.add(records);
 }
 
-void Recording::note(Bytes bytes) {
-  perfdata::Record record;
-  record.data = bytes.data();
-  record.size = bytes.size();
-  record.type_number = load<u32>(bytes.data());
-  record.misc = load<u16>(bytes.data() + 4);
-  record.event = header_.event_of(bytes, record.type() == RecordType::kSample);
+void Recording::hold_mapped_files(Bytes records) {
+  if (!options_.collect_build_ids) return;
+  for_each_record(records, header_, [&](const perfdata::Record& record) {
+    if (record.type() == RecordType::kMmap2)
+      mapped_files_.hold(perfdata::MmapRecord::parse(record));
+  });
+}
+
+void Recording::note(const perfdata::Record& record) {
   samples_ += record.type() == RecordType::kSample;
   throttles_ += record.type() == RecordType::kThrottle;
   if (record.type() == RecordType::kLost) lost_to_full_buffers_ += lost_count(record);
   if (record.type() == RecordType::kLostSamples) lost_in_hardware_ += lost_count(record);
-  if (options_.collect_build_ids && record.event) hit_objects_.note(record);
+  if (!record.event) return;
+  if (record.type() == RecordType::kSample) {
+    const auto sample = perfdata::Sample::parse(record);
+    samples_with_branches_ += !sample.branches.empty();
+    if (options_.collect_build_ids) hit_objects_.note(record.event->attr, sample);
+  } else if (options_.collect_build_ids) {
+    hit_objects_.note(record);
+  }
 }
 
 void Recording::add_kernel_mappings() {
@@ -78,24 +87,32 @@ void Recording::settle_losses(u64 lost_in_all) {
   add(record.bytes());
 }
 
-void Recording::finish(bool every_object) {
+void Recording::finish(const std::optional<perfdata::CpuTime>& time) {
   end_round();
-  std::vector<HitObject> objects = hit_objects_.list(every_object || options_.all_build_ids);
-  identify_objects(objects);
+  perfdata::ByteWriter last;
+  if (time) time->append_to(last, header_.events[0].ids[0]);
+  writer_.add_uncompressed(last.bytes());
+  std::vector<HitObject> objects = hit_objects_.list(options_.all_build_ids);
+  identify_objects(objects, mapped_files_);
   if (!objects.empty()) writer_.set_feature(perfdata::Feature::kBuildId, encode_build_ids(objects));
   writer_.flush();
-  if (options_.fill_build_id_cache) cache_objects(objects);
-  print_summary();
+  if (options_.fill_build_id_cache) cache_objects(objects, mapped_files_);
+  print_summary(time);
 }
 
 // Losses make every figure doubtful, so -q does not hide them.
-void Recording::print_summary() const {
+void Recording::print_summary(const std::optional<perfdata::CpuTime>& time) const {
   if (lost_to_full_buffers_) {
     warn("lost {} of {} because the buffers were full. Use a larger -m, or a lower rate",
          lost_to_full_buffers_, counted(samples_ + lost_to_full_buffers_, "sample"));
   }
   if (lost_in_hardware_) warn("the hardware lost {}", counted(lost_in_hardware_, "sample"));
   if (options_.quiet) return;
+  const auto tell = [](const perfdata::Shortfall& it) { warn("{}; {}", it.problem, it.cure); };
+  if (samples_ == 0)
+    tell(perfdata::explain_no_samples(header_.events[0], time));
+  else if (const auto percent = time ? time->notable_missing_percent() : std::nullopt)
+    tell(perfdata::explain_missing_kernel_time(*percent));
   if (throttles_) {
     warn("the kernel paused sampling {}: the rate is above kernel.perf_event_max_sample_rate",
          counted(throttles_, "time"));

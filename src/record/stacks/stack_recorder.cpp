@@ -1,28 +1,33 @@
+// Branch stacks without hardware.
+//
+// The kernel takes the samples, exactly as for a plain recording, so cost is where the timer fell.
+// Apart from them, and less often, each thread is stopped and run ahead on a copy of itself, which
+// gives a path of thousands of branches (PathTracer). The two meet in SampleCompleter: hot code
+// comes round again, so nearly every sampled instruction lies on some path, and the branches before
+// it there become the sample's history. Histories end where time is spent, and so say little of how
+// often a branch is taken. Rates and trips come from the paths themselves, which are stored too.
 #include "record/stacks/stack_recorder.h"
-
-#include <poll.h>
 
 #include <algorithm>
 #include <ctime>
 
 #include "base/error.h"
-#include "record/kernel/event_set.h"
-#include "record/output/recording.h"
-#include "record/stacks/own_session.h"
-#include "record/stacks/tracing_thread.h"
+#include "record/event_recorder.h"
+#include "record/ptrace/tracing_thread.h"
+#include "record/stacks/path_tracer.h"
+#include "record/stacks/sample_completer.h"
 
 namespace bt::record {
 namespace {
 
 using perfdata::AttrFlag;
+namespace field = perfdata::field;
 namespace filter = perfdata::branch_filter;
 
-constexpr std::string_view kEventName = "task-clock:u/software-branches";
 constexpr unsigned kDefaultDepth = 32;
 constexpr u64 kSecond = 1'000'000'000;
 constexpr u64 kDefaultFrequency = 1000;
-constexpr u64 kHighestFrequency = 10000;  // about where a thread would do little but stop
-constexpr int kFlushMilliseconds = 100;
+constexpr u64 kHighestFrequency = 10000;
 
 void check_request(std::span<const Event> events, const RecordOptions& options) {
   if (options.target.all_cpus || !options.target.cpus.empty() || options.sampling.cpu)
@@ -32,7 +37,7 @@ void check_request(std::span<const Event> events, const RecordOptions& options) 
       options.sampling.branch_filter & (filter::kUser | filter::kKernel | filter::kHypervisor);
   if (levels && !(levels & filter::kUser)) fail("software branch stacks cover only user code");
   for (const Event& event : events) {
-    if (!event.is_clock() && !event.is_hardware(PERF_COUNT_HW_CPU_CYCLES))
+    if (!event.attr.is_clock() && !event.is_hardware(PERF_COUNT_HW_CPU_CYCLES))
       fail("software branch stacks are sampled by CPU time, so they cannot go with {}", event.name);
     if (event.attr.is(AttrFlag::kExcludeUser)) fail("software branch stacks cover only user code");
   }
@@ -49,39 +54,74 @@ u64 choose_period(const Event& event, const RecordOptions& options) {
   return std::max(period, shortest);
 }
 
-// The event as the file describes it. The kernel never sees it.
-perfdata::Attr describe_event(const Event& asked, const RecordOptions& options) {
-  perfdata::Attr attr;
-  attr.type = perfdata::EventType::kSoftware;
-  attr.config = PERF_COUNT_SW_TASK_CLOCK;
-  attr.sample_period = choose_period(asked, options);
+// The event that the kernel samples, at the levels that the user has asked for.
+Event make_clock(const Event& asked, const RecordOptions& options) {
+  Event clock{"task-clock"};
+  clock.levels_given = asked.levels_given;
+  clock.attr.type = perfdata::EventType::kSoftware;
+  clock.attr.config = PERF_COUNT_SW_TASK_CLOCK;
+  clock.attr.sample_period = choose_period(asked, options);
+  for (const AttrFlag level : {AttrFlag::kExcludeKernel, AttrFlag::kExcludeHypervisor})
+    set_flag(clock.attr, level, asked.attr.is(level));
   SamplingOptions sampling = options.sampling;
   sampling.clock = sampling.clock.value_or(CLOCK_MONOTONIC);  // one that we can read too
-  apply_sampling(sampling, attr);
-  attr.sample_type |= perfdata::field::kPeriod;
-  attr.branch_sample_type = branch_kinds(attr.branch_sample_type) |
-                            (attr.branch_sample_type & filter::kTypeSave) | filter::kUser |
-                            filter::kNoFlags | filter::kNoCycles;
-  set_flag(attr, AttrFlag::kExcludeKernel);
-  set_flag(attr, AttrFlag::kExcludeHypervisor);
-  return attr;
+  sampling.branch_filter = 0;
+  apply_sampling(sampling, clock.attr);
+  apply_tracking(sampling, clock.attr);
+  clock.attr.sample_type |= field::kPeriod;
+  return clock;
 }
 
-// The kernel still reports mappings, names, forks and exits, by the clock of our samples.
-Event make_tracking_event(const perfdata::Attr& attr, const RecordOptions& options) {
-  Event event = make_dummy_event(attr);
-  apply_tracking(options.sampling, event.attr);
+// That event as the file describes it.
+perfdata::EventToWrite describe_event(perfdata::EventToWrite event, u64 branch_filter) {
+  perfdata::Attr& attr = event.attr;
+  if (!attr.has_copied_stack()) {
+    attr.sample_type &= ~field::kStackUser;
+    attr.sample_stack_user = 0;
+  }
+  attr.sample_type |= field::kRaw | field::kBranchStack;
+  attr.branch_sample_type = branch_kinds(branch_filter) | (branch_filter & filter::kTypeSave) |
+                            filter::kUser | filter::kNoFlags | filter::kNoCycles;
+  event.name =
+      fmt::format("task-clock{}/software-branches", attr.is(AttrFlag::kExcludeKernel) ? ":u" : "");
   return event;
 }
 
-// While the recorder is stopped, so is every thread that takes a sample or a signal. The threads
-// first get time to act on their own Ctrl-Z.
-void suspend(TracingThread& tracing) {
-  tracing.set_sampling(false);
-  poll(nullptr, 0, kFlushMilliseconds);
-  raise(SIGSTOP);
-  tracing.set_sampling(true);
-}
+class Paths final : public Companion {
+ public:
+  Paths(EventSet& set, const BranchSelection& selection, const RecordOptions& options,
+        Target& target)
+      : completer(set.events()[0].attr, selection),
+        settings_(settings_for(set, selection, options)),
+        tracing_(target.signals(),
+                 [&] { return std::make_unique<PathTracer>(target, settings_, statistics); }) {}
+
+  int fd() const override { return tracing_.fd(); }
+  bool has_ended(Workload*, const EventSet&) override {
+    tracing_.suspend_if_asked();
+    return tracing_.has_ended();
+  }
+  void stop() override { tracing_.stop(); }
+  Bytes complete(Bytes records) override { return completer.complete(records); }
+
+  SampleCompleter completer;
+  PathStatistics statistics;
+
+ private:
+  PathSettings settings_for(EventSet& set, const BranchSelection& selection,
+                            const RecordOptions& options) {
+    const perfdata::Attr& clock = set.events()[0].attr;
+    PathSettings settings{std::chrono::nanoseconds(clock.sample_period), clock.clock_id,
+                          selection.depth, options.check_branches};
+    if (options.target.follows_children())
+      settings.mapping_activity = [&set] { return set.side_band_records(); };
+    settings.deliver = [this](KnownPath path) { completer.add(std::move(path)); };
+    return settings;
+  }
+
+  PathSettings settings_;
+  TracingThread tracing_;
+};
 
 std::string_view describe(Ending ending) {
   constexpr std::string_view kCauses[] = {"full",
@@ -90,70 +130,30 @@ std::string_view describe(Ending ending) {
                                           "memory that cannot be read ahead",
                                           "a fault",
                                           "a wait for another thread",
-                                          "the work limit",
                                           "a state that cannot be followed"};
   return kCauses[static_cast<size_t>(ending)];
 }
 
-void print_statistics(const StackStatistics& statistics, const RecordOptions& options) {
+void print_statistics(const Paths& paths, const RecordOptions& options) {
   u64 total = 0;
-  u64 full = 0;
   std::string causes;
-  for (const auto& [ending, count] : statistics.endings) {
+  for (const auto& [ending, count] : paths.statistics.endings) {
     total += count;
-    if (ending == Ending::kFull)
-      full = count;
-    else
+    if (ending != Ending::kFull)
       causes += fmt::format("{} {} at {}", causes.empty() ? "; ended early:" : ",", count,
                             describe(ending));
   }
-  if (total && !options.output.quiet)
-    print_diagnostic(fmt::format("{} of {} branch stacks are full{}", full, total, causes));
+  if (paths.completer.user_samples() && !options.output.quiet) {
+    print_diagnostic(fmt::format("{} of {} in user code have a branch history, from {}{}",
+                                 paths.completer.samples_with_history(),
+                                 counted(paths.completer.user_samples(), "sample"),
+                                 counted(total, "path"), causes));
+  }
   if (options.check_branches) {
     print_diagnostic(fmt::format("single-stepping confirmed {} and refuted {}",
-                                 counted(statistics.confirmed, "path"), statistics.refuted));
+                                 counted(paths.statistics.confirmed, "path"),
+                                 paths.statistics.refuted));
   }
-}
-
-void trace_and_write(perfdata::Attr attr, BranchSelection selection, const RecordOptions& options,
-                     Target& target, const std::function<void()>& start_command) {
-  EventSet tracking({make_tracking_event(attr, options)}, target.threads(), options);
-  const std::vector<u64>& ids = tracking.events()[0].ids;
-  attr.flags |= tracking.events()[0].attr.flags;
-  tracking.enable();
-  perfdata::ByteWriter records;
-  perfdata::RecordBuilder builder(attr, records);
-  target.describe(builder, ids[0], attr.has_copied_stack());
-
-  SampleQueue queue(attr, ids[0]);
-  StackStatistics statistics;
-  SamplerSettings settings{attr, selection, options.check_branches};
-  if (options.target.follows_children())
-    settings.mapping_activity = [&] { return tracking.written(); };
-  TracingThread tracing(target, attr.sample_period,
-                        [&] { return std::make_unique<Sampler>(settings, queue, statistics); });
-  Recording recording(options.output, {{attr, std::string(kEventName), ids}});
-  start_command();
-
-  perfdata::ByteWriter samples;
-  for (bool ending = false; !ending;) {
-    pollfd sources[] = {
-        {tracking.fd(), POLLIN, 0}, {target.signals().fd(), POLLIN, 0}, {tracing.fd(), POLLIN, 0}};
-    poll(sources, std::size(sources), kFlushMilliseconds);
-    target.signals().read();
-    if (target.signals().take_suspension()) suspend(tracing);
-    ending = target.signals().end_signal() || tracing.has_ended();
-    if (ending) tracing.stop();
-    // Samples are taken first and written last, so that each follows the mappings that it needs.
-    queue.take(samples);
-    tracking.drain(records);
-    recording.add(records.append(samples.bytes()).bytes());
-    recording.end_round();
-    records.clear();
-  }
-  recording.settle_losses(tracking.lost() + queue.lost());
-  recording.finish();
-  print_statistics(statistics, options);
 }
 
 }  // namespace
@@ -161,17 +161,16 @@ void trace_and_write(perfdata::Attr attr, BranchSelection selection, const Recor
 void record_branch_stacks(std::span<const Event> events, const RecordOptions& options,
                           Target& target) {
   check_request(events, options);
-  const BranchSelection selection =
-      select_branches(options.sampling.branch_filter, options.branch_depth.value_or(kDefaultDepth));
-  const perfdata::Attr attr = describe_event(events[0], options);
-  const RecordingJob job = [&](const std::function<void()>& start_command) {
-    trace_and_write(attr, selection, options, target, start_command);
-  };
-  target.signals().catch_suspension();
-  if (would_own_session_help()) return record_in_own_session(target, job);
-  job([&] {
-    if (Workload* workload = target.workload()) workload->start();
-  });
+  const BranchSelection selection(options.sampling.branch_filter,
+                                  options.branch_depth.value_or(kDefaultDepth));
+  Event clock = make_clock(events[0], options);
+  SampleCompleter::prepare(clock.attr, selection);
+  EventSet set({clock}, target.threads(), options);
+  Paths paths(set, selection, options, target);
+  Recording recording(options.output,
+                      {describe_event(set.events()[0], options.sampling.branch_filter)});
+  sample_to_end(set, target, recording, paths);
+  print_statistics(paths, options);
 }
 
 }  // namespace bt::record

@@ -1,62 +1,58 @@
 #include "record/stacks/stopped_thread.h"
 
 #include <elf.h>
-#include <sys/ptrace.h>
 #include <sys/uio.h>
-#include <sys/user.h>
-
-#include <cerrno>
-
-#include "base/byte_reader.h"
 
 namespace bt::record {
+namespace {
 
-#if defined(__x86_64__)
+// Of linux/ptrace.h, since Linux 5.13.
+constexpr int kGetRseqConfiguration = 0x420f;
+struct RseqConfiguration {
+  u64 address = 0;
+  u32 size = 0;
+  u32 unused[3] = {};
+};
 
-std::optional<ThreadState> read_thread_state(pid_t thread) {
-  user_regs_struct r{};
-  if (ptrace(PTRACE_GETREGS, thread, nullptr, &r) != 0) return std::nullopt;
-  const CpuRegisters registers{{r.rax, r.rcx, r.rdx, r.rbx, r.rsp, r.rbp, r.rsi, r.rdi, r.r8, r.r9,
-                                r.r10, r.r11, r.r12, r.r13, r.r14, r.r15},
-                               r.eflags,
-                               r.rip,
-                               r.fs_base,
-                               r.gs_base};
-  return ThreadState{registers, r.cs, r.ss, static_cast<i64>(r.orig_rax)};
+// The kernel restarts a restartable sequence that a signal has interrupted. See linux/rseq.h.
+bool is_in_restartable_sequence(const RseqConfiguration& area, const ProcessMemory& memory,
+                                u64 ip) {
+  const auto word = [&](u64 address) {
+    std::array<u8, 8> bytes{};
+    return memory.read_private(address, bytes) ? load<u64>(bytes.data()) : 0;
+  };
+  const u64 sequence = area.size ? word(area.address + 8) : 0;
+  return sequence && ip - word(sequence + 8) < word(sequence + 16);
 }
 
-void set_system_call_result(pid_t thread, i64 result) {
-  ptrace(PTRACE_POKEUSER, thread, offsetof(user_regs_struct, rax), result);
+}  // namespace
+
+CpuRegisters cpu_registers(const Registers& r) {
+  return {{r.rax, r.rcx, r.rdx, r.rbx, r.rsp, r.rbp, r.rsi, r.rdi, r.r8, r.r9, r.r10, r.r11, r.r12,
+           r.r13, r.r14, r.r15},
+          r.eflags,
+          r.rip,
+          r.fs_base,
+          r.gs_base};
 }
 
-#else
-
-std::optional<ThreadState> read_thread_state(pid_t) { return std::nullopt; }
-void set_system_call_result(pid_t, i64) {}
-
-#endif
-
-bool read_vector_state(pid_t thread, VectorState& state) {
+bool read_vectors(const Tracee& thread, VectorState& state) {
   iovec area{state.bytes.data(), state.bytes.size()};
-  return ptrace(PTRACE_GETREGSET, thread, uintptr_t{NT_X86_XSTATE}, &area) == 0;
+  return thread.try_request(PTRACE_GETREGSET, NT_X86_XSTATE, &area);
 }
 
-RseqArea read_rseq_area(pid_t thread, const ProcessMemory& memory) {
-  __ptrace_rseq_configuration configuration{};
-  ptrace(PTRACE_GET_RSEQ_CONFIGURATION, thread, sizeof configuration, &configuration);
-  RseqArea area{configuration.rseq_abi_pointer, configuration.rseq_abi_size};
-  // The start of struct rseq in linux/rseq.h.
-  if (std::array<u8, 16> start{}; area.size && memory.read_private(area.address, start)) {
-    area.cpu = load<u32>(&start[4]);
-    area.sequence = load<u64>(&start[8]);
-  }
-  return area;
-}
-
-std::optional<u64> read_thread_word(pid_t thread, u64 address) {
-  errno = 0;
-  const u64 word = ptrace(PTRACE_PEEKDATA, thread, address, nullptr);
-  return errno ? std::nullopt : std::optional(word);
+std::optional<CpuRegisters> prepare_look_ahead(const Tracee& thread, const ProcessMemory& memory,
+                                               MemoryCopy& copy) {
+  const Registers registers = thread.registers();
+  // A system call may be restarted, and under these flags plain instructions trap.
+  if (!is_64_bit(registers) || is_at_call(registers) ||
+      registers.eflags & (cpu_flag::kTrap | cpu_flag::kAlignmentCheck))
+    return std::nullopt;
+  RseqConfiguration rseq;
+  thread.try_request(kGetRseqConfiguration, sizeof rseq, &rseq);
+  if (is_in_restartable_sequence(rseq, memory, registers.rip)) return std::nullopt;
+  copy.forbid(rseq.address, rseq.size);
+  return cpu_registers(registers);
 }
 
 }  // namespace bt::record

@@ -30,6 +30,10 @@ void ThreadTimer::set_running(bool running) const {
   if (event_) ioctl(event_.get(), running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
+void ThreadTimer::set_interval(u64 period_ns) const {
+  if (event_) ioctl(event_.get(), PERF_EVENT_IOC_PERIOD, &period_ns);
+}
+
 bool ThreadTimer::has_sent(const siginfo_t& info) {
   return info.si_signo == SIGSTOP && info.si_code == POLL_IN;
 }

@@ -18,6 +18,8 @@ class ThreadTimer {
   ThreadTimer(pid_t thread, u64 period_ns);
 
   void set_running(bool running) const;
+  // From now on.
+  void set_interval(u64 period_ns) const;
   // Tells our SIGSTOP from anyone else's.
   static bool has_sent(const siginfo_t& info);
 

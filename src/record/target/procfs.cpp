@@ -1,8 +1,10 @@
 #include "record/target/procfs.h"
 
+#include <absl/strings/str_replace.h>
 #include <dirent.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -82,24 +84,40 @@ std::vector<perfdata::MappingToWrite> mappings_of(pid_t thread) {
   for (std::string_view rest = text; !rest.empty();) {
     std::string_view line = take_line(rest);
     const auto [start, end] = hex_pair(take_word(line), '-');
-    const std::string_view access = take_word(line);
-    if (access.size() != 4) continue;
+    const std::string_view rights = take_word(line);
+    if (rights.size() != 4) continue;
     perfdata::MappingToWrite& mapping = mappings.emplace_back();
     mapping.start = start;
     mapping.size = end - start;
-    mapping.protection = (access[0] == 'r' ? PROT_READ : 0) | (access[1] == 'w' ? PROT_WRITE : 0) |
-                         (access[2] == 'x' ? PROT_EXEC : 0);
-    mapping.flags = access[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
+    mapping.protection = (rights[0] == 'r' ? PROT_READ : 0) | (rights[1] == 'w' ? PROT_WRITE : 0) |
+                         (rights[2] == 'x' ? PROT_EXEC : 0);
+    mapping.flags = rights[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
     mapping.file_offset = parse_unsigned(take_word(line), 16).value_or(0);
     std::tie(mapping.major, mapping.minor) = hex_pair(take_word(line), ':');
     mapping.inode = parse_unsigned(take_word(line)).value_or(0);
     mapping.path = trim(line);
+    // A newline is spelled so, and a backslash is not escaped, so only the file can tell.
+    if (mapping.path.find("\\012") != std::string::npos && access(mapping.path.c_str(), F_OK) != 0)
+      absl::StrReplaceAll({{"\\012", "\n"}}, &mapping.path);
     if (mapping.path.empty() || mapping.path.starts_with("[anon:")) {
       mapping.path = "//anon";  // as the kernel's records have it
       mapping.file_offset = start;
     }
   }
   return mappings;
+}
+
+// proc_pid_stat(5): the times start 12 fields after the name, which may hold any character.
+std::optional<perfdata::CpuTime> cpu_time_of(pid_t task, bool whole_process) {
+  const std::string text =
+      read_task_file(task, whole_process ? "stat" : fmt::format("task/{}/stat", task));
+  const auto fields = split(std::string_view(text).substr(text.rfind(')') + 1), " ");
+  if (fields.size() < 15) return std::nullopt;
+  const auto time = [&](size_t field) {
+    return parse_unsigned(fields[field]).value_or(0) * (1'000'000'000 / sysconf(_SC_CLK_TCK));
+  };
+  return perfdata::CpuTime{time(11) + whole_process * time(13),
+                           time(12) + whole_process * time(14)};
 }
 
 TaskStatus::TaskStatus(pid_t thread) : text_(read_task_file(thread, "status")) {}
@@ -110,11 +128,12 @@ bool TaskStatus::is_zombie() const {
 }
 
 u64 TaskStatus::number(std::string_view key) const {
-  return parse_unsigned(value_of(text_, key)).value_or(0);
+  std::string_view value = value_of(text_, key);
+  return parse_unsigned(take_word(value)).value_or(0);
 }
 
-bool TaskStatus::has_signal(std::string_view key, int signal) const {
-  return parse_unsigned(value_of(text_, key), 16).value_or(0) >> (signal - 1) & 1;
+bool TaskStatus::has_bit(std::string_view key, int bit) const {
+  return parse_unsigned(value_of(text_, key), 16).value_or(0) >> bit & 1;
 }
 
 }  // namespace bt::record

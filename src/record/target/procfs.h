@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "perfdata/cpu_time.h"
 #include "perfdata/writer_records.h"
 
 // What /proc says. A task that has gone gives empty answers.
@@ -23,6 +24,8 @@ std::vector<pid_t> all_processes();
 std::vector<pid_t> threads_of(pid_t process);
 std::string name_of(pid_t thread);
 std::vector<perfdata::MappingToWrite> mappings_of(pid_t thread);
+// That of a whole process includes the children that it has waited for.
+std::optional<perfdata::CpuTime> cpu_time_of(pid_t task, bool whole_process);
 
 class TaskStatus {
  public:
@@ -33,8 +36,8 @@ class TaskStatus {
   pid_t process() const { return static_cast<pid_t>(number("Tgid")); }
   // 0 if there is no such field.
   u64 number(std::string_view key) const;
-  // For the signal sets, such as SigPnd.
-  bool has_signal(std::string_view key, int signal) const;
+  // For a set, such as CapEff. In one of signals, such as SigPnd, bit 0 is signal 1.
+  bool has_bit(std::string_view key, int bit) const;
 
  private:
   std::string text_;

@@ -1,13 +1,14 @@
 #include "record/target/target.h"
 
+#include <fmt/ranges.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
-#include <map>
-#include <set>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -37,12 +38,38 @@ void raise_file_limit() {
 }
 
 // The path may by now name another file. /proc/PID/maps then marks it "(deleted)", and only the
-// link in map_files, which needs privileges, still leads to the mapped one.
+// link in map_files, which needs privileges, or that to the program still leads to the mapped one.
 BuildId build_id_of_mapping(pid_t thread, const perfdata::MappingToWrite& mapping) {
   if (!mapping.inode) return {};
   const BuildId id = build_id_of_file(fmt::format("/proc/{}/map_files/{:x}-{:x}", thread,
                                                   mapping.start, mapping.start + mapping.size));
-  return id.empty() ? build_id_of_file(fmt::format("/proc/{}/root{}", thread, mapping.path)) : id;
+  if (!id.empty()) return id;
+  const std::string program = fmt::format("/proc/{}/exe", thread);
+  for (const std::string& path :
+       {program, fmt::format("/proc/{}/root{}", thread, mapping.path), mapping.path}) {
+    if (struct stat file{}; stat(path.c_str(), &file) == 0 && file.st_ino == mapping.inode)
+      return build_id_of_file(path);
+  }
+  // A layered file system may give a file two inodes.
+  return build_id_of_file(fmt::format("/proc/{}/root{}", thread, mapping.path));
+}
+
+perfdata::CpuTime cpu_time_of_children() {
+  rusage usage{};
+  getrusage(RUSAGE_CHILDREN, &usage);
+  const auto nanoseconds = [](timeval time) {
+    return static_cast<u64>(time.tv_sec * 1'000'000 + time.tv_usec) * 1000;
+  };
+  return {nanoseconds(usage.ru_utime), nanoseconds(usage.ru_stime)};
+}
+
+std::string list_of(const std::set<pid_t>& processes) {
+  constexpr size_t kMostNamed = 8;
+  std::vector<std::string> names;
+  for (const pid_t process : processes)
+    if (names.size() < kMostNamed) names.push_back(fmt::format("{} {}", name_of(process), process));
+  if (processes.size() > kMostNamed) names.emplace_back("...");
+  return fmt::format("{}", fmt::join(names, ", "));
 }
 
 }  // namespace
@@ -50,13 +77,73 @@ BuildId build_id_of_mapping(pid_t thread, const perfdata::MappingToWrite& mappin
 Target::Target(TargetOptions options, const OutputOptions& output)
     : options_(std::move(options)), workload_(make_workload(options_, output)) {
   raise_file_limit();
+  if (options_.follows_children()) find_earlier_children(output.quiet);
+}
+
+// A server's workers were forked long ago. The recorder may be a descendant too, of a shell.
+void Target::find_earlier_children(bool quiet) {
+  if (options_.processes.empty()) return;
+  std::multimap<pid_t, pid_t> children;
+  for (const pid_t process : all_processes())
+    children.emplace(TaskStatus(process).number("PPid"), process);
+  std::set<pid_t> seen(options_.processes.begin(), options_.processes.end());
+  seen.insert(getpid());
+  std::set<pid_t> forbidden;
+  for (std::vector<pid_t> parents = options_.processes; !parents.empty();) {
+    const auto [first, last] = children.equal_range(parents.back());
+    parents.pop_back();
+    for (auto child = first; child != last; ++child) {
+      const pid_t process = child->second;
+      if (!seen.insert(process).second || TaskStatus(process).is_zombie()) continue;
+      parents.push_back(process);
+      // Reading its mappings takes the same rights as sampling it.
+      (mappings_of(process).empty() ? forbidden : earlier_children_).insert(process);
+    }
+  }
+  if (!earlier_children_.empty() && !quiet) {
+    print_diagnostic(fmt::format("also recording its {}: {}",
+                                 earlier_children_.size() == 1 ? "child" : "children",
+                                 list_of(earlier_children_)));
+  }
+  if (!forbidden.empty())
+    warn("leaving out the children that this user may not watch: {}", list_of(forbidden));
+}
+
+void Target::start() {
+  const auto begin = [&](pid_t task, bool whole_process) {
+    if (const auto time = cpu_time_of(task, whole_process)) usage_[task] = {*time, *time};
+  };
+  for (const pid_t process : options_.processes) begin(process, true);
+  for (const pid_t process : earlier_children_) begin(process, true);
+  for (const pid_t thread : options_.threads) begin(thread, false);
+  if (workload_) workload_->start();
+}
+
+void Target::measure_cpu_time() {
+  for (auto& [task, usage] : usage_)
+    usage.last =
+        cpu_time_of(task, !std::ranges::count(options_.threads, task)).value_or(usage.last);
+}
+
+std::optional<perfdata::CpuTime> Target::cpu_time() {
+  if (options_.is_cpu_wide()) return std::nullopt;
+  if (options_.observes_command())
+    return workload_->has_ended() ? cpu_time_of_children() : cpu_time_of(workload_->pid(), true);
+  perfdata::CpuTime total;
+  for (const auto& [task, usage] : usage_) {
+    total.user += std::max(usage.last.user, usage.first.user) - usage.first.user;
+    total.system += std::max(usage.last.system, usage.first.system) - usage.first.system;
+  }
+  return total;
 }
 
 std::vector<pid_t> Target::threads() const {
   if (options_.is_cpu_wide()) return {-1};
   if (options_.observes_command()) return {workload_->pid()};
   std::set<pid_t> threads(options_.threads.begin(), options_.threads.end());
-  for (const pid_t process : options_.processes)
+  std::set<pid_t> processes = earlier_children_;
+  processes.insert(options_.processes.begin(), options_.processes.end());
+  for (const pid_t process : processes)
     for (const pid_t thread : threads_of(process)) threads.insert(thread);
   return {threads.begin(), threads.end()};
 }

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 
+#include "perfdata/cpu_time.h"
 #include "perfdata/writer_records.h"
 #include "record/options.h"
 #include "record/target/signal_queue.h"
@@ -20,14 +23,32 @@ class Target {
 
   // The threads to attach to, as of now. For whole CPUs, the one entry is -1.
   std::vector<pid_t> threads() const;
+  // It was not named, but descends from a process that was.
+  bool is_earlier_child(pid_t process) const { return earlier_children_.contains(process); }
   // The names and mappings that the kernel will not report, because they are there already.
   void describe(perfdata::RecordBuilder& records, u64 event_id, bool with_data_mappings) const;
+
+  // Lets the command run.
+  void start();
+  // Running tasks must be asked while they last.
+  void measure_cpu_time();
+  // Since start(). Empty for whole CPUs.
+  std::optional<perfdata::CpuTime> cpu_time();
 
   // Passes on the signal that ended the recording, waits for the command and returns its status.
   int finish();
 
  private:
+  struct Usage {
+    perfdata::CpuTime first;
+    perfdata::CpuTime last;
+  };
+
+  void find_earlier_children(bool quiet);
+
   TargetOptions options_;
+  std::set<pid_t> earlier_children_;
+  std::map<pid_t, Usage> usage_;
   std::optional<Workload> workload_;
   SignalQueue signals_;
 };

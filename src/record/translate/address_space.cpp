@@ -1,20 +1,12 @@
 #include "record/translate/address_space.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
-
-#include <cerrno>
 
 #include "base/error.h"
 
 namespace bt::record::translate {
 namespace {
-
-// Away from where the kernel puts anything, so that the program's own mappings land as they would
-// without it, and inside what the sanitizers leave to programs.
-constexpr u64 kRegionHint = 0x7e90'0000'0000;
 
 FileDescriptor open_memory(u32 pid) {
   FileDescriptor fd(open(fmt::format("/proc/{}/mem", pid).c_str(), O_RDWR | O_CLOEXEC));
@@ -22,76 +14,17 @@ FileDescriptor open_memory(u32 pid) {
   return fd;
 }
 
-// Changes some of the program's bytes for as long as it lives.
-class BorrowedBytes {
- public:
-  BorrowedBytes(int memory, u64 address, std::string_view content)
-      : memory_(memory), address_(static_cast<off_t>(address)), saved_(content) {
-    const auto size = static_cast<ssize_t>(content.size());
-    if (pread(memory, saved_.data(), size, address_) != size ||
-        (saved_ != content && pwrite(memory, content.data(), size, address_) != size))
-      fail_errno("writing to its memory");
-    if (saved_ == content) saved_.clear();
-  }
-  ~BorrowedBytes() { std::ignore = pwrite(memory_, saved_.data(), saved_.size(), address_); }
-
- private:
-  int memory_;
-  off_t address_;
-  std::string saved_;
-};
-
 bool is_canonical(u64 address) { return (address + (u64{1} << 47)) >> 48 == 0; }
 
 }  // namespace
 
-AddressSpace::Region AddressSpace::share_region(u32 pid, int memory) {
-  constexpr u64 kBelowRedZone = 256;
-  constexpr std::string_view kSyscall = "\x0f\x05";
-  constexpr std::string_view kName("backtrail", sizeof "backtrail");
-  const Tracee tracee(pid);
-  const Registers registers = tracee.registers();
-  // A new process has just left a system call; a new program has no such instruction at hand.
-  const bool after_exec = registers.orig_rax == SYS_execve || registers.orig_rax == SYS_execveat;
-  const u64 instruction = after_exec ? registers.rip : registers.rip - kSyscall.size();
-  const BorrowedBytes code(memory, instruction, kSyscall);
-  const BorrowedBytes name(memory, registers.rsp - kBelowRedZone, kName);
-  const auto run = [&](u64 number, std::initializer_list<u64> arguments) {
-    return tracee.run_syscall(instruction, number, arguments);
-  };
-  const auto checked = [](i64 result) {
-    errno = static_cast<int>(-result);
-    if (result < 0) fail_errno("mapping the translator's memory into it");
-    return static_cast<u64>(result);
-  };
-
-  const u64 remote_fd =
-      checked(run(SYS_memfd_create, {registers.rsp - kBelowRedZone, MFD_CLOEXEC}));
-  const FileDescriptor fd(
-      open(fmt::format("/proc/{}/fd/{}", pid, remote_fd).c_str(), O_RDWR | O_CLOEXEC));
-  const i64 mapped = fd && ftruncate(fd.get(), kRegionSize) == 0
-                         ? run(SYS_mmap, {kRegionHint, kRegionSize, PROT_READ | PROT_WRITE,
-                                          MAP_SHARED | MAP_NORESERVE, remote_fd, 0})
-                         : -errno;
-  run(SYS_close, {remote_fd});
-  Region region{.remote = checked(mapped)};
-  checked(run(SYS_madvise, {region.remote, kRegionSize, MADV_DONTFORK}));
-  checked(run(SYS_madvise, {region.remote, kRegionSize, MADV_DONTDUMP}));
-  checked(run(SYS_mprotect, {region.remote, kSlotsOffset, PROT_READ | PROT_EXEC}));
-  void* local = mmap(nullptr, kRegionSize, PROT_READ | PROT_WRITE, MAP_SHARED, fd.get(), 0);
-  if (local == MAP_FAILED) fail_errno("mapping the translator's memory");
-  region.local = static_cast<u8*>(local);
-  return region;
-}
-
-AddressSpace::AddressSpace(u32 pid, TraceFile& file, const FunctionFinder& finder)
-    : memory_(open_memory(pid)),
-      region_(share_region(pid, memory_.get())),
+AddressSpace::AddressSpace(const Tracee& process, const SeccompFilters& filters, TraceFile& file,
+                           const FunctionFinder& finder)
+    : memory_(open_memory(process.id())),
+      region_(process, memory_.get(), filters),
       logs_stack_pointer_(finder != nullptr),
-      code_(pid, memory_.get(), region_.remote, file, finder),
+      code_(process.id(), memory_.get(), region_.remote, file, finder),
       cache_(region_.local, code_, logs_stack_pointer_) {}
-
-AddressSpace::~AddressSpace() { munmap(region_.local, kRegionSize); }
 
 bool AddressSpace::read_memory(u64 address, std::span<u8> into) const {
   return pread(memory_.get(), into.data(), into.size(), static_cast<off_t>(address)) ==
@@ -172,7 +105,7 @@ bool AddressSpace::swap_full_log(u32& slot, Registers registers, const Tracee& t
   registers.gs_base = gs_base(spare);
   tracee.set_registers(registers);
   const u32 full = std::exchange(slot, spare);
-  tracee.try_resume();
+  tracee.try_request(PTRACE_SYSCALL);  // the log is to be read even if it has been killed
   drain(full, trace);
   trace.resume(address, code_.time());
   free_slots_.push_back(full);

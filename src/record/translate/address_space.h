@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "record/translate/code_cache.h"
+#include "record/translate/shared_region.h"
 #include "record/translate/thread_trace.h"
-#include "record/translate/tracee.h"
 
 namespace bt::record::translate {
 
@@ -19,9 +19,9 @@ class AddressSpace {
     bool must_fault = false;   // its next instruction branches to an address that cannot exist
   };
 
-  // `pid` has one thread, which is stopped outside a system call or at the end of one.
-  AddressSpace(u32 pid, TraceFile& file, const FunctionFinder& finder);
-  ~AddressSpace();
+  // `process` has one thread, which has just left a system call.
+  AddressSpace(const Tracee& process, const SeccompFilters& filters, TraceFile& file,
+               const FunctionFinder& finder);
 
   GuestCode& code() { return code_; }
   CodeCache& cache() { return cache_; }
@@ -54,12 +54,6 @@ class AddressSpace {
   Recovery drain(u32 slot, ThreadTrace& trace);
 
  private:
-  struct Region {
-    u8* local = nullptr;
-    u64 remote = 0;
-  };
-
-  static Region share_region(u32 pid, int memory);
   static u32 state_offset(u32 slot) { return kSlotsOffset + slot * kSlotSize + sizeof(Log); }
   const Log& log(u32 slot) const {
     return *reinterpret_cast<const Log*>(region_.local + state_offset(slot) - sizeof(Log));
@@ -72,7 +66,7 @@ class AddressSpace {
   bool take_indirect(const Exit& exit, u64 target, u64 stack_pointer, ThreadTrace& trace) const;
 
   FileDescriptor memory_;
-  Region region_;
+  SharedRegion region_;
   bool logs_stack_pointer_;
   GuestCode code_;
   CodeCache cache_;

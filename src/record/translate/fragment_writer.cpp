@@ -1,7 +1,5 @@
 #include "record/translate/fragment_writer.h"
 
-#include <sys/syscall.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -134,14 +132,14 @@ class FragmentWriter {
            last->transfer == Transfer::kNone)
       ++last;
     const size_t end = last->offset + last->length;
-    const size_t width = std::bit_floor(std::min<size_t>(end - first.offset, 8));
     const u32 exit = add_exit(StepKind::kFallThrough, block_.address + first.offset,
                               Exit::Purpose::kCodeChanged);
     mark_before(first.offset);
     out_.spill(kRax);
     out_.spill(kRcx);
-    for (size_t next = first.offset; next < end; next += width) {
-      const size_t at = std::min(next, end - width);
+    for (size_t at = first.offset, width = 0; at < end; at += width) {
+      width = std::min(std::bit_floor(end - at),
+                       size_t{1} << std::countr_zero((block_.address + at) | 8));
       u64 expected = 0;
       std::memcpy(&expected, &block_.code[at], width);
       if (width < 4) out_.bytes({0xb8, 0, 0, 0, 0});  // mov eax, 0
@@ -310,7 +308,7 @@ Stubs Stubs::write(Assembler& out) {
   out.mark(Phase::kTaken);
   const u32 rax_spilled = out.offset();
   out.spill(kR11);
-  out.bytes({0xb8, SYS_getpid, 0, 0, 0, 0x0f, 0x05});  // mov eax, number; syscall
+  out.bytes({0xb8, kTrapCall, 0, 0, 0, 0x0f, 0x05});  // mov eax, number; syscall
   stubs.after_trap = out.offset();
   out.bytes({0x0f, 0x0b});  // ud2
   stubs.trap = out.offset();

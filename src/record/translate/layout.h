@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/syscall.h>
+
 #include "base/types.h"
 
 // The one region that the recorder shares with each traced address space:
@@ -8,10 +10,14 @@
 //
 // No code of Backtrail's runs in the program, only what the translator generates. That code never
 // changes the flags or touches the program's stack, and finds its thread through the GS base, which
-// points at the state page.
+// points at the state page. Its own accesses are aligned, as the program may have asked to fault on
+// others.
 namespace bt::record::translate {
 
 inline constexpr u64 kPageSize = 4096;
+
+// The system call through which translated code asks the recorder for help.
+inline constexpr u8 kTrapCall = SYS_getpid;
 
 inline constexpr u32 kCodeSize = 512 << 20;
 // For each value of an address's low 16 bits, the offset of the first fragment to compare with.

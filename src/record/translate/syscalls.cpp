@@ -65,10 +65,4 @@ void forget_changed_code(const Registers& exit, AddressSpace& space) {
   }
 }
 
-bool will_restart(const Registers& exit) {
-  // ERESTARTSYS, ERESTARTNOINTR, ERESTARTNOHAND and ERESTART_RESTARTBLOCK, which only tracers see.
-  const u64 error = -exit.rax;
-  return static_cast<i64>(exit.orig_rax) >= 0 && ((error >= 512 && error <= 514) || error == 516);
-}
-
 }  // namespace bt::record::translate

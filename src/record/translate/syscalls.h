@@ -14,7 +14,4 @@ u64 clone_flags(const Registers& entry, const AddressSpace& space);
 // Drops the translations of code that the call may have unmapped or made writable.
 void forget_changed_code(const Registers& exit, AddressSpace& space);
 
-// Whether the kernel will run the call again, unless a signal handler comes between.
-bool will_restart(const Registers& exit);
-
 }  // namespace bt::record::translate

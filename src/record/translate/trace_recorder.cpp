@@ -1,18 +1,15 @@
 #include "record/translate/trace_recorder.h"
 
 #include <poll.h>
-#include <sys/wait.h>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "record/translate/supervisor.h"
+#include "record/ptrace/tracing_thread.h"
+#include "record/translate/translator.h"
 #include "trace/function_name.h"
 
 namespace bt::record::translate {
 namespace {
-
-// Many busy threads may never let the recorder go to sleep.
-constexpr u64 kEventsBetweenSignalChecks = 64;
 
 // Reads each binary's symbols once.
 class FunctionEntries {
@@ -51,21 +48,12 @@ class FunctionEntries {
   bool found_ = false;
 };
 
-void supervise(Supervisor& supervisor, const TraceFile& file, Target& target) {
-  Workload& workload = *target.workload();
-  SignalQueue& signals = target.signals();
-  for (u64 events = 1; supervisor.has_threads(); ++events) {
-    int status = 0;
-    const pid_t tid = waitpid(-1, &status, __WALL | WNOHANG);
-    if (tid < 0) fail_errno("waiting for the command");
-    if (tid > 0) supervisor.handle(tid, status);
-    pollfd arrivals{signals.fd(), POLLIN};
-    if (tid == 0) poll(&arrivals, 1, -1);
-    if (tid == 0 || events % kEventsBetweenSignalChecks == 0) signals.read();
-    const bool ended = tid == workload.pid() && !WIFSTOPPED(status);
-    if (ended) workload.note_end(status);
-    // As with perf, the recording ends with the command, whatever that leaves running.
-    if (ended || signals.end_signal() || !file.failure().empty()) supervisor.release_all();
+void await_end(TracingThread& tracing, SignalQueue& signals) {
+  while (!tracing.has_ended() && !signals.end_signal()) {
+    pollfd sources[] = {{signals.fd(), POLLIN, 0}, {tracing.fd(), POLLIN, 0}};
+    poll(sources, std::size(sources), -1);
+    signals.read();
+    tracing.suspend_if_asked();
   }
 }
 
@@ -79,27 +67,28 @@ void record_trace(const RecordOptions& options, Target& target) {
   if (!options.trace_from.empty())
     trace.finder = [&](const perfdata::MappingToWrite& mapping) { return entries.inside(mapping); };
 
-  Workload& workload = *target.workload();
-  Supervisor::seize(workload.pid());
-  TraceFile file(options.output);
-  Supervisor supervisor(workload.pid(), trace, file);
-  workload.start();
+  TraceOutcome outcome;
+  TracingThread tracing(target.signals(), [&] {
+    return std::make_unique<Translator>(target, trace, options.output, outcome);
+  });
+  TraceFile& file = *outcome.file;
+  target.start();
+  await_end(tracing, target.signals());
   try {
-    supervise(supervisor, file, target);
+    tracing.stop();
   } catch (const Error& error) {
-    supervisor.kill_all();
     file.finish();
     throw std::runtime_error(fmt::format("{}, so it was killed", error.what()));
   }
   const u64 size = file.finish();
   if (!file.failure().empty()) fail("{}", file.failure());
-  if (!supervisor.refusal().empty()) fail("{}", supervisor.refusal());
+  if (!outcome.refusal.empty()) fail("{}", outcome.refusal);
 
   if (trace.finder && !entries.found())
     warn("the program has no function named {}, unless inlined or stripped", options.trace_from);
   if (options.output.quiet) return;
   print_diagnostic(fmt::format(
-      "wrote {} branches to {} ({:.3f} MB)", supervisor.branches(),
+      "wrote {} branches to {} ({:.3f} MB)", outcome.branches,
       options.output.is_standard_output() ? "standard output" : options.output.path, size / 1e6));
 }
 

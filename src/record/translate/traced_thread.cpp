@@ -2,7 +2,6 @@
 
 #include <sched.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -12,13 +11,13 @@
 
 #include "base/error.h"
 #include "record/target/procfs.h"
+#include "record/translate/memory_locking.h"
 #include "record/translate/syscalls.h"
 
 namespace bt::record::translate {
 namespace {
 
 constexpr u64 kNoSyscall = -1;
-constexpr u64 kCodeSegment64 = 0x33;
 
 // Runs something that may find the program beyond the translator.
 template <class Action>
@@ -30,16 +29,13 @@ auto refusing_on_error(const Action& action) {
   }
 }
 
-bool changes_identity(u32 pid) {
-  struct stat program {};
-  return geteuid() != 0 && stat(fmt::format("/proc/{}/exe", pid).c_str(), &program) == 0 &&
-         (((program.st_mode & S_ISUID) && program.st_uid != geteuid()) ||
-          ((program.st_mode & S_ISGID) && program.st_gid != getegid()));
-}
-
 }  // namespace
 
 bool TracedThread::is_making_thread() const { return clone_flags_ & CLONE_THREAD; }
+
+std::shared_ptr<AddressSpace> TracedThread::make_space() const {
+  return std::make_shared<AddressSpace>(*thread_, *filters_, file_, options_.finder);
+}
 
 void TracedThread::join(std::shared_ptr<AddressSpace> space) {
   slot_ = space->add_thread();
@@ -74,9 +70,9 @@ void TracedThread::run_at(u64 translated_address) {
   Registers registers = registers_;
   registers.rip = translated_address;
   registers.gs_base = space_->gs_base(slot_);
-  tracee().set_registers(registers);
+  thread_->set_registers(registers);
   native_ = false;
-  resume();
+  thread_->resume();
 }
 
 void TracedThread::run_translated(const AddressSpace::Recovery& recovery) {
@@ -88,8 +84,8 @@ void TracedThread::run_translated(const AddressSpace::Recovery& recovery) {
   probing_ = !fragment;
   if (probing_) {
     // The processor knows best how this fails.
-    tracee().set_registers(registers_);
-    return tracee().resume(PTRACE_SINGLESTEP);
+    thread_->set_registers(registers_);
+    return thread_->step();
   }
   if (recovery.exit) cache.connect(*recovery.exit, *fragment);
   run_at(space_->body_of(*fragment));
@@ -97,21 +93,18 @@ void TracedThread::run_translated(const AddressSpace::Recovery& recovery) {
 
 void TracedThread::detach() {
   registers_.gs_base = 0;
-  tracee().set_registers(registers_);
-  tracee().resume(PTRACE_DETACH);
+  thread_->set_registers(registers_);
+  thread_->detach();
   detached_ = true;
   end_trace();
 }
 
-void TracedThread::on_syscall_stop() {
-  registers_ = tracee().registers();
-  in_ == Syscall::kNone ? on_syscall_entry() : on_syscall_exit();
-}
-
-void TracedThread::on_syscall_entry() {
+void TracedThread::on_syscall_entry(const Registers& registers) {
+  if (!space_) return thread_->resume();
+  registers_ = registers;
   if (space_->is_trap(registers_.rip)) {
     in_ = Syscall::kTrap;
-    return resume();
+    return thread_->resume();
   }
   in_ = Syscall::kProgram;
   space_->drain(slot_, *trace_);
@@ -124,43 +117,73 @@ void TracedThread::on_syscall_entry() {
   after_translated_syscall_ = registers_.rip;
 
   const char* refusal = refusal_of_syscall(registers_, *space_);
+  if (!filters_->add(*thread_, registers_))
+    refusal = "it installs a seccomp filter under which translated code cannot run";
   if (refusal || releasing_) {
     registers_.rip = registers_.rcx = after_syscall_;
     native_ = true;
     if (refusal) throw Refusal{refusal};
     return detach();
   }
-  // The kernel would find no critical section at the translated addresses, and never restart one.
-  if (syscall_number_ == SYS_rseq) {
-    registers_.orig_rax = kNoSyscall;
-    registers_.rax = -ENOSYS;
-    tracee().set_registers(registers_);
+  if (const CallArguments arguments = call_arguments(registers_); adapt_syscall()) {
+    own_arguments_ = arguments;
+    thread_->set_registers(registers_);
   }
-  resume();
+  thread_->resume();
 }
 
-void TracedThread::on_syscall_exit() {
+bool TracedThread::adapt_syscall() {
+  if (syscall_number_ != SYS_rseq)
+    return leave_out_current_mappings(thread_->id(), registers_, *filters_);
+  // The kernel would find no critical section at the translated addresses, and never restart one.
+  registers_.rdx = -1;  // no valid flags
+  return true;
+}
+
+void TracedThread::finish_adapted_syscall() {
+  const CallArguments arguments = *std::exchange(own_arguments_, std::nullopt);
+  set_call_arguments(registers_, arguments);
+  if (syscall_number_ == SYS_rseq)
+    registers_.rax = -ENOSYS;
+  else if (registers_.rax == 0)
+    lock_own_mappings(*thread_, after_translated_syscall_ - 2, arguments[0], *space_);
+}
+
+void TracedThread::on_syscall_cut() {
+  if (std::exchange(in_, Syscall::kNone) != Syscall::kProgram) return;
+  registers_ = thread_->registers();
+  if (registers_.rip != after_translated_syscall_) return;  // the kernel has set it back already
+  registers_.rip = registers_.rcx = after_syscall_;
+  native_ = true;
+  thread_->set_registers(registers_);
+}
+
+void TracedThread::on_syscall_exit(const Registers& registers) {
+  if (in_ == Syscall::kNone) return thread_->resume();
+  registers_ = registers;
   const Syscall was = std::exchange(in_, Syscall::kNone);
   if (was == Syscall::kExec) return on_new_program();
   if (was == Syscall::kTrap) {
     registers_.orig_rax = kNoSyscall;
-    if (!releasing_ && space_->swap_full_log(slot_, registers_, tracee(), *trace_)) return;
+    if (!releasing_ && space_->swap_full_log(slot_, registers_, *thread_, *trace_)) return;
     return run_translated(make_native());
   }
   native_ = true;
   if (syscall_number_ == SYS_rt_sigreturn && !space_->is_translated(registers_.rip))
     return run_translated();
 
+  if (own_arguments_) finish_adapted_syscall();
   registers_.rip = registers_.rcx = after_syscall_;
   if (releasing_) return detach();
   forget_changed_code(registers_, *space_);
   if (syscall_number_ == SYS_prctl && registers_.rdi == PR_SET_NAME)
     file_.add_name(id_, name_of(static_cast<pid_t>(id_.tid)), false);
-  // To restart a call, the kernel steps back by one instruction.
-  will_restart(registers_) ? run_at(after_translated_syscall_) : run_translated();
+  run_translated();
 }
 
-void TracedThread::on_exec() {
+void TracedThread::on_exec(Thread& thread) {
+  thread_ = &thread;
+  thread.shows_calls = true;
   leave_space();
   // Whichever thread calls exec becomes the process's first.
   if (id_.tid != id_.pid) {
@@ -172,43 +195,38 @@ void TracedThread::on_exec() {
   native_ = true;
   in_ = Syscall::kExec;
   file_.add_name(id_, name_of(static_cast<pid_t>(id_.tid)), true);
-  resume();
+  thread_->resume();
 }
 
 void TracedThread::on_new_program() {
   if (releasing_) return detach();
-  if (registers_.cs != kCodeSegment64) throw Refusal{"it is a 32-bit program"};
-  if (changes_identity(id_.pid))
-    warn("{} runs without its set-user-ID or set-group-ID rights, as it is traced",
-         name_of(static_cast<pid_t>(id_.tid)));
-  refusing_on_error([&] { join(std::make_shared<AddressSpace>(id_.pid, file_, options_.finder)); });
+  if (!is_64_bit(registers_)) throw Refusal{"it is a 32-bit program"};
+  refusing_on_error([&] { join(make_space()); });
   run_translated();
 }
 
-void TracedThread::on_first_stop(const TracedThread& creator, bool group_stop) {
-  registers_ = tracee().registers();
+void TracedThread::on_first_stop(const TracedThread& creator) {
+  thread_->shows_calls = true;
+  filters_ = creator.is_making_thread() ? creator.filters_
+                                        : std::make_shared<SeccompFilters>(*creator.filters_);
+  registers_ = thread_->registers();
   registers_.rip = registers_.rcx = creator.after_syscall_;
   registers_.gs_base = 0;
   if (releasing_) return detach();
-  tracee().set_registers(registers_);
+  thread_->set_registers(registers_);
   file_.add_fork(id_, parent_);
-  refusing_on_error([&] {
-    // A forked process does not inherit the region, and starts translating afresh.
-    join(creator.clone_flags_ & CLONE_VM
-             ? creator.space_
-             : std::make_shared<AddressSpace>(id_.pid, file_, options_.finder));
-  });
+  // A forked process does not inherit the region, and starts translating afresh.
+  refusing_on_error([&] { join(creator.clone_flags_ & CLONE_VM ? creator.space_ : make_space()); });
   borrows_space_ = space_ == creator.space_ && !creator.is_making_thread();
   if (borrows_space_) space_->code().add_process(id_.pid);
   if (registers_.rsp == creator.registers_.rsp) trace_->window() = creator.trace_->window();
-  group_stop&& space_ == creator.space_ ? tracee().resume(PTRACE_LISTEN) : run_translated();
+  thread_->in_group_stop() && space_ == creator.space_ ? thread_->listen() : run_translated();
 }
 
-void TracedThread::on_signal(int signal) {
-  if (!space_) return tracee().resume(PTRACE_CONT, signal);
-  registers_ = tracee().registers();
-  siginfo_t info{};
-  tracee().request(PTRACE_GETSIGINFO, 0, &info);
+void TracedThread::on_signal(siginfo_t info) {
+  const int signal = info.si_signo;
+  if (!space_) return thread_->resume(signal);
+  registers_ = thread_->registers();
   const u64 translated_address = registers_.rip;
   make_native();
   const bool stepped = signal == SIGTRAP && info.si_code == TRAP_TRACE;
@@ -222,14 +240,14 @@ void TracedThread::on_signal(int signal) {
   if (names_instruction && info.si_code > 0 &&
       reinterpret_cast<u64>(info.si_addr) == translated_address) {
     info.si_addr = reinterpret_cast<void*>(registers_.rip);
-    tracee().request(PTRACE_SETSIGINFO, 0, &info);
+    thread_->request(PTRACE_SETSIGINFO, 0, &info);
   }
   // The translator's own instruction has trapped; untraced, the program's next one will.
   if (stepped) throw Refusal{"it single-steps itself with the trap flag"};
-  tracee().set_registers(registers_);
+  thread_->set_registers(registers_);
   // Stops it again before its next instruction, be that the handler's or not.
-  tracee().request(PTRACE_INTERRUPT);
-  tracee().resume(PTRACE_SYSCALL, signal);
+  thread_->request(PTRACE_INTERRUPT);
+  thread_->resume(signal);
 }
 
 // A handler's context follows its return address.
@@ -246,15 +264,16 @@ void TracedThread::note_signal_stack() {
   window.signal_stack_size = stack.ss_size;
 }
 
-void TracedThread::on_event_stop(bool group_stop) {
-  if (group_stop && !releasing_) return tracee().resume(PTRACE_LISTEN);
-  if (!releasing_ && (!space_ || !native_)) return resume();
+void TracedThread::on_pause() {
+  if (thread_->in_group_stop() && !releasing_) return thread_->listen();
+  if (!releasing_ && (!space_ || !native_)) return thread_->resume();
   const u64 earlier_stack_pointer = registers_.rsp;
-  registers_ = tracee().registers();
+  registers_ = thread_->registers();
   if (releasing_) {
     make_native();
     return detach();
   }
+  // To restart a call, the kernel steps back by one instruction.
   if (will_restart(registers_)) return run_at(after_translated_syscall_);
   if (registers_.rsp != earlier_stack_pointer) note_signal_stack();
   run_translated();
@@ -264,7 +283,7 @@ void TracedThread::on_end(bool stopped) {
   if (!native_) {
     try {
       if (!stopped) throw ThreadKilled();
-      registers_ = tracee().registers();
+      registers_ = thread_->registers();
       make_native();
     } catch (const ThreadKilled&) {
       space_->drain(slot_, *trace_);

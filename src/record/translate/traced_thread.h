@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "record/ptrace/supervisor.h"
 #include "record/translate/address_space.h"
 
 namespace bt::record::translate {
@@ -16,8 +17,9 @@ struct Refusal {
 // see its registers, they are first made the program's own.
 class TracedThread {
  public:
-  TracedThread(TaskId id, TaskId parent, const TraceOptions& options, TraceFile& file)
-      : id_(id), parent_(parent), options_(options), file_(file) {}
+  TracedThread(Thread& thread, TaskId id, TaskId parent, const TraceOptions& options,
+               TraceFile& file)
+      : thread_(&thread), id_(id), parent_(parent), options_(options), file_(file) {}
 
   TaskId id() const { return id_; }
   u64 branches() const { return branches_ + (trace_ ? trace_->branches() : 0); }
@@ -26,17 +28,19 @@ class TracedThread {
   bool detached() const { return detached_; }
 
   // Each of these takes a stopped thread, and resumes it unless it throws.
-  void on_syscall_stop();
-  void on_signal(int signal);
-  void on_event_stop(bool group_stop);
-  void on_exec();
+  void on_syscall_entry(const Registers& registers);
+  void on_syscall_exit(const Registers& registers);
+  void on_signal(siginfo_t info);
+  void on_pause();
+  // `thread` is what it has become.
+  void on_exec(Thread& thread);
   // For a thread or process that `creator` is making.
-  void on_first_stop(const TracedThread& creator, bool group_stop);
+  void on_first_stop(const TracedThread& creator);
   // After a Refusal.
   void detach();
-  void resume() const {
-    tracee().resume(space_ || in_ == Syscall::kExec ? PTRACE_SYSCALL : PTRACE_CONT);
-  }
+
+  // The system call has ended, and a signal or a pause is next.
+  void on_syscall_cut();
 
   bool is_making_thread() const;
   // False until the recorder's child has become the program.
@@ -49,10 +53,10 @@ class TracedThread {
  private:
   enum class Syscall { kNone, kTrap, kProgram, kExec };
 
-  Tracee tracee() const { return Tracee(id_.tid); }
-  void on_syscall_entry();
-  void on_syscall_exit();
+  bool adapt_syscall();
+  void finish_adapted_syscall();
   void on_new_program();
+  std::shared_ptr<AddressSpace> make_space() const;
   void join(std::shared_ptr<AddressSpace> space);
   void leave_space();
   AddressSpace::Recovery make_native();
@@ -60,11 +64,13 @@ class TracedThread {
   void run_translated(const AddressSpace::Recovery& recovery = {});
   void run_at(u64 translated_address);
 
+  Thread* thread_;
   TaskId id_;
   TaskId parent_;
   const TraceOptions& options_;
   TraceFile& file_;
   std::shared_ptr<AddressSpace> space_;  // null before the first exec
+  std::shared_ptr<SeccompFilters> filters_ = std::make_shared<SeccompFilters>();  // the process's
   u32 slot_ = 0;
   bool borrows_space_ = false;  // from another process, as after vfork
   std::unique_ptr<ThreadTrace> trace_;
@@ -79,6 +85,7 @@ class TracedThread {
   // The last system call:
   Syscall in_ = Syscall::kNone;
   u64 syscall_number_ = 0;
+  std::optional<CallArguments> own_arguments_;  // if the kernel got another call
   u64 clone_flags_ = 0;
   u64 after_syscall_ = 0;
   u64 after_translated_syscall_ = 0;

@@ -1,4 +1,4 @@
-/** @import { Branch, Report } from "./report.js" */
+/** @import { Branch, Figure, Report } from "./report.js" */
 /** @import { View } from "./state.js" */
 /** @import { Column } from "./table.js" */
 import { emptyState, make, matches, searchBox } from "./dom.js";
@@ -36,6 +36,14 @@ function sourceCell(report, branch) {
   return make("div", {}, make("div", { className: "excerpt", title: text }, text), ...targets);
 }
 
+/** @param {Figure} figure */
+function rangeText({ text, low = 0, high = low }) {
+  if (low === high) return "";
+  /** @param {number} value */
+  const spell = (value) => (text.endsWith("%") ? `${(100 * value).toFixed(1)}%` : value.toFixed(1));
+  return high === null ? `At least ${spell(low)}` : `Between ${spell(low)} and ${spell(high)}`;
+}
+
 /** @param {Report} report @returns {Column<Branch>[]} */
 function branchColumns(report) {
   /** @param {(typeof FIGURES)[number]} description @returns {Column<Branch>} */
@@ -43,9 +51,11 @@ function branchColumns(report) {
     title,
     help,
     kind: "figure",
-    cell: ({ [key]: { value, text } }) => {
-      const cell = make("span", value === null ? "unknown" : "", text);
-      if (value === null || !text.endsWith("%")) return cell;
+    cell: ({ [key]: estimate }) => {
+      const { value, text, weak } = estimate;
+      const className = value === null || weak ? "unknown" : "";
+      const cell = make("span", { className, title: rangeText(estimate) }, text);
+      if (className || !text.endsWith("%")) return cell;
       cell.className = `cost ${key}`;
       cell.style.setProperty("--share", text);
       return cell;
@@ -54,8 +64,8 @@ function branchColumns(report) {
   });
   return [
     {
-      title: "Executions",
-      help: "In the recorded branch stacks",
+      title: report.branches?.countTitle ?? "",
+      help: "In the recording",
       kind: "figure",
       cell: (branch) => grouped(branch.executions),
       order: (branch) => branch.executions,
@@ -101,10 +111,12 @@ export class BranchesView {
   constructor(report) {
     this.report = report;
     this.search = searchBox("Filter branches", (branchFilter) => adjust({ branchFilter }));
-    this.table = new SortedTable(branchColumns(report), "branchSort", "Executions");
     const { branches } = report;
+    this.table = new SortedTable(branchColumns(report), "branchSort", branches?.countTitle ?? "");
+    const hasWeak = branches?.rows.some((branch) => FIGURES.some(([key]) => branch[key].weak));
     const notes = [
       branches?.note,
+      hasWeak && "~ marks a weak estimate, and > a lower bound.",
       !isRecorded(report, "mispredicted") && "Predictions were not recorded.",
       branches?.leftOut && `${grouped(branches.leftOut)} colder branches are left out.`,
     ];

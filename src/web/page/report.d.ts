@@ -16,7 +16,7 @@ export interface Report {
   leastEntryPercent: number;
   leastChainPercent: number;
   annotations: Annotation[];
-  branches: { rows: Branch[]; leftOut: number; note: string } | null;
+  branches: { rows: Branch[]; leftOut: number; note: string; countTitle: string } | null;
   walks: Walk[];
   walkPeriod: number;
   findings: Finding[];
@@ -117,6 +117,10 @@ export interface Branch {
 export interface Figure {
   value: number | null;
   text: string;
+  // Where the truth should lie. Only a figure that is known has them.
+  low?: number;
+  high?: number | null;
+  weak?: boolean;
 }
 
 // The branch histories of one sampled line, newest branch first: its target, then its source.
