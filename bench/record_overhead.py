@@ -1,20 +1,14 @@
 """What software branch stacks cost the recorded program, beside perf's plain sampling."""
-import itertools
 import math
 import os
 import random
-import re
 import statistics
 from pathlib import Path
 
 from measure import print_head, print_row
-from turns import CPUS, Timing, time_in_turns
+from turns import Timing, time_in_turns
 
-ROUNDS = int(os.environ.get("ROUNDS", "61"))
-COMPARISON_ROUNDS = math.ceil(ROUNDS / 3)
-IS_ROOT = os.geteuid() == 0
-WITHOUT_SYS_NICE = ["setpriv", "--bounding-set", "-sys_nice", "--inh-caps", "-sys_nice"]
-AS_IN_A_CONTAINER = ["unshare", "--cgroup"]  # there the recorder starts no session of its own
+ROUNDS = int(os.environ.get("ROUNDS", "21"))
 
 PYTHON_WORK = """
 import json, re
@@ -44,12 +38,6 @@ def make_workloads(work: Path) -> dict[str, list[str]]:
     }
 
 
-def stack_counts(timing: Timing) -> tuple[int, int]:
-    """The full ones, and all."""
-    full, total = re.findall(r"(\d+) of (\d+) branch stacks", timing.log)[0]
-    return int(full), int(total)
-
-
 def overhead(runs: list[Timing], alone: list[Timing]) -> str:
     """The median, and the ranks around it that hold the true one with about 95% confidence."""
     shares = sorted(100 * (run.seconds / base.seconds - 1) for run, base in zip(runs, alone))
@@ -62,37 +50,16 @@ def overhead(runs: list[Timing], alone: list[Timing]) -> str:
 def run(backtrail: Path, work: Path) -> None:
     work = work.resolve()
     env = dict(os.environ, LC_ALL="C", PERF_BUILDID_DIR=str(work / "cache"))
-    workloads = make_workloads(work)
-    outputs = (f"stacks-{number}.data" for number in itertools.count())
-
-    def software(rate: int, *options: str, privileged: bool = False) -> list[str]:
-        return [*(WITHOUT_SYS_NICE if IS_ROOT and not privileged else []), str(backtrail.resolve()),
-                "record", "-b", "-F", str(rate), *options, "-o", next(outputs)]
-
-    def runs_under(wrappers: list[list[str]], program: list[str], count: int) -> list[list[Timing]]:
-        rounds = [time_in_turns(wrappers, program, work, env) for _ in range(count)]
-        return [list(runs) for runs in zip(*rounds)]
-
-    # The closer two turns are, the more alike the machine's speed, so the comparisons run apart.
-    print_head("program", "alone", "overhead at 250 Hz", "at 1 kHz", "full stacks")
-    targeted: list[list[str]] = [software(250), [], software(1000)]
-    for name, program in workloads.items():
-        slow, alone, fast = runs_under(targeted, program, ROUNDS)
-        full, total = (sum(stack_counts(run)[i] for run in slow + fast) for i in (0, 1))
-        print_row(name, f"{statistics.median(run.seconds for run in alone):.2f} s",
-                  overhead(slow, alone), overhead(fast, alone), f"{full / total:.1%}")
-
-    comparisons: dict[str, list[str]] = {
-        "one branch": software(1000, "--branch-depth", "1"),
-        "pinned": ["taskset", "-c", str(CPUS[0]), *software(1000)],
-        **({"one session": AS_IN_A_CONTAINER + software(1000),
-            "one session, as root": AS_IN_A_CONTAINER + software(1000, privileged=True)}
-           if IS_ROOT else {}),
-        "perf": ["perf", "record", "-B", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "1000",
-                 "-o", "plain.data"],
+    recorders = {
+        "record -b": [str(backtrail.resolve()), "record", "-b", "--branch-source", "software",
+                      "-o", "stacks.data"],
+        "perf record, no branches": ["perf", "record", "-B", "--no-bpf-event", "-e", "task-clock",
+                                     "-F", "1000", "-o", "plain.data"],
     }
-    print()
-    print_head("program", *comparisons)
-    for name, program in workloads.items():
-        alone, *others = runs_under([[], *comparisons.values()], program, COMPARISON_ROUNDS)
-        print_row(name, *(overhead(runs, alone) for runs in others))
+    print_head("program", "alone", *recorders)
+    for name, program in make_workloads(work).items():
+        rounds = [time_in_turns([[], *recorders.values()], program, work, env)
+                  for _ in range(ROUNDS)]
+        alone, *others = (list(runs) for runs in zip(*rounds))
+        print_row(name, f"{statistics.median(run.seconds for run in alone):.2f} s",
+                  *(overhead(runs, alone) for runs in others))

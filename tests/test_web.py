@@ -150,9 +150,9 @@ def test_the_branches_are_those_of_the_command(page, export_program):
     assert [row[:5] for row in page.cells("tbody tr")] == [
         [row[column] for column in (0, 1, 3, 4, 6)] for row in text]
     page.find("th:nth-child(3) button").click()
-    assert page.cells("tbody tr")[0][:5] == ["40", "75.0%", "20.0%", "5", "cond"]
+    assert page.cells("tbody tr")[0][:5] == ["40", "~75.0%", "~20.0%", "5", "cond"]
     page.find("tbody .link").click()
-    assert re.fullmatch(r"75.0% → \d+, 20.0% mispredicted", page.texts(".marked .rate")[0])
+    assert re.fullmatch(r"~75.0% → \d+, ~20.0% mispredicted", page.texts(".marked .rate")[0])
 
 
 @large

@@ -43,8 +43,8 @@ const Path& LookAhead::run(const CpuRegisters& start, u64 instructions, MemoryCo
 
   Block* unlinked = nullptr;
   Block** link = &unlinked;
-  std::optional<Ending> ending;
-  while (!ending) {
+  Ending ending = Ending::kNotYet;
+  while (ending == Ending::kNotYet) {
     const u64 ip = path_.registers.ip;
     Block* block = *link = blocks_.find(ip, *link, memory);
     if (!block) {
@@ -60,18 +60,18 @@ const Path& LookAhead::run(const CpuRegisters& start, u64 instructions, MemoryCo
     work_left_ -= std::min(work_left_, stall);
     link = &block->successors[has_branched_];
   }
-  path_.ending = *ending;
+  path_.ending = ending;
   return path_;
 }
 
-std::optional<Ending> LookAhead::run_block(const Block& block) {
+Ending LookAhead::run_block(const Block& block) {
   has_branched_ = false;
   for (const Block* next : block.successors) __builtin_prefetch(next);
   for (const Operation& op : block.operations) {
     if (work_left_-- == 0) return Ending::kFull;
     next_ip_ = path_.registers.ip + op.length;
     const u64 stack_pointer = reg(kRsp);
-    if (const auto ending = execute(op)) return ending;
+    if (const Ending ending = execute(op); ending != Ending::kNotYet) return ending;
     path_.registers.ip = next_ip_;
     ++path_.instructions;
     if (reg(kRsp) != stack_pointer) {
@@ -80,10 +80,10 @@ std::optional<Ending> LookAhead::run_block(const Block& block) {
     }
     if (memory_->take_write_to_code()) break;  // perhaps to the rest of this block
   }
-  return std::nullopt;
+  return Ending::kNotYet;
 }
 
-std::optional<Ending> LookAhead::execute(const Operation& op) {
+Ending LookAhead::execute(const Operation& op) {
   u64& flags = path_.registers.flags;
   switch (op.kind) {
     case Kind::kUnknowable:
@@ -135,7 +135,7 @@ std::optional<Ending> LookAhead::execute(const Operation& op) {
     case Kind::kCall:
       return jump_or_call(op);
   }
-  return std::nullopt;
+  return Ending::kNotYet;
 }
 
 bool LookAhead::have_vectors() {
@@ -143,7 +143,8 @@ bool LookAhead::have_vectors() {
   return !fetch_vectors_;
 }
 
-std::optional<Ending> LookAhead::run_native(const Operation& op) {
+Ending LookAhead::run_native(const Operation& op) {
+  work_left_ -= std::min(work_left_, TimeModel::kUncommonInstruction);
   if (op.extra_state != ExtraState::kNone && !have_vectors()) return Ending::kUnsupportedState;
   // The operand is read even for a store, which under a mask keeps some of its bytes.
   const std::span<u8> operand = runner_.operand().first(op.has_memory ? op.size : 0);
@@ -154,7 +155,7 @@ std::optional<Ending> LookAhead::run_native(const Operation& op) {
   if (!runner_.run(op.installed, after, op.extra_state, vectors_)) return Ending::kFault;
   if (op.writes_memory && !memory_->write(address, operand)) return Ending::kInaccessibleMemory;
   path_.registers = after;
-  return std::nullopt;
+  return Ending::kNotYet;
 }
 
 bool LookAhead::run_integer(const Operation& op) {
@@ -187,7 +188,7 @@ bool LookAhead::run_integer(const Operation& op) {
   return true;
 }
 
-std::optional<Ending> LookAhead::run_string(const Operation& op) {
+Ending LookAhead::run_string(const Operation& op) {
   const u64 count = op.repeats ? reg(kRcx) : 1;
   if (count > work_left_ * kStringBytesPerWork / op.size) return Ending::kFull;
   const u64 size = count * op.size;
@@ -212,7 +213,7 @@ std::optional<Ending> LookAhead::run_string(const Operation& op) {
   reg(kRdi) += downward ? -size : size;
   if (op.kind == Kind::kMoveString) reg(kRsi) += downward ? -size : size;
   if (op.repeats) reg(kRcx) = 0;
-  return std::nullopt;
+  return Ending::kNotYet;
 }
 
 bool LookAhead::for_each_element(const Operation& op,
@@ -228,7 +229,7 @@ bool LookAhead::for_each_element(const Operation& op,
   return true;
 }
 
-std::optional<Ending> LookAhead::gather(const Operation& op) {
+Ending LookAhead::gather(const Operation& op) {
   if (!have_vectors()) return Ending::kUnsupportedState;
   VectorValue value = vector_register(vectors_, op.reg);
   const auto read = [&](u64 address, size_t offset) {
@@ -241,10 +242,10 @@ std::optional<Ending> LookAhead::gather(const Operation& op) {
     clear_mask_register(vectors_, op.source);
   else
     set_vector_register(vectors_, op.source, {});
-  return std::nullopt;
+  return Ending::kNotYet;
 }
 
-std::optional<Ending> LookAhead::scatter(const Operation& op) {
+Ending LookAhead::scatter(const Operation& op) {
   if (!have_vectors()) return Ending::kUnsupportedState;
   const auto can_write = [&](u64 address, size_t) { return memory_->can_write(address, op.size); };
   if (!for_each_element(op, can_write)) return Ending::kInaccessibleMemory;
@@ -253,10 +254,10 @@ std::optional<Ending> LookAhead::scatter(const Operation& op) {
     return memory_->write(address, Bytes(value).subspan(offset, op.size));
   });
   clear_mask_register(vectors_, op.source);
-  return std::nullopt;
+  return Ending::kNotYet;
 }
 
-std::optional<Ending> LookAhead::pop(const Operation& op) {
+Ending LookAhead::pop(const Operation& op) {
   const u64 top = reg(op.kind == Kind::kLeave ? kRbp : kRsp);
   const auto value = memory_->read_word(top);
   if (!value) return Ending::kInaccessibleMemory;
@@ -271,17 +272,17 @@ std::optional<Ending> LookAhead::pop(const Operation& op) {
     reg(kRsp) = old_top;
     return Ending::kInaccessibleMemory;
   }
-  return std::nullopt;
+  return Ending::kNotYet;
 }
 
-std::optional<Ending> LookAhead::jump_or_call(const Operation& op) {
+Ending LookAhead::jump_or_call(const Operation& op) {
   const bool is_direct = op.reg == kNoRegister && !op.has_memory;
   const auto target = is_direct ? next_ip_ + op.immediate : value_of(op);
   if (!target) return Ending::kInaccessibleMemory;
   if (!is_direct && !memory_->is_code(*target)) return Ending::kFault;
   if (op.kind == Kind::kCall && !push(next_ip_)) return Ending::kInaccessibleMemory;
   branch_to(*target, op);
-  return std::nullopt;
+  return Ending::kNotYet;
 }
 
 u64 LookAhead::address_of(const Operation& op, i64 vector_index) const {

@@ -9,6 +9,7 @@ namespace bt::record {
 
 // Why a look-ahead ended.
 enum class Ending : u8 {
+  kNotYet,
   kFull,
   kSystemCall,
   kUnknowableInstruction,
@@ -55,15 +56,15 @@ class LookAhead {
                   const FetchVectors& fetch_vectors);
 
  private:
-  std::optional<Ending> run_block(const Block& block);
-  // Each of these has no effect if it returns an ending.
-  std::optional<Ending> execute(const Operation& op);
-  std::optional<Ending> run_native(const Operation& op);
-  std::optional<Ending> run_string(const Operation& op);
-  std::optional<Ending> gather(const Operation& op);
-  std::optional<Ending> scatter(const Operation& op);
-  std::optional<Ending> pop(const Operation& op);
-  std::optional<Ending> jump_or_call(const Operation& op);
+  Ending run_block(const Block& block);
+  // Each of these has no effect unless it returns kNotYet.
+  Ending execute(const Operation& op);
+  Ending run_native(const Operation& op);
+  Ending run_string(const Operation& op);
+  Ending gather(const Operation& op);
+  Ending scatter(const Operation& op);
+  Ending pop(const Operation& op);
+  Ending jump_or_call(const Operation& op);
 
   bool run_integer(const Operation& op);
   bool have_vectors();

@@ -16,6 +16,8 @@ class TimeModel {
  public:
   // For the first touch of a piece of memory, which stands for the misses in the caches.
   static constexpr u64 kNewMemory = 60;
+  // For one that is no move, addition or logic: it may be a division, or floating point.
+  static constexpr u64 kUncommonInstruction = 2;
 
   // For a branch that has a choice. It costs more if it went elsewhere when last reached this way.
   u64 branch(u64 from, u64 to) {
@@ -29,7 +31,7 @@ class TimeModel {
  private:
   static constexpr u64 kMisprediction = 100;
   static constexpr u64 kGoldenRatio = 0x9e3779b97f4a7c15;
-  static constexpr int kIndexBits = 16;
+  static constexpr int kIndexBits = 14;
   static constexpr u64 kHistoryMask = 0xffff;
 
   u64 history_ = 0;

@@ -6,12 +6,12 @@
 namespace bt::record {
 namespace {
 
-constexpr double kShareAt1000Hz = 0.06;
+constexpr double kShareAt1000Hz = 0.07;
 constexpr double kLargestShare = 0.5;
 // Each path needs a sample to ride on.
 constexpr double kSamplesBetweenPaths = 2;
 // What the recorder cannot see of a stop: the interrupt, and waking it and the thread.
-constexpr double kUnseenNanoseconds = 50'000;
+constexpr double kUnseenNanoseconds = 60'000;
 constexpr double kUsualStop = 200'000;
 constexpr double kStopsInMean = 64;
 // One thread makes all paths. Above this share of its time, the others would wait in line.
@@ -46,8 +46,9 @@ u64 PathSchedule::next_length() {
 
 // The recorder may have been preempted, so no one stop or gap counts for much.
 void PathSchedule::note_stop(Clock::time_point start, Clock::time_point end) {
-  const auto update = [](double& mean, Clock::duration time) {
-    mean += (std::min(nanoseconds_of(time), 4 * mean) - mean) / kStopsInMean;
+  stops_in_mean_ = std::min(stops_in_mean_ + 1, kStopsInMean);
+  const auto update = [&](double& mean, Clock::duration time) {
+    mean += (std::min(nanoseconds_of(time), 4 * mean) - mean) / stops_in_mean_;
   };
   update(mean_stop_, end - start);
   update(mean_gap_, start - std::exchange(last_start_, start));

@@ -21,7 +21,7 @@ class PathSchedule {
   // For a new thread, which is then as likely to be stopped at any moment as an old one.
   u64 first_interval();
   u64 next_length();
-  // A thread stood still from `start` to `end`.
+  // The recorder worked on a path for that long, for most of which its thread stood still.
   void note_stop(Clock::time_point start, Clock::time_point end);
 
  private:
@@ -37,6 +37,7 @@ class PathSchedule {
   double share_;
   double mean_stop_;
   double mean_gap_;  // between the stops of any threads
+  double stops_in_mean_ = 3;
   double crowding_ = 1;
   Clock::time_point last_start_;
 };

@@ -15,7 +15,7 @@ using Clock = PathSchedule::Clock;
 
 // In instructions' worth of time. Long paths forget where they started, and many short ones see
 // more of the run.
-constexpr u64 kUsualLength = 16'000;
+constexpr u64 kUsualLength = 8'000;
 // Single-stepping takes a thousand times as long, so checked paths are short and frequent.
 constexpr u64 kCheckedLength = 1'000;
 constexpr int kCheckedHaste = 3;
@@ -129,14 +129,13 @@ void PathTracer::find_path(Thread& thread, const Followed& followed) {
   }
   const Path& path = look_ahead_.run(*registers, schedule_.next_length(), memory_,
                                      [&](VectorState& out) { return read_vectors(thread, out); });
-  if (!settings_.check) {
-    schedule_.note_stop(start, Clock::now());
+  if (!settings_.check)
     thread.resume();
-  } else if (!confirm(thread, followed, path)) {
+  else if (!confirm(thread, followed, path))
     return;
-  }
   ++statistics_.endings[path.ending];
   settings_.deliver({followed.process->id, thread.id(), time, registers->ip, path});
+  if (!settings_.check) schedule_.note_stop(start, Clock::now());
 }
 
 bool PathTracer::confirm(Thread& thread, const Followed& followed, const Path& path) {

@@ -124,7 +124,8 @@ class Paths final : public Companion {
 };
 
 std::string_view describe(Ending ending) {
-  constexpr std::string_view kCauses[] = {"full",
+  constexpr std::string_view kCauses[] = {"",
+                                          "",
                                           "a system call",
                                           "an instruction that cannot be foreseen",
                                           "memory that cannot be read ahead",
