@@ -83,7 +83,7 @@ def main() -> None:
     work.mkdir(exist_ok=True)
     os.chdir(work)
     if not Path("source/src/lua.c").exists():
-        run(HERE / "fetch-source", "lua5.4", "source")
+        run(HERE.parent / "fetch-source", "lua5.4", "source")
     shutil.rmtree("counts", ignore_errors=True)
     variants = make_variants(build / "backtrail")
     seconds = time_in_turns(list(variants.values()))
