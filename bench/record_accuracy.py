@@ -122,5 +122,5 @@ def run(backtrail: Path, work: Path) -> None:
         subject.record("-e", "branches:u", "-c", "1", "--branch-source", "software")
         truth = subject.branches()
         runs = zip(*(judge(truth, found) for found in estimates[name]))
-        print_row(name, *(" / ".join(f"{round(value, 1):g}" for value in column) for column in runs))
+        print_row(name, *(" / ".join(f"{round(value, 1):g}" for value in each) for each in runs))
     (work / "accuracy.data").unlink()

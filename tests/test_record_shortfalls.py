@@ -107,6 +107,11 @@ def test_recording_without_samples_says_why(arguments, cause):
     assert cause in findings()["no-samples"]["problem"]
 
 
+def test_time_of_the_shells_earlier_commands_is_not_the_programs():
+    result = run("sh", "-c", f"{' '.join(IN_KERNEL)}; exec {BACKTRAIL} record -F 1 true")
+    assert "was idle or brief" in result.stderr
+
+
 def test_recording_over_an_empty_file_is_private():
     Path("perf.data").touch(0o666)
     os.chmod("perf.data", 0o666)

@@ -130,7 +130,8 @@ int record(const RecordOptions& options) {
     else
       record_with_kernel(events, options, target);
   } catch (const Error& error) {
-    if (!target.workload() || !target.workload()->started()) throw;
+    if (!target.workload() || !target.workload()->started() || target.workload()->has_ended())
+      throw;
     // The command's work may be worth more than its profile.
     print_diagnostic(fmt::format("{}. The recording ends here and can be read; the command runs on",
                                  error.what()));

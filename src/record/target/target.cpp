@@ -116,6 +116,7 @@ void Target::start() {
   for (const pid_t process : options_.processes) begin(process, true);
   for (const pid_t process : earlier_children_) begin(process, true);
   for (const pid_t thread : options_.threads) begin(thread, false);
+  children_before_ = cpu_time_of_children();
   if (workload_) workload_->start();
 }
 
@@ -127,8 +128,10 @@ void Target::measure_cpu_time() {
 
 std::optional<perfdata::CpuTime> Target::cpu_time() {
   if (options_.is_cpu_wide()) return std::nullopt;
-  if (options_.observes_command())
-    return workload_->has_ended() ? cpu_time_of_children() : cpu_time_of(workload_->pid(), true);
+  if (options_.observes_command()) {
+    if (!workload_->has_ended()) return cpu_time_of(workload_->pid(), true);
+    usage_[workload_->pid()] = {children_before_, cpu_time_of_children()};
+  }
   perfdata::CpuTime total;
   for (const auto& [task, usage] : usage_) {
     total.user += std::max(usage.last.user, usage.first.user) - usage.first.user;

@@ -49,6 +49,7 @@ class Target {
   TargetOptions options_;
   std::set<pid_t> earlier_children_;
   std::map<pid_t, Usage> usage_;
+  perfdata::CpuTime children_before_;  // a shell that became the recorder may have had some
   std::optional<Workload> workload_;
   SignalQueue signals_;
 };

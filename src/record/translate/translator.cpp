@@ -60,6 +60,7 @@ void Translator::on_start(Thread& thread, const Thread* creator) {
 
 void Translator::on_exec(Thread& thread, pid_t former_id) {
   auto node = traced_.extract(former_id);
+  if (!node) return;  // it has been killed meanwhile
   node.key() = thread.id();
   traced_.insert(std::move(node));
   attend(thread, [&](TracedThread& traced) { traced.on_exec(thread); });
