@@ -16,7 +16,7 @@ RUNS = int(os.environ.get("RUNS", "3"))
 HOTTEST = 100
 SOFTWARE = ["-b", "--branch-source", "software"]
 
-Branches = dict[tuple[Any, ...], dict[str, Any]]
+Branches = dict[tuple[Any, ...], list[dict[str, Any]]]
 Shares = dict[str, float]
 
 
@@ -71,13 +71,13 @@ class Subject:
         return sum("/" in row for row in rows) / len(rows)
 
     def branches(self) -> Branches:
-        """Hottest first."""
-        found: Branches = {}
-        for row in json.loads(self.read("branches", "--json"))["branches"]:
-            target = row["targets"][0] if row["targets"] else {}
-            place = (row["function"], row["line"], row["column"], row["kind"],
-                     target.get("function"), target.get("line"))
-            found.setdefault((row["dso"], *(place if row["line"] else [row["address"]])), row)
+        """Hottest first. Which of two like branches closes a loop depends on their counts, so
+        the kinds cond and loop are added up."""
+        found: Branches = collections.defaultdict(list)
+        for row in json.loads(self.read("branches", "--json", "--kind", "cond,loop"))["branches"]:
+            target = row["targets"][0]
+            place = row["function"], row["line"], row["column"], target["function"], target["line"]
+            found[row["dso"], *(place if row["line"] else [row["address"]])].append(row)
         return found
 
 
@@ -86,11 +86,19 @@ def overlap(a: Shares, b: Shares) -> float:
 
 
 def judge(truth: Branches, found: Branches) -> list[float]:
-    hottest = [key for key in truth if truth[key]["taken_rate"] is not None][:HOTTEST]
-    errors = [(100 * abs(found[key]["taken_rate"] - truth[key]["taken_rate"]),
-               found[key]["uncertainty"]["taken_rate"]["weak"]) for key in hottest if key in found]
-    trips = [found[key]["trip_count"] / truth[key]["trip_count"] for key in found
-             if found[key]["trip_count"] and truth.get(key, {}).get("trip_count")]
+    def rate(rows: list[dict[str, Any]]) -> float:
+        return float(sum(row["taken"] for row in rows) / sum(row["executions"] for row in rows))
+
+    def loops(branches: Branches) -> dict[tuple[str, str], float]:
+        return {(row["dso"], row["address"]): row["trip_count"]
+                for rows in branches.values() for row in rows if row["trip_count"]}
+
+    hottest = [key for key in truth if truth[key][0]["taken_rate"] is not None][:HOTTEST]
+    errors = [(100 * abs(rate(found[key]) - rate(truth[key])),
+               found[key][0]["uncertainty"]["taken_rate"]["weak"])
+              for key in hottest if key in found]
+    true_trips = loops(truth)
+    trips = [count / true_trips[loop] for loop, count in loops(found).items() if loop in true_trips]
     return [len(errors), statistics.mean(error for error, _ in errors),
             sum(weak for _, weak in errors), max(error for error, weak in errors if not weak),
             len(trips), sum(abs(ratio - 1) > 0.15 for ratio in trips)]

@@ -62,7 +62,6 @@ std::pair<double, double> share_range(double share, double trials, double z) {
 double mean_margin(const Seen& sum, const Seen& count) {
   constexpr double kWidest = 20;
   const Scatter scatter(sum, count);
-  if (scatter.ratio == 0) return 1;
   const double error = scatter.standard_errors() * std::sqrt(scatter.variance) +
                        scatter.bias(scatter.ratio * scatter.ratio / real(count.total()));
   return std::exp(std::min(kWidest, std::max(error / scatter.ratio, 1 / (scatter.batches - 0.99))));
@@ -125,6 +124,7 @@ std::optional<Estimate> estimate_mean(const Seen& sum, const Seen& count, Eviden
   if (count.total() == 0) return std::nullopt;
   const double mean = real(sum.total()) / real(count.total());
   if (evidence == Evidence::kExact) return exactly(mean);
+  if (mean == 0) return Estimate{.is_weak = true};
   const double margin = mean_margin(sum, count);
   Estimate estimate{mean, mean / margin, mean * margin};
   estimate.is_weak = is_too_wide(estimate);
