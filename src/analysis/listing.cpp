@@ -3,6 +3,7 @@
 #include "analysis/function_names.h"
 #include "base/error.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "source/function_search.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf/debug_info.h"
@@ -55,7 +56,7 @@ std::vector<Definition> find_functions(const symbols::Object& object, const List
       source::find_definitions(*object.debug_info(), [&](const Function& function) {
         return is_named(function) &&
                (spec.file.empty() ||
-                (function.file() && source::path_ends_in(function.file()->path(), spec.file)));
+                (function.file() && path_ends_in(function.file()->path(), spec.file)));
       });
   // A whole name means that function, and not those of other scopes that end in it.
   if (std::ranges::count(found, spec.name, &Definition::name))
@@ -112,7 +113,7 @@ std::vector<Listing> list_file(const symbols::Object& object, const ListingSpec&
   if (files.size() > 1) {
     std::string paths;
     for (size_t count = 0; const auto& [path, lines] : files)
-      if (count++ < kMostFilesNamed) paths.append(paths.empty() ? "" : ", ") += path;
+      if (count++ < kMostFilesNamed) append_item(paths, path);
     fail("{} files are called {}; give more of the path: {}{}", files.size(), spec.name, paths,
          files.size() > kMostFilesNamed ? ", ..." : "");
   }

@@ -1,6 +1,6 @@
 #include "base/path.h"
 
-#include <algorithm>
+#include <filesystem>
 
 namespace bt {
 
@@ -11,24 +11,34 @@ std::string joined_path(std::string_view folder, std::string_view rest) {
   return path.append(rest);
 }
 
-std::vector<std::string_view> path_components(std::string_view path) {
-  std::vector<std::string_view> parts;
-  for (std::string_view rest = path; !rest.empty();) {
-    const std::string_view part = rest.substr(0, rest.find('/'));
-    rest.remove_prefix(std::min(part.size() + 1, rest.size()));
-    if (part == ".." && !parts.empty() && parts.back() != "..")
-      parts.pop_back();
-    else if (!part.empty() && part != "." && (part != ".." || !path.starts_with('/')))
-      parts.push_back(part);
-  }
-  return parts;
+std::string normal_path(std::string_view path) {
+  std::string normal = std::filesystem::path(path).lexically_normal();
+  if (normal.size() > 1 && normal.ends_with('/')) normal.pop_back();
+  return normal == "." ? "" : normal;
 }
 
-std::string normal_path(std::string_view path) {
-  std::string normal = path.starts_with('/') ? "/" : "";
-  for (const std::string_view part : path_components(path))
-    normal.append(normal.empty() || normal.ends_with('/') ? "" : "/").append(part);
-  return normal;
+bool path_ends_in(std::string_view path, std::string_view tail) {
+  const std::string whole = normal_path(path);
+  const std::string end = normal_path(tail);
+  return whole == end || (!end.starts_with('/') && whole.ends_with('/' + end));
+}
+
+std::string_view last_parts(std::string_view path, size_t count) {
+  size_t start = path.size();
+  for (; count > 0 && start != path.npos; --count)
+    start = start ? path.rfind('/', start - 1) : path.npos;
+  return path.substr(start + 1);
+}
+
+std::string real_path(const std::string& path) {
+  std::error_code error;
+  const std::filesystem::path real = std::filesystem::canonical(path, error);
+  return error ? path : real.native();
+}
+
+bool is_same_file(const std::string& a, const std::string& b) {
+  std::error_code error;
+  return std::filesystem::equivalent(a, b, error);
 }
 
 bool is_under(std::string_view path, std::string_view folder) {

@@ -1,70 +1,52 @@
 #include "base/text.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 
+#include "base/unicode.h"
+
 namespace bt {
 namespace {
-
-constexpr std::string_view kHexDigits = "0123456789abcdef";
 
 bool is_blank(char c) {
   return static_cast<u8>(c) <= ' ' && (c == ' ' || c == '\t' || c == '\r' || c == '\n');
 }
 
-// The length of the printable character that starts `text`, or 0.
-size_t printable_length(std::string_view text) {
-  const u8 lead = text[0];
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f;
-  const size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
-  u32 code = lead & (0x7f >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if ((text[i] & 0xc0) != 0x80) return 0;
-    code = code << 6 | (text[i] & 0x3f);
-  }
-  const u32 least = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;  // 0x80-0x9f are controls
-  const bool surrogate = code >= 0xd800 && code < 0xe000;
-  return code >= least && code <= 0x10ffff && !surrogate ? length : 0;
-}
-
 }  // namespace
 
 std::string printable(std::string_view text) {
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
   std::string result;
-  size_t clean = 0;
-  while (clean < text.size()) {
-    if (const size_t length = printable_length(text.substr(clean))) {
-      clean += length;
-      continue;
-    }
-    result.append(text.substr(0, clean)).append("\\x");
-    result += to_hex(as_bytes(text.substr(clean, 1)));
-    text.remove_prefix(clean + 1);
-    clean = 0;
+  while (true) {
+    const size_t plain = std::ranges::find_if_not(text, is_plain) - text.begin();
+    result += text.substr(0, plain);
+    text.remove_prefix(plain);
+    if (text.empty()) return result;
+    const std::string_view before = text;
+    const u32 code = take_character(text);
+    const std::string_view bytes = before.substr(0, before.size() - text.size());
+    if (changes_direction(code))
+      result += fmt::format("\\u{:04x}", code);
+    else if (bytes.size() == 1 || code < 0xa0)
+      result += fmt::format("\\x{:02x}", fmt::join(as_bytes(bytes), "\\x"));
+    else
+      result += bytes;
   }
-  result += text;
-  return result;
 }
 
-std::string to_hex(Bytes bytes) {
-  std::string hex;
-  for (const u8 byte : bytes) {
-    hex += kHexDigits[byte >> 4];
-    hex += kHexDigits[byte & 15];
-  }
-  return hex;
-}
+std::string to_hex(Bytes bytes) { return fmt::format("{:02x}", fmt::join(bytes, "")); }
 
 std::string c_hex(u64 value) { return value ? fmt::format("{:#x}", value) : "0"; }
 
 std::string_view trim(std::string_view text) {
-  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
-  return text;
+  const absl::string_view trimmed = absl::StripAsciiWhitespace({text.data(), text.size()});
+  return {trimmed.data(), trimmed.size()};
 }
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
@@ -76,12 +58,15 @@ std::string_view directory_name(std::string_view path) {
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> pieces;
-  while (!text.empty()) {
-    const size_t end = std::min(text.find_first_of(separators), text.size());
-    if (const auto piece = trim(text.substr(0, end)); !piece.empty()) pieces.push_back(piece);
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
+  for (const absl::string_view piece : absl::StrSplit(
+           absl::string_view(text.data(), text.size()),
+           absl::ByAnyChar({separators.data(), separators.size()}), absl::SkipWhitespace()))
+    pieces.push_back(trim({piece.data(), piece.size()}));
   return pieces;
+}
+
+void append_item(std::string& list, std::string_view item, std::string_view separator) {
+  list.append(list.empty() ? "" : separator).append(item);
 }
 
 std::string_view take_line(std::string_view& text) {

@@ -8,8 +8,8 @@
 
 namespace bt {
 
-// Escapes control characters and invalid UTF-8 as \xNN, so that outside text cannot drive a
-// terminal or forge a line of output.
+// Escapes control characters, marks of direction and invalid UTF-8, so that outside text cannot
+// drive a terminal or forge a line of output.
 std::string printable(std::string_view text);
 
 std::string to_hex(Bytes bytes);
@@ -22,6 +22,9 @@ std::string_view directory_name(std::string_view path);
 
 // The trimmed, non-empty pieces between any of the separators.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
+// With the separator before it, unless it is the first.
+void append_item(std::string& list, std::string_view item, std::string_view separator = ", ");
 
 // Takes the first line off `text`, without its line end or a byte order mark.
 std::string_view take_line(std::string_view& text);

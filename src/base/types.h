@@ -20,6 +20,10 @@ using std::size_t;
 
 using Bytes = std::span<const u8>;
 
+inline constexpr u64 kNanosecondsPerSecond = 1'000'000'000;
+// That of x86, and the smallest of any machine.
+inline constexpr u64 kPageSize = 4096;
+
 inline std::string_view as_text(Bytes bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }

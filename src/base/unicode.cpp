@@ -17,6 +17,11 @@ u32 take_character(std::string_view& text) {
   return valid ? code : lead;
 }
 
+std::string_view cut_to(std::string_view text, size_t size) {
+  while (size < text.size() && size > 0 && (text[size] & 0xc0) == 0x80) --size;
+  return text.substr(0, size);
+}
+
 void append_utf8(u32 code, std::string& text) {
   const int following = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
   constexpr u8 kLeads[] = {0, 0xc0, 0xe0, 0xf0};

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "cli/report_options.h"
 #include "profile/trace_samples.h"
@@ -106,14 +107,8 @@ merge::Narrowed narrowed_to_trace(merge::MergedProfile& merged) {
 }
 
 void refuse_to_overwrite(const std::string& output, std::span<const std::string> inputs) {
-  struct stat target {};
-  if (stat(output.c_str(), &target) != 0 || !S_ISREG(target.st_mode)) return;
-  for (const std::string& input : inputs) {
-    struct stat source {};
-    if (stat(input.c_str(), &source) == 0 && source.st_dev == target.st_dev &&
-        source.st_ino == target.st_ino)
-      fail("{} is an input, and would be overwritten", output);
-  }
+  for (const std::string& input : inputs)
+    if (is_same_file(input, output)) fail("{} is an input, and would be overwritten", output);
 }
 
 }  // namespace bt::cli

@@ -31,8 +31,7 @@ u64 to_nanoseconds(std::string_view text) {
 
 std::string field_names() {
   std::string names;
-  for (const analysis::FieldInfo& info : analysis::all_fields())
-    names.append(names.empty() ? "" : ", ").append(info.name);
+  for (const analysis::FieldInfo& info : analysis::all_fields()) append_item(names, info.name);
   return names;
 }
 

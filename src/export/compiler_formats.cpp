@@ -100,7 +100,7 @@ void write_bolt(const merge::MergedProfile& merged, const ElfFile& binary, Whole
 void write_llvm_profgen(const merge::MergedProfile& merged, const ElfFile& binary,
                         WholeFile& file) {
   constexpr u64 kExternal = 1;
-  constexpr u64 kPage = 4096;
+
   const profile::Profile& profile = merged.profile;
   std::vector<u64> addresses = addresses_in(binary, merged);
   const symbols::ElfSection* plt = binary.section(".plt");
@@ -120,7 +120,7 @@ void write_llvm_profgen(const merge::MergedProfile& merged, const ElfFile& binar
   }
   const u64 base =
       std::ranges::find(binary.segments(), true, &symbols::ElfSegment::executable)->address /
-      kPage * kPage;
+      kPageSize * kPageSize;
   TextBuffer out;
   for (const auto& [list, separator] : {std::pair(&ranges, "-"), {&branches, "->"}}) {
     out.decimal(list->size()) << '\n';

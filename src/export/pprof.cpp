@@ -38,9 +38,6 @@ namespace of_function {
 constexpr Tag kId = 1, kName = 2, kFile = 4, kFirstLine = 5;
 }
 
-constexpr u64 kPage = 4096;
-constexpr u64 kNanosecondsPerSecond = 1'000'000'000;
-
 // One segment of a binary, as if loaded where it was linked: exports of one build then agree.
 struct Mapping {
   const symbols::Object* object = nullptr;
@@ -191,8 +188,8 @@ class PprofWriter {
 
   void write_mapping(u32 id, const Mapping& mapping) {
     const symbols::ObjectIdentity& identity = mapping.object->identity();
-    u64 first = mapping.first_offset / kPage * kPage;
-    u64 end = (mapping.last_offset / kPage + 1) * kPage;
+    u64 first = mapping.first_offset / kPageSize * kPageSize;
+    u64 end = (mapping.last_offset / kPageSize + 1) * kPageSize;
     if (!identity.is_placed_by_address() &&
         first - identity.mapped_offset < identity.mapped_length) {
       first = identity.mapped_offset;

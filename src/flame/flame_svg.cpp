@@ -1,5 +1,7 @@
 #include "flame/flame_svg.h"
 
+#include "base/unicode.h"
+
 namespace bt::flame {
 
 extern const std::string_view kSvgScript;  // flame_svg.js
@@ -34,9 +36,7 @@ std::string fitted(std::string_view text, double width) {
   const auto room = static_cast<size_t>(std::max(0.0, width - 6) / kLetterWidth);
   if (room < 3) return "";
   if (text.size() <= room) return std::string(text);
-  size_t end = room - 1;
-  while (end > 0 && (text[end] & 0xc0) == 0x80) --end;
-  return std::string(text.substr(0, end)) + "…";
+  return std::string(cut_to(text, room - 1)) + "…";
 }
 
 }  // namespace

@@ -84,11 +84,12 @@ void print_clock(ByteReader in, TextBuffer& out) {
   const u64 wall = in.read<u64>();
   const u64 own = in.read<u64>();
   const std::string_view name = clock < names.size() ? names[clock] : "-";
-  constexpr u64 kSecond = 1'000'000'000;
+
   out.print("# clockid: {} ({})\n# reference time: {}.{:06} = {}.{:06} (TOD) = {}.{:09} ({})\n",
-            name, clock, local_time(static_cast<i64>(wall / kSecond), "%F %T"),
-            wall % kSecond / 1000, wall / kSecond, wall % kSecond / 1000, own / kSecond,
-            own % kSecond, name);
+            name, clock, local_time(static_cast<i64>(wall / kNanosecondsPerSecond), "%F %T"),
+            wall % kNanosecondsPerSecond / 1000, wall / kNanosecondsPerSecond,
+            wall % kNanosecondsPerSecond / 1000, own / kNanosecondsPerSecond,
+            own % kNanosecondsPerSecond, name);
 }
 
 void print_feature(const Header& header, Feature feature, TextBuffer& out) {

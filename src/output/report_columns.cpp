@@ -1,6 +1,7 @@
 #include "output/report_columns.h"
 
 #include "base/text.h"
+#include "base/unicode.h"
 #include "output/figures.h"
 
 namespace bt::output {
@@ -19,12 +20,6 @@ size_t least_width(Field field) {
   const Field plain = analysis::info_of(field).of_code;
   if (plain == Field::kAddress || plain == Field::kIp) return 18;
   return field == Field::kTime ? 12 : 0;
-}
-
-// Never cuts inside a character.
-std::string_view cut_to(std::string_view text, size_t width) {
-  while (width < text.size() && width > 0 && (text[width] & 0xc0) == 0x80) --width;
-  return text.substr(0, width);
 }
 
 }  // namespace
@@ -140,7 +135,7 @@ void ReportColumns::print_hierarchy_headers(TextBuffer& out) const {
     if (column.is_figure)
       out.padded(column.header, static_cast<int>(column.width)) << gap_;
     else
-      keys.append(keys.empty() ? "" : " / ").append(trim(column.header));
+      append_item(keys, trim(column.header), " / ");
   }
   const size_t figures_width = std::max(out.size() - start, gap_.size()) - gap_.size();
   out << keys << "\n# ";

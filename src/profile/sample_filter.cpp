@@ -10,8 +10,6 @@
 namespace bt::profile {
 namespace {
 
-constexpr u64 kNanosecondsPerSecond = 1'000'000'000;
-
 bool within(const std::vector<Interval>& intervals, u64 value) {
   return intervals.empty() || std::ranges::any_of(intervals, [value](const Interval& interval) {
            return interval.first <= value && value <= interval.last;

@@ -87,7 +87,7 @@ void check_dependencies(Fields fields, Fields asked_for) {
 
 std::string field_names() {
   std::string names;
-  for (const FieldInfo& info : kFields) names.append(names.empty() ? "" : ", ").append(info.name);
+  for (const FieldInfo& info : kFields) append_item(names, info.name);
   return names;
 }
 

@@ -3,12 +3,11 @@
 namespace bt::script {
 
 void print_time(u64 time, bool nanoseconds, TextBuffer& out) {
-  constexpr u64 kSecond = 1'000'000'000;
-  out.decimal(time / kSecond, 5) << '.';
+  out.decimal(time / kNanosecondsPerSecond, 5) << '.';
   if (nanoseconds)
-    out.decimal(time % kSecond, 9, '0');
+    out.decimal(time % kNanosecondsPerSecond, 9, '0');
   else
-    out.decimal(time % kSecond / 1000, 6, '0');
+    out.decimal(time % kNanosecondsPerSecond / 1000, 6, '0');
 }
 
 void PageWriter::write(Page& page) {

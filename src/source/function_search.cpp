@@ -160,10 +160,4 @@ std::map<std::string, FileLines> find_files(const DebugInfo& info, std::string_v
   return all;
 }
 
-bool path_ends_in(std::string_view path, std::string_view tail) {
-  const std::string whole = normal_path(path);
-  const std::string end = normal_path(tail);
-  return whole == end || (!end.starts_with('/') && whole.ends_with('/' + end));
-}
-
 }  // namespace bt::source

@@ -29,7 +29,4 @@ struct FileLines {
 std::map<std::string, FileLines> find_files(const symbols::dwarf::DebugInfo& info,
                                             std::string_view tail);
 
-// By whole names: "a/b.c" ends in "b.c", and "ab.c" does not.
-bool path_ends_in(std::string_view path, std::string_view tail);
-
 }  // namespace bt::source

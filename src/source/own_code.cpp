@@ -6,16 +6,6 @@
 #include "base/path.h"
 
 namespace bt::source {
-namespace {
-
-// Empty if the path does not exist.
-std::string real_path(const std::string& path) {
-  std::error_code error;
-  return std::filesystem::canonical(path, error);
-}
-
-}  // namespace
-
 OwnCode::OwnCode(const std::vector<std::string>& folders, Search search)
     : search_(std::move(search)) {
   for (const std::string& folder : folders) {
@@ -35,7 +25,8 @@ bool OwnCode::holds(const std::string& recorded_path) const {
   };
   if (is_inside(normal_path(recorded_path))) return true;
   for (const Search::Candidate& candidate : search_.candidates(recorded_path, ""))
-    if (const std::string real = real_path(candidate.path); !real.empty()) return is_inside(real);
+    if (std::error_code error; std::filesystem::exists(candidate.path, error))
+      return is_inside(real_path(candidate.path));
   return false;
 }
 

@@ -28,12 +28,11 @@ std::vector<Search::Candidate> Search::candidates(std::string_view path,
     add(joined_path(binary_directory, normal), false);
 
   // A tree can have been built under any folder, so each tail of the path is tried, longest first.
-  const std::vector<std::string_view> parts = path_components(normal);
-  for (size_t first = parts.size() - std::min(parts.size(), kMostTails); first < parts.size();
-       ++first)
+  for (size_t parts = std::min<size_t>(std::ranges::count(normal, '/') + 1, kMostTails); parts > 0;
+       --parts)
     for (const std::string& directory : directories)
-      if (parts[first] != "..")
-        add(joined_path(directory, normal.substr(parts[first].data() - normal.data())), true);
+      if (const std::string_view tail = last_parts(normal, parts); !is_under(tail, ".."))
+        add(joined_path(directory, tail), true);
 
   for (const Prefix& prefix : prefixes)
     if (const std::string from = normal_path(prefix.from); is_under(normal, from))

@@ -27,11 +27,6 @@ std::string utf8_from_utf16(std::string_view bytes) {
   return text;
 }
 
-// These reorder the text around them, so that a line reads as other code than it is.
-bool changes_direction(u32 code) {
-  return (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-}
-
 }  // namespace
 
 Text::Text(std::string bytes) : bytes_(std::move(bytes)) {

@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include "base/error.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/elf_symbols.h"

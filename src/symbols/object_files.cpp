@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "symbols/debuginfod.h"
 #include "symbols/decompress.h"
@@ -267,11 +268,6 @@ ObjectFiles choose_among_builds(const ObjectIdentity& identity, const Search& se
 }
 
 }  // namespace
-
-std::string real_path(const std::string& path) {
-  const std::unique_ptr<char, void (*)(void*)> resolved(realpath(path.c_str(), nullptr), std::free);
-  return resolved ? resolved.get() : path;
-}
 
 std::vector<std::string> cache_folders(const BuildId& id, const Search& search) {
   return build_id_paths(id, search.cache_directory());

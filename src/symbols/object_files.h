@@ -30,9 +30,6 @@ std::unique_ptr<ElfFile> find_supplement(const ElfFile& debug, const ObjectIdent
 // Null unless the recording came in an archive that has this member.
 std::unique_ptr<ElfFile> open_packed(const std::string& name, const Search& search);
 
-// Without symbolic links; `path` itself if it does not exist.
-std::string real_path(const std::string& path);
-
 // The folders of perf's build-id cache that may belong to `id`.
 std::vector<std::string> cache_folders(const BuildId& id, const Search& search);
 

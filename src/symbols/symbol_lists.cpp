@@ -7,8 +7,6 @@
 namespace bt::symbols {
 namespace {
 
-constexpr u64 kPageSize = 4096;
-
 bool is_code_or_data(std::string_view type) {
   return type.size() == 1 && std::string_view("TtWwDdBb").find(type[0]) != std::string_view::npos;
 }

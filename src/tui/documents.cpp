@@ -35,7 +35,7 @@ Point Documents::point_of(Spot spot, bool prefers_code) {
   try {
     place_in_code(spot, point);
   } catch (const Error& error) {
-    point.problem.append(point.problem.empty() ? "" : "; ") += printable(error.what());
+    append_item(point.problem, printable(error.what()), "; ");
     if (!prefers_code || !place_in_source(spot, point)) place_by_name(spot, point);
   }
   return point;

@@ -45,6 +45,8 @@ TEST(NormalPath, FoldsDots) {
   EXPECT_EQ(normal_path("./math/../sysdeps//a.c"), "sysdeps/a.c");
   EXPECT_EQ(normal_path("../../a/./b/.."), "../../a");
   EXPECT_EQ(normal_path("/../a"), "/a");
+  EXPECT_EQ(normal_path("//a/"), "/a");
+  EXPECT_EQ(normal_path("./a/.."), "");
 }
 
 TEST(ShortenedName, FoldsLists) {

@@ -9,6 +9,7 @@ TEST(Printable, KeepsTextAndEscapesControls) {
   EXPECT_EQ(printable("größe<int> 日本"), "größe<int> 日本");
   EXPECT_EQ(printable("a\x1b[2J\n"), "a\\x1b[2J\\x0a");
   EXPECT_EQ(printable("\xc2\x9b"), "\\xc2\\x9b");  // the one-character form of ESC [
+  EXPECT_EQ(printable("a\u202eb\u202c\x7f"), "a\\u202eb\\u202c\\x7f");
   EXPECT_EQ(printable("\xff\xe6\x97"), "\\xff\\xe6\\x97");
 }
 

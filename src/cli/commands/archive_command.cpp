@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "base/path.h"
 #include "cli/command.h"
 #include "cli/input_options.h"
 #include "cli/source_options.h"
@@ -31,13 +32,6 @@ FileDescriptor store_if_piped(const std::string& path) {
       fail_errno("a temporary file");
   }
   return copy;
-}
-
-bool is_same_file(const std::string& a, const std::string& b) {
-  struct stat first {};
-  struct stat second {};
-  return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 &&
-         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
 bool holds_trace(const profile::Recording& recording) {

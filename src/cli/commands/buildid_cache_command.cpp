@@ -1,7 +1,8 @@
-#include <climits>
-#include <cstdlib>
+
+#include <filesystem>
 
 #include "base/error.h"
+#include "base/path.h"
 #include "base/text_buffer.h"
 #include "cli/command.h"
 #include "record/output/build_id_cache.h"
@@ -13,11 +14,8 @@ namespace {
 using record::BuildIdCache;
 
 // A file that is gone keeps the name that it was given.
-std::string real_path(const std::string& path) {
-  char resolved[PATH_MAX];
-  if (realpath(path.c_str(), resolved)) return resolved;
-  if (path.starts_with('/') || path.starts_with('[') || !realpath(".", resolved)) return path;
-  return fmt::format("{}/{}", resolved, path);
+std::string cached_name(const std::string& path) {
+  return path.starts_with('[') ? path : real_path(std::filesystem::absolute(path));
 }
 
 std::unique_ptr<symbols::ElfFile> open_binary(const std::string& path) {
@@ -70,7 +68,7 @@ class BuildIdCacheCommand : public Command {
     const auto file = open_binary(path);
     const std::string_view kind = file->has_code() ? "elf" : "debug";
     if (replace || !cache_.has(file->build_id(), kind))
-      cache_.add(file->build_id(), real_path(path), kind, file->bytes());
+      cache_.add(file->build_id(), cached_name(path), kind, file->bytes());
   }
 
   void remove(const std::string& path) {
@@ -80,7 +78,7 @@ class BuildIdCacheCommand : public Command {
   }
 
   void purge(const std::string& path) {
-    const std::string cached = real_path(path);
+    const std::string cached = cached_name(path);
     if (!remove_if([&](const auto& entry) { return entry.path == cached; }))
       fail("{} is not in the cache", cached);
   }

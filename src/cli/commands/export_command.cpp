@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "base/parallel.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/merged_input.h"
 #include "cli/source_options.h"
@@ -35,7 +36,7 @@ constexpr FormatInfo kFormats[] = {{kHtml, "html", ".html"},
 
 std::string format_names() {
   std::string names;
-  for (const FormatInfo& info : kFormats) names.append(names.empty() ? "" : ", ").append(info.name);
+  for (const FormatInfo& info : kFormats) append_item(names, info.name);
   return names;
 }
 

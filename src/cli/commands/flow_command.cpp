@@ -30,17 +30,6 @@ trace::Trace& trace_of(profile::Recording& recording, Progress& progress) {
        recording.reader().name());
 }
 
-// A file without a name, so that nothing is left behind however the command ends.
-FileDescriptor make_temporary_file() {
-  const char* variable = std::getenv("TMPDIR");
-  const std::string folder = variable && *variable ? variable : "/tmp";
-  std::string path = folder + "/backtrail-XXXXXX";
-  FileDescriptor fd(mkostemp(path.data(), O_CLOEXEC));
-  if (!fd) fail_errno("making a temporary file in " + folder);
-  unlink(path.c_str());
-  return fd;
-}
-
 // Returns the command's exit status.
 int record_into(const std::string& path, Arguments command) {
   record::RecordOptions options{.events = {"branches:u"}};
@@ -96,7 +85,7 @@ class FlowCommand : public Command {
       return 0;
     }
     if (!input_.path.empty()) fail("give a command or -i, not both");
-    const FileDescriptor file = make_temporary_file();
+    const FileDescriptor file = create_unnamed_file();
     const std::string path = fmt::format("/proc/self/fd/{}", file.get());
     const int status = record_into(path, operands);
     show(path);

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "base/path.h"
 #include "cli/chosen_events.h"
 #include "cli/command.h"
 #include "cli/display_options.h"
@@ -27,13 +28,13 @@ ObjectIdentity identity_of_file(const std::string& path) {
   if (!file) fail("{} is not an ELF file", path);
   if (file->type() == ET_REL && !file->is_kernel_module())
     fail("{} is not linked, and its debug information lacks addresses; give a linked binary", path);
-  const std::unique_ptr<char, void (*)(void*)> real(realpath(path.c_str(), nullptr), std::free);
-  ObjectIdentity identity{.path = real ? real.get() : path, .build_id = file->build_id()};
+  ObjectIdentity identity{.path = real_path(path), .build_id = file->build_id()};
   if (file->is_kernel_module()) identity.kind = ObjectIdentity::Kind::kModule;
   // A separate debug file is placed by the mapping of its code.
   for (const symbols::ElfSegment& segment : file->segments())
     if (segment.executable)
-      identity.mapped_length = (segment.address % 4096 + segment.memory_size + 4095) / 4096 * 4096;
+      identity.mapped_length = (segment.address % kPageSize + segment.memory_size + kPageSize - 1) /
+                               kPageSize * kPageSize;
   return identity;
 }
 

@@ -1,5 +1,6 @@
 // Spells C++ names from debug entries the way that the demangler spells them from symbols.
 #include <dwarf.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -308,9 +309,7 @@ class Speller {
   }
 
   static std::string joined(const std::vector<std::string>& parts) {
-    std::string text;
-    for (const std::string& part : parts) text.append(text.empty() ? "" : ", ").append(part);
-    return text;
+    return fmt::to_string(fmt::join(parts, ", "));
   }
 
   int steps_ = 0;
