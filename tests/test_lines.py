@@ -166,7 +166,7 @@ def test_the_c_library_with_its_debug_package():
     addresses = range(int(text[1], 16), int(text[1], 16) + int(text[2], 16), 997)
     sampled_at(libc, addresses)
     found = frames_by_address()
-    expected = libc.inline_chains(addresses)
+    expected = list(map(named.without_parts_put_back, libc.inline_chains(addresses)))
     assert sum(len(frames) > 1 for frames in expected) > 100, "libc6-dbg is missing"
     for address, frames in zip(addresses, expected):
         if not frames[0].function:

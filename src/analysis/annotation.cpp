@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "names/namer.h"
 #include "source/definition.h"
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/object.h"
@@ -65,15 +66,17 @@ class AnnotationBuilder {
     const u32 location = named_.frames[outermost].location;
     const profile::Place& place = named_.places[location];
     const u64 address = place.address - named_.locations[location].is_return_address;
-    source_.clear();
-    object_.frames_at(address, source_);
-    source_.resize(place.frame_count);
+    code_.look_up(&object_, address);
+    // The profile may hide the innermost frames.
+    if (code_.frames.size() > place.frame_count)
+      code_.frames.erase(code_.frames.begin(), code_.frames.end() - place.frame_count);
+    code_.frames.resize(place.frame_count);
     const size_t top = outermost - place.first_frame;
-    if (source_[top].entry) {
-      definition_.file = source_[top].function.file();
-      definition_.first_line = source_[top].function.first_line;
-      definition_.copies.push_back(source_[top].entry);
-    } else if (const symbols::Symbol* symbol = object_.symbol_at(address)) {
+    if (code_.frames[top].entry) {
+      definition_.file = code_.frames[top].function.file();
+      definition_.first_line = code_.frames[top].function.first_line;
+      definition_.copies.push_back(code_.frames[top].entry);
+    } else if (const symbols::Symbol* symbol = code_.symbol) {
       ranges_.insert({symbol->start, symbol->end});
     }
 
@@ -83,13 +86,13 @@ class AnnotationBuilder {
     if (!weight.samples && !annotator_.weight_through({&location, 1}).samples) return;
     Scope* scope = &root_;
     for (size_t depth = top;; --depth) {
-      LineSums& line = line_of(*scope, source_[depth]);
+      LineSums& line = line_of(*scope, code_.frames[depth]);
       scope->function.total += weight;
       scope->locations.push_back(location);
       line.total += weight;
       line.locations.push_back(location);
       if (depth == 0) return;
-      scope = &inlined_at(line, source_[depth - 1], place.first_frame + depth - 1);
+      scope = &inlined_at(line, code_.frames[depth - 1], place.first_frame + depth - 1);
     }
   }
 
@@ -99,12 +102,11 @@ class AnnotationBuilder {
         !site.mispredicted_share())
       return;
     annotation_.branches[site.address] = &site;
-    object_.frames_at(site.address, source_);
-    if (source_.empty()) source_.emplace_back();
-    size_t depth = annotation_.depth_in(source_);
-    LineSums* line = &line_of(root_, source_[depth]);
+    code_.look_up(&object_, site.address);
+    size_t depth = annotation_.depth_in(code_.frames);
+    LineSums* line = &line_of(root_, code_.frames[depth]);
     while (depth-- > 0)
-      line = &line_of(inlined_at(*line, source_[depth], std::nullopt), source_[depth]);
+      line = &line_of(inlined_at(*line, code_.frames[depth], std::nullopt), code_.frames[depth]);
     line->branches.push_back(site.address);
   }
 
@@ -122,7 +124,7 @@ class AnnotationBuilder {
     if (scope) return *scope;
     scope = std::make_unique<Scope>();
     scope->function = {
-        .name = frame ? named_.texts[named_.frames[*frame].function] : source::name_of(function),
+        .name = frame ? named_.texts[named_.frames[*frame].function] : names::name_of(function),
         .file = function.file() ? &finder_.find(object_, *function.file()) : nullptr,
         .first_line = function.first_line,
         .frame = frame};
@@ -189,7 +191,7 @@ class AnnotationBuilder {
   source::Definition definition_;
   Scope root_;
   std::set<AddressRange> ranges_;
-  std::vector<SourceFrame> source_;
+  names::Code code_;
 };
 
 }  // namespace

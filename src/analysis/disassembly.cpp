@@ -1,15 +1,11 @@
 #include "analysis/disassembly.h"
 
 #include "base/error.h"
-#include "source/definition.h"
+#include "names/namer.h"
 #include "symbols/demangle.h"
-#include "symbols/dwarf/debug_info.h"
-#include "symbols/object.h"
 
 namespace bt::analysis {
 namespace {
-
-using symbols::dwarf::SourceFrame;
 
 std::string remark_on(const symbols::Object& object, const machine::Disassembled& instruction) {
   const u64 address = instruction.is_direct() ? instruction.target : instruction.data;
@@ -42,13 +38,14 @@ class OriginReader {
 
   std::vector<CodeOrigin> at(u64 address) {
     std::vector<CodeOrigin> origins;
-    annotation_.object->frames_at(address, frames_);
-    if (frames_.empty()) return origins;
-    frames_.resize(annotation_.depth_in(frames_) + 1);
-    for (auto frame = frames_.rbegin(); frame != frames_.rend(); ++frame) {
-      const source::File* file = frame->line ? file_of(frame->file) : nullptr;
-      origins.push_back({origins.empty() ? annotation_.function.name : name_of(frame->function),
-                         file, frame->line, frame->line_offset() ? frame->function.first_line : 0});
+    code_.look_up(annotation_.object, address);
+    if (!code_.frames[0].file && !code_.frames[0].entry) return origins;
+    for (size_t i = annotation_.depth_in(code_.frames) + 1; i-- > 0;) {
+      const names::SourceFrame& frame = code_.frames[i];
+      origins.push_back({origins.empty() ? annotation_.function.name
+                                         : std::string(namer_.function(code_, i).name),
+                         frame.line ? file_of(frame.file) : nullptr, frame.line,
+                         frame.line_offset() ? frame.function.first_line : 0});
     }
     return origins;
   }
@@ -60,18 +57,11 @@ class OriginReader {
     return entry->second;
   }
 
-  const std::string& name_of(const symbols::dwarf::Function& function) {
-    const auto [entry, is_new] =
-        names_.try_emplace({function.declaration.unit, function.declaration.offset});
-    if (is_new) entry->second = source::name_of(function);
-    return entry->second;
-  }
-
   const Annotation& annotation_;
   source::Finder& finder_;
-  std::vector<SourceFrame> frames_;
+  names::Namer namer_;
+  names::Code code_;
   absl::flat_hash_map<const void*, const source::File*> files_;
-  absl::flat_hash_map<std::pair<const void*, u64>, std::string> names_;
 };
 
 }  // namespace

@@ -4,9 +4,9 @@
 
 namespace bt::analysis::flow {
 
-Flow::Flow(trace::Trace& trace, const Options& options, std::span<const i32> tids,
-           Progress& progress)
-    : places_(options.from) {
+Flow::Flow(trace::Trace& trace, const Options& options, const profile::SampleFilter& threads,
+           Diagnostics& diagnostics, Progress& progress)
+    : places_(options.code) {
   progress.begin("Following the trace");
   std::deque<Walker> walkers;
   absl::flat_hash_map<i32, size_t> indices;
@@ -14,7 +14,9 @@ Flow::Flow(trace::Trace& trace, const Options& options, std::span<const i32> tid
     progress.set(trace.progress());
     const trace::Context& context = stretch.context;
     if (stretch.branches.empty() && !stretch.gap) continue;
-    if (!tids.empty() && !std::ranges::count(tids, context.tid)) continue;
+    if (!indices.contains(context.tid) &&
+        !threads.covers_thread({context.pid, context.tid}, stretch.thread.name->text))
+      continue;
     const auto [index, added] = indices.try_emplace(context.tid, walkers.size());
     if (added) {
       walkers.emplace_back(trace, places_, tree_, options);
@@ -27,6 +29,14 @@ Flow::Flow(trace::Trace& trace, const Options& options, std::span<const i32> tid
     walker.end(stretch);
   }
   for (size_t i = 0; i < walkers.size(); ++i) threads_[i].root = walkers[i].finish();
+  places_.finish(diagnostics);
+  if (!options.code.prunes()) return;
+  const std::vector<u32> pruned =
+      tree_.prune([this](const Label& label) { return places_.is_chosen(label.text); });
+  for (Thread& thread : threads_) {
+    thread.root = pruned[thread.root];
+    if (options.depth != kAnyDepth) thread.root = tree_.cut(thread.root, options.depth);
+  }
 }
 
 bool Flow::is_empty() const {

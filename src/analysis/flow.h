@@ -2,6 +2,7 @@
 
 #include "analysis/flow_walker.h"
 #include "base/progress.h"
+#include "profile/sample_filter.h"
 
 namespace bt::analysis::flow {
 
@@ -15,8 +16,9 @@ class Flow {
     u32 root;
   };
 
-  // For all threads, or only for those in `tids`.
-  Flow(trace::Trace& trace, const Options& options, std::span<const i32> tids, Progress& progress);
+  // The filter chooses whole threads. The options must outlive it.
+  Flow(trace::Trace& trace, const Options& options, const profile::SampleFilter& threads,
+       Diagnostics& diagnostics, Progress& progress);
 
   bool is_empty() const;
   const Tree& tree() const { return tree_; }

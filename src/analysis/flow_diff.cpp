@@ -116,12 +116,14 @@ class Diff::Run {
   absl::flat_hash_map<const symbols::Object*, const std::string*> files_;
 };
 
-Diff::Diff(trace::Trace& first, trace::Trace& second, const std::string& from, bool with_libraries)
-    : options_{.depth = 0, .from = from}, with_libraries_(with_libraries), places_(from) {
+Diff::Diff(trace::Trace& first, trace::Trace& second, const CodeChoice& code, bool with_libraries,
+           Diagnostics& diagnostics)
+    : options_{.depth = 0, .code = code}, with_libraries_(with_libraries), places_(options_.code) {
   // Comparing a thread to its end also finds all the others.
   for (size_t index = 0;
        !parting_ && (!index || index < std::min(threads_[0].size(), threads_[1].size())); ++index)
     compare_thread(index, {&first, &second});
+  places_.finish(diagnostics);
 }
 
 void Diff::compare_thread(size_t index, std::array<trace::Trace*, 2> traces) {

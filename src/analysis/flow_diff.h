@@ -16,7 +16,8 @@ class Diff {
   };
 
   // The system's libraries, which differ with every address and clock, count only on request.
-  Diff(trace::Trace& first, trace::Trace& second, const std::string& from, bool with_libraries);
+  Diff(trace::Trace& first, trace::Trace& second, const CodeChoice& code, bool with_libraries,
+       Diagnostics& diagnostics);
 
   // Empty if the runs are alike.
   const std::optional<Parting>& parting() const { return parting_; }

@@ -1,15 +1,13 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <deque>
 #include <set>
 
+#include "names/pattern.h"
 #include "trace/trace.h"
-
-namespace bt::symbols::dwarf {
-struct SourceFile;
-}
 
 namespace bt::analysis::flow {
 
@@ -27,7 +25,8 @@ struct Line {
   bool operator==(const Line&) const = default;
 };
 
-// With its cold part. Code without a symbol has one for each address at which it is entered.
+// With its cold part and its clones. Code without a symbol has one for each address at which it is
+// entered.
 struct Function {
   const std::string* name = nullptr;
   const symbols::Object* object = nullptr;
@@ -63,15 +62,26 @@ struct Place {
   const Scope* scope = nullptr;
   Line line;
   bool starts_function = false;
+  bool is_in_part = false;  // that its function has split off
   bool in_plt = false;
   bool starts_plt = false;  // where stubs go to have their symbol bound
+};
+
+// The code that a tree is to show.
+struct CodeChoice {
+  std::string from;  // a function's name, or empty
+  names::CodeFilter filter;
+  names::IsMine is_mine;
+  bool short_names = false;
+
+  bool prunes() const { return !filter.empty() || is_mine; }
 };
 
 // Looks up each instruction once. What it returns lives as long as it does.
 class Places {
  public:
-  // `wanted` is the name given to --from, or empty.
-  explicit Places(std::string wanted) : wanted_(std::move(wanted)) {}
+  explicit Places(const CodeChoice& choice)
+      : choice_(choice), wanted_(choice.from), matcher_(choice.filter) {}
 
   const Place& at(const process::ThreadView& thread, u64 address);
   // The function that a call of `place` enters.
@@ -80,21 +90,35 @@ class Places {
   const Function& function_behind(const Function& stub, const Place& place);
   const std::string* intern(std::string text) { return &*texts_.insert(std::move(text)).first; }
 
+  // Whether the filter and --mine let the function of that name pass.
+  bool is_chosen(const std::string* name) const { return chosen_.contains(name); }
+  // Once all is looked up: tells namesakes apart, and warns of choices that matched nothing.
+  void finish(Diagnostics& diagnostics);
+
  private:
   using Key = std::pair<const symbols::Object*, u64>;
 
   void describe(Place& place);
   void describe_source(Place& place);
   const SourceFile* file_of(const symbols::Object& object, const symbols::dwarf::SourceFile& entry);
-  const Function& function_of(const symbols::Object& object, const symbols::Symbol& symbol);
+  const Function& outer_function();
+  const std::string* name_of(const names::Function& function, std::string_view symbol = {});
 
-  std::string wanted_;
+  const CodeChoice& choice_;
+  names::NamePattern wanted_;
+  names::CodeMatcher matcher_;
+  names::Namer namer_;
+  names::Code code_;
+  // Each function has a text of its own, even if another reads the same.
+  std::map<decltype(names::Function().identity()), std::pair<names::Function, std::string>> names_;
+  absl::flat_hash_set<const std::string*> chosen_;
+  bool has_own_code_ = false;
   std::set<std::string> texts_;
   std::map<std::pair<const symbols::Object*, std::string>, SourceFile> files_;
   absl::flat_hash_map<const symbols::dwarf::SourceFile*, const SourceFile*> files_by_entry_;
   std::deque<Place> places_;
   absl::flat_hash_map<Key, const Place*> by_offset_;
-  std::map<std::pair<const symbols::Object*, std::string_view>, Function> functions_;
+  std::map<const std::string*, Function> functions_;
   std::map<const Place*, Function> unnamed_;
   std::map<std::pair<const Function*, const Function*>, Function> aliases_;
   std::map<const symbols::Object*, std::vector<u64>> wanted_entries_;

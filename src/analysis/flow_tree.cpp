@@ -72,16 +72,43 @@ u32 Tree::make(const Label& label, std::vector<Item>& children) {
   return id;
 }
 
+// A group of which one call is left is just a repeat of that.
+void Tree::append_remainder(std::vector<Item>& siblings, Item item) {
+  if (node(item.node).label.kind == Label::Kind::kGroup && node(item.node).child_count == 1)
+    item = {children(item.node)[0].node, children(item.node)[0].repeats * item.repeats};
+  append(siblings, item);
+}
+
+// A node is made after its children, so one pass does it. What a group keeps depends on whether
+// the call around it is chosen, and both results are made.
+std::vector<u32> Tree::prune(const std::function<bool(const Label&)>& is_chosen) {
+  using enum Label::Kind;
+  std::array<std::vector<u32>, 2> pruned;
+  std::vector<Item> kept;
+  for (u32 id = 0, count = nodes_.size(); id < count; ++id) {
+    const Label label = node(id).label;
+    for (const bool in_chosen : {false, true}) {
+      const bool keeps_lines = label.kind == kGroup ? in_chosen : is_chosen(label);
+      for (size_t i = 0; i < node(id).child_count; ++i) {
+        const Item child{pruned[keeps_lines][children(id)[i].node], children(id)[i].repeats};
+        const Label& inner = node(child.node).label;
+        const bool is_line = inner.kind == kSourceLine || inner.kind == kNote;
+        if (node(child.node).child_count || (is_line ? keeps_lines : is_chosen(inner)))
+          append_remainder(kept, child);
+      }
+      pruned[in_chosen].push_back(make(label, kept));
+    }
+  }
+  return pruned[0];
+}
+
 u32 Tree::cut(u32 id, u32 depth) {
   if (const auto known = cuts_.find({id, depth}); known != cuts_.end()) return known->second;
   std::vector<Item> kept;
   for (size_t i = 0; depth && i < node(id).child_count; ++i) {
     const Item child = children(id)[i];
     const bool is_group = node(child.node).label.kind == Label::Kind::kGroup;
-    Item item{cut(child.node, depth - !is_group), child.repeats};
-    if (is_group && node(item.node).child_count == 1)
-      item = {children(item.node)[0].node, children(item.node)[0].repeats * item.repeats};
-    append(kept, item);
+    append_remainder(kept, {cut(child.node, depth - !is_group), child.repeats});
   }
   const u32 result = make(Label(node(id).label), kept);
   return cuts_[{id, depth}] = result;

@@ -68,6 +68,9 @@ class Tree {
   u32 make(const Label& label, std::vector<Item>& children);
   // Without what lies more than `depth` levels below it.
   u32 cut(u32 id, u32 depth);
+  // For each node, what is left of it if only the chosen calls stay, with their lines and with the
+  // calls that lead to them.
+  std::vector<u32> prune(const std::function<bool(const Label&)>& is_chosen);
 
  private:
   struct ByContent {
@@ -78,6 +81,7 @@ class Tree {
 
   u32 intern(const Label& label, std::span<const Item> children);
   bool fold_end(std::vector<Item>& siblings);
+  void append_remainder(std::vector<Item>& siblings, Item item);
 
   std::vector<Node> nodes_;
   std::vector<Item> children_;

@@ -13,6 +13,11 @@ using trace::Branch;
 constexpr u64 kSyscallSize = 2;  // the kernel steps back over it to restart a call
 constexpr u64 kLongestRun = 1 << 20;
 
+bool calls_own_part(const Place& site, const Place& target) {
+  if (site.scope) return site.scope->name == target.function->name;
+  return site.function == target.function && !site.is_in_part;
+}
+
 }  // namespace
 
 void Walker::begin(const trace::ThreadStretch& stretch) {
@@ -46,7 +51,7 @@ u32 Walker::finish() {
 std::vector<Walker::Call> Walker::calls() const {
   std::vector<Call> calls;
   for (const Frame& frame : frames_)
-    if (frame.shown) calls.push_back({frame.function, frame.site});
+    if (frame.shown && !frame.continues_caller) calls.push_back({frame.function, frame.site});
   return calls;
 }
 
@@ -125,6 +130,8 @@ void Walker::push(Frame::Kind kind, const Place& target, const Place* site, u64 
   if (!parent_shown || (in_kernel && !options_.kernel)) return;
   if (target.in_plt && !options_.plt)
     frame.stub = Frame::Stub::kStub;
+  else if (target.is_in_part && site && calls_own_part(*site, target))
+    frame.shown = frame.continues_caller = true;
   else
     show_top();
 }
@@ -147,7 +154,7 @@ void Walker::pop_to(size_t size) {
   for (; frames_.size() > size; frames_.pop_back()) {
     if (!frames_.back().shown) continue;
     frames_.back().body.show(nullptr, tree_);
-    tree_.close();
+    if (!frames_.back().continues_caller) tree_.close();
   }
 }
 

@@ -6,7 +6,7 @@ namespace bt::analysis::flow {
 
 struct Options {
   u32 depth = kAnyDepth;
-  std::string from;  // a function's name, or empty
+  CodeChoice code;
   bool lines = false;
   bool plt = false;
   bool kernel = false;
@@ -25,7 +25,8 @@ class Walker {
       : trace_(trace),
         places_(places),
         options_(options),
-        tree_(tree, options.depth, !options.from.empty()) {}
+        tree_(tree, options.code.prunes() ? kAnyDepth : options.depth, !options.code.from.empty()) {
+  }
 
   // A stretch is begun, its branches are taken, and it is ended.
   void begin(const trace::ThreadStretch& stretch);
@@ -51,6 +52,7 @@ class Walker {
     u64 landing = 0;         // for longjmp
     Stub stub = Stub::kNo;
     bool shown = false;
+    bool continues_caller = false;  // a part that was split off has no node of its own
     Body body;
   };
   // Straight code, and where it led last time.

@@ -1,8 +1,8 @@
 #include "analysis/label.h"
 
-#include "analysis/short_names.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "names/spelling.h"
 
 namespace bt::analysis {
 namespace {
@@ -73,11 +73,11 @@ std::string plain_text(const Label& label, std::string_view name, std::string_vi
 std::string Vocabulary::text(const Label& label) const {
   const std::string_view name = name_of(*this, label);
   const std::string& file = profile.texts[label.file];
-  std::string words =
-      short_names
-          ? plain_text(label, shortened_name(name),
-                       label.form == Label::Form::kNameRelativeLine ? shortened_name(file) : file)
-          : plain_text(label, name, file);
+  std::string words = short_names ? plain_text(label, names::shortened_name(name),
+                                               label.form == Label::Form::kNameRelativeLine
+                                                   ? names::shortened_name(file)
+                                                   : file)
+                                  : plain_text(label, name, file);
   if (label.inlined) words += " (inlined)";
   return words;
 }

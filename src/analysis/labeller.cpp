@@ -133,19 +133,19 @@ std::vector<bool> frames_covered(const profile::Profile& profile,
                                  const profile::CodeFilter& filter) {
   std::vector<bool> covered(profile.frames.size(), true);
   if (filter.empty()) return covered;
-  absl::flat_hash_map<const symbols::Object*, bool> objects;
-  std::vector<std::optional<bool>> names(profile.texts.size());
-  const auto covers_name = [&](profile::TextId name) {
-    if (!names[name]) names[name] = filter.covers_function(profile.texts[name]);
-    return *names[name];
-  };
+  names::CodeMatcher matcher(filter);
+  absl::flat_hash_map<std::tuple<const symbols::Object*, u32, u32, u32>, bool> known;
   for (size_t i = 0; i < covered.size(); ++i) {
     const Frame& frame = profile.frames[i];
-    const auto [object, is_new] = objects.try_emplace(profile.locations[frame.location].object);
-    if (is_new) object->second = filter.covers_object(object->first);
-    covered[i] =
-        object->second && (covers_name(frame.function) ||
-                           (!frame.inlined && covers_name(profile.places[frame.location].symbol)));
+    const symbols::Object* object = profile.locations[frame.location].object;
+    const profile::TextId symbol = frame.inlined ? 0 : profile.places[frame.location].symbol;
+    const auto [entry, is_new] = known.try_emplace({object, frame.function, frame.path, symbol});
+    if (is_new)
+      entry->second = matcher.covers({.object = object,
+                                      .name = profile.texts[frame.function],
+                                      .path = profile.texts[frame.path]},
+                                     profile.texts[symbol]);
+    covered[i] = entry->second;
   }
   return covered;
 }

@@ -1,11 +1,10 @@
 #include "analysis/listing.h"
 
-#include "analysis/function_names.h"
 #include "base/error.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "names/pattern.h"
 #include "source/function_search.h"
-#include "symbols/demangle.h"
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/object.h"
 
@@ -19,44 +18,36 @@ using symbols::dwarf::SourceFrame;
 
 constexpr size_t kMostFilesNamed = 20;
 
+std::string path_of(const Function& function) {
+  return function.file() ? normal_path(function.file()->path()) : "";
+}
+
 // A report calls a function by its symbol, which can be an alias: malloc for __libc_malloc.
-std::vector<Function> functions_of_symbols(const symbols::Object& object, const std::string& name,
-                                           const NamePattern& pattern) {
+std::vector<Function> functions_of_symbols(const symbols::Object& object,
+                                           const names::NamePattern& pattern) {
   std::vector<Function> functions;
   std::vector<SourceFrame> frames;
-  for (const symbols::Symbol& symbol : object.symbols().all()) {
-    if (symbol.name != name && (symbol.name.find(pattern.bare()) == std::string::npos ||
-                                !pattern.matches(symbols::demangle(symbol.name))))
-      continue;
-    object.debug_info()->frames_at(symbol.start, frames);
+  for (const u64 address : entries_of_function(object, pattern)) {
+    object.debug_info()->frames_at(address, frames);
     if (!frames.empty() && frames.back().entry) functions.push_back(frames.back().function);
   }
   return functions;
 }
 
-bool is_lambda_called(const Function& function, const std::string& name) {
-  return name.starts_with("{lambda at ") && function.file() &&
-         name.starts_with(fmt::format("{{lambda at {}:{}}}", base_name(function.file()->name),
-                                      function.first_line));
-}
-
 std::vector<Definition> find_functions(const symbols::Object& object, const ListingSpec& spec) {
-  const NamePattern pattern(spec.name);
-  const std::vector<Function> aliased = functions_of_symbols(object, spec.name, pattern);
-  const auto is_named = [&](const Function& function) {
-    if (function.linkage_name == spec.name) return true;
-    for (const Function& other : aliased)
-      if (other.first_line == function.first_line && other.name == function.name &&
-          other.linkage_name == function.linkage_name)
-        return true;
-    return function.name.starts_with(pattern.bare()) &&
-           (pattern.matches(source::name_of(function)) || is_lambda_called(function, spec.name));
-  };
+  const names::NamePattern pattern(spec.name);
+  const std::vector<Function> aliased = functions_of_symbols(object, pattern);
   std::vector<Definition> found =
       source::find_definitions(*object.debug_info(), [&](const Function& function) {
-        return is_named(function) &&
-               (spec.file.empty() ||
-                (function.file() && path_ends_in(function.file()->path(), spec.file)));
+        for (const Function& other : aliased)
+          if (other.first_line == function.first_line && other.name == function.name &&
+              other.linkage_name == function.linkage_name && path_of(other) == path_of(function))
+            return true;
+        if (function.name.find(pattern.bare()) == std::string::npos &&
+            !function.name.starts_with('{'))
+          return false;
+        names::Namer namer;
+        return pattern.matches(namer.function({&object, nullptr, {{function}}}, 0));
       });
   // A whole name means that function, and not those of other scopes that end in it.
   if (std::ranges::count(found, spec.name, &Definition::name))
@@ -100,7 +91,7 @@ void add_owner(const DebugInfo& info, u64 address, const std::string& path, List
   for (const SourceFrame& frame : frames) {
     const std::optional<u32> offset = frame.line_offset();
     if (frame.line != line.number || !offset || normal_path(frame.file->path()) != path) continue;
-    line.owner = source::name_of(frame.function);
+    line.owner = names::name_of(frame.function);
     line.offset = *offset;
     return;
   }
@@ -138,32 +129,33 @@ std::vector<Listing> find_listings(const symbols::Object& object, const ListingS
   // Go's main.main and GCC's f.cold look like files, and a C++ header need not.
   const bool file_first = spec.looks_like_file();
   std::vector<Listing> found = (file_first ? list_file : list_functions)(object, spec, finder);
-  if (found.empty() && spec.file.empty())
-    found = (file_first ? list_functions : list_file)(object, spec, finder);
+  if (found.empty()) found = (file_first ? list_functions : list_file)(object, spec, finder);
   return found;
 }
 
 std::string why_not_listed(std::span<const symbols::Object* const> objects,
                            const ListingSpec& spec) {
-  const NamePattern pattern(spec.name);
+  const names::NamePattern pattern(spec.name);
   std::set<std::string_view> names;
   for (const symbols::Object* object : objects) {
     if (object->debug_info()) {
       names.merge(source::function_names(*object->debug_info()));
-      if (!spec.file.empty() && !find_functions(*object, {spec.name}).empty())
-        return fmt::format("{} is not defined in {}; leave out @FILE to see where it is", spec.name,
-                           spec.file);
+      const std::string name = spec.name.substr(0, spec.name.rfind('@'));
+      if (!pattern.file().empty() && !find_functions(*object, {name}).empty())
+        return fmt::format("{} is not defined in {}; leave out @FILE to see where it is", name,
+                           pattern.file());
     }
     for (const symbols::Symbol& symbol : object->symbols().all())
       if (symbol.name.find(pattern.bare()) != std::string::npos &&
-          pattern.matches(symbols::demangle(symbol.name)))
+          pattern.matches_name(symbol.name))
         return fmt::format("{} has no debug information on the lines of {}; compile it with -g",
                            object->identity().path, spec.name);
   }
   const std::string where = objects.size() == 1 ? objects[0]->identity().path : "the recording";
   if (names.empty()) return fmt::format("{} has no debug information; compile with -g", where);
   if (spec.looks_like_file()) return fmt::format("{} has no code from {}", where, spec.name);
-  return fmt::format("{} has no function {}{}", where, spec.name, near_matches(spec.name, names));
+  return fmt::format("{} has no function {}{}", where, spec.name,
+                     names::near_matches(spec.name, names));
 }
 
 void add_costs(const profile::Profile& profile, u32 event, const symbols::Object& object,

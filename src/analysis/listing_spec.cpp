@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "names/pattern.h"
 
 namespace bt::analysis {
 namespace {
@@ -62,24 +63,15 @@ ListingSpec ListingSpec::parse(std::string_view text) {
     text = text.substr(0, colon);
   }
   if (spec.first) text = file_of_node(text);
-  // @plt and @@GLIBC_2.35 are parts of a symbol.
-  if (const size_t at = text.rfind('@'); at != text.npos) {
-    const std::string_view file = text.substr(at + 1);
-    const size_t dot = file.rfind('.');
-    if (file.find('/') != file.npos ||
-        (dot != file.npos && !parse_unsigned(file.substr(dot + 1)))) {
-      spec.file = file;
-      text = text.substr(0, at);
-    }
-  }
   spec.name = text;
   if (spec.name.empty()) fail("no function or file is named");
   return spec;
 }
 
 bool ListingSpec::looks_like_file() const {
-  return file.empty() && (has_extension(name) ||
-                          (name.find('/') != name.npos && name.find("operator") == name.npos));
+  return names::NamePattern(name).file().empty() && !name.ends_with(')') &&
+         (has_extension(name) ||
+          (name.find('/') != name.npos && name.find("operator") == name.npos));
 }
 
 }  // namespace bt::analysis

@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "base/diagnostics.h"
 #include "cli/options.h"
 
 namespace bt::cli {
@@ -14,6 +15,9 @@ class Command {
   virtual void declare(OptionTable& options) = 0;
   // Returns the exit status.
   virtual int run(Arguments operands) = 0;
+
+  // Printed after its output, and before its error if it fails.
+  Diagnostics diagnostics;
 };
 
 struct CommandInfo {

@@ -38,8 +38,12 @@ void DisplayOptions::declare(OptionTable& options) {
                    fail("'{}' is not always, never or auto", when);
                  colour_ = when == "auto" ? std::nullopt : std::optional(when != "never");
                }});
-  options.flag(0, "full-names", "Do not shorten long C++ names on a terminal", full_names_);
+  declare_names(options);
   options.flag(0, "pager", "Page the text on a terminal (the default)", pager_);
+}
+
+void DisplayOptions::declare_names(OptionTable& options) {
+  options.flag(0, "full-names", "Do not shorten long C++ names on a terminal", full_names_);
 }
 
 output::Appearance DisplayOptions::appearance() const {

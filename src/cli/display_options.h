@@ -11,9 +11,13 @@ namespace bt::cli {
 class DisplayOptions {
  public:
   void declare(OptionTable& options);
+  // Just --full-names.
+  void declare_names(OptionTable& options);
 
   output::Appearance appearance() const;
   bool wants_pager() const;
+  // For what is read by people wherever it goes.
+  bool may_shorten_names() const { return !full_names_.value_or(false); }
 
  private:
   std::optional<bool> colour_;

@@ -116,7 +116,7 @@ std::string InputOptions::chosen_path() const {
   return is_pipe && !is_spent ? "-" : "perf.data";
 }
 
-void FilterOptions::declare(OptionTable& options, char object_letter) {
+void FilterOptions::declare_code_and_threads(OptionTable& options, char object_letter) {
   options.value(object_letter, "dsos", "LIST", "Only these binaries",
                 [this](std::string_view list) { add_names(list, code.objects); });
   options.value('S', "symbols", "LIST", "Only these functions",
@@ -127,6 +127,10 @@ void FilterOptions::declare(OptionTable& options, char object_letter) {
                 [this](std::string_view list) { add_ids(list, samples_.pids); });
   options.value(0, "tid", "LIST", "Only these threads",
                 [this](std::string_view list) { add_ids(list, samples_.tids); });
+}
+
+void FilterOptions::declare(OptionTable& options, char object_letter) {
+  declare_code_and_threads(options, object_letter);
   options.value('C', "cpu", "LIST", "Only these CPUs, as in 0,2-3",
                 [this](std::string_view list) { add_cpus(list, samples_.cpus); });
   options.text(0, "time", "RANGE",

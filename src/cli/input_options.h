@@ -39,6 +39,8 @@ struct FilterOptions {
 
   // `object_letter` is the short form of --dsos, which perf's commands do not agree on.
   void declare(OptionTable& options, char object_letter);
+  // All but -C and --time.
+  void declare_code_and_threads(OptionTable& options, char object_letter);
   profile::SampleFilter samples(const perfdata::Header& header) const;
 
   const profile::SampleFilter& without_times() const { return samples_; }

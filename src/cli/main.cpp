@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <new>
 
@@ -26,7 +27,17 @@ int run_command(std::string_view name, Arguments arguments) {
   }
   if (info.operands.empty() && !operands.empty())
     throw Unsupported(fmt::format("{} takes no operand, but got '{}'", name, operands[0]));
-  return command->run(operands);
+  const auto print_diagnostics = [&ended = *command] {
+    std::fputs(ended.diagnostics.lines().c_str(), stderr);
+  };
+  try {
+    const int status = command->run(operands);
+    print_diagnostics();
+    return status;
+  } catch (const std::exception&) {
+    print_diagnostics();
+    throw;
+  }
 }
 
 int dispatch(Arguments arguments, bool named_perf) {

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "source/own_code.h"
 
 namespace bt::cli {
 
@@ -21,6 +22,23 @@ void SourceOptions::declare(OptionTable& options, char letter) {
                   search_.prefixes.push_back(
                       {std::string(text.substr(0, equals)), std::string(text.substr(equals + 1))});
                 });
+}
+
+void SourceOptions::declare_with_mine(OptionTable& options) {
+  declare(options);
+  options.value(0, "mine", "PATH", "Charge each sample to its innermost frame under this folder",
+                [this](std::string_view path) {
+                  if (path.empty()) fail("the path is empty");
+                  mine_.emplace_back(path);
+                });
+}
+
+names::IsMine SourceOptions::is_mine(const std::string& symfs, bool inlines) const {
+  if (mine_.empty()) return {};
+  if (!inlines) fail("--mine needs inlined frames, which --no-inline leaves out");
+  return [own = source::OwnCode(mine_, search(symfs))](std::string_view path) {
+    return !path.empty() && own.holds(std::string(path));
+  };
 }
 
 source::Search SourceOptions::search(const std::string& symfs) const {

@@ -30,7 +30,7 @@ std::vector<u64> count_slices(const Flow& flow, u64 rounds) {
   return counts;
 }
 
-u64 choose_rounds(const Flow& flow) {
+u64 choose_rounds(const Flow& flow, Diagnostics& diagnostics) {
   u64 slices = 0;
   for (const u64 rounds : {UINT64_MAX, 10'000UL, 1000UL, 100UL, 10UL, 1UL}) {
     const std::vector<u64> counts = count_slices(flow, rounds);
@@ -38,7 +38,8 @@ u64 choose_rounds(const Flow& flow) {
     for (const Flow::Thread& thread : flow.threads()) slices += counts[thread.root];
     if (slices <= kMostSlices) return rounds;
   }
-  warn("{} slices may be too many for Perfetto; --from, --depth and --tid make fewer", slices);
+  diagnostics.warn("{} slices may be too many for Perfetto; --from, --depth and --tid make fewer",
+                   slices);
   return 1;
 }
 
@@ -61,11 +62,11 @@ std::string_view category_of(Label::Kind kind) {
 
 class EventWriter {
  public:
-  EventWriter(const Flow& flow, WholeFile& file)
+  EventWriter(const Flow& flow, WholeFile& file, Diagnostics& diagnostics)
       : flow_(flow),
         tree_(flow.tree()),
         widths_(count_slices(flow, UINT64_MAX)),
-        rounds_(choose_rounds(flow)),
+        rounds_(choose_rounds(flow, diagnostics)),
         file_(file) {}
 
   void write() {
@@ -144,6 +145,8 @@ class EventWriter {
 
 }  // namespace
 
-void write_trace_events(const Flow& flow, WholeFile& file) { EventWriter(flow, file).write(); }
+void write_trace_events(const Flow& flow, WholeFile& file, Diagnostics& diagnostics) {
+  EventWriter(flow, file, diagnostics).write();
+}
 
 }  // namespace bt::exports

@@ -67,7 +67,6 @@ struct MergeOptions {
 MergedProfile read_merged(std::span<const std::string> paths, const MergeOptions& options,
                           Progress& progress);
 
-// The recorded one, or else that of the file that gives the object its names.
-BuildId build_id_of(const symbols::Object& object);
+using symbols::build_id_of;
 
 }  // namespace bt::merge

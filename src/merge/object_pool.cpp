@@ -31,11 +31,6 @@ int quality_of(const symbols::Object& object) {
 
 }  // namespace
 
-BuildId build_id_of(const symbols::Object& object) {
-  const symbols::ElfFile* file = object.files().any();
-  return file && !file->build_id().empty() ? file->build_id() : object.build_id();
-}
-
 u64 ObjectPool::base_of(const symbols::Object& object) {
   return object.identity().kind == Kind::kKernel ? object.identity().mapped_offset : 0;
 }

@@ -34,18 +34,19 @@ class Sources {
     return found->text.line(number);
   }
 
-  void warn_of_problems() const {
+  void warn_of_problems(Diagnostics& diagnostics) const {
     std::vector<const source::File*> missing;
     for (const source::File* file : order_) {
       if (!file->found())
         missing.push_back(file);
       else if (const std::string problem = file->problem(); !problem.empty())
-        warn("{}", problem);
+        diagnostics.warn("{}", problem);
     }
-    if (missing.size() == 1) warn("{}", missing[0]->problem());
+    if (missing.size() == 1) diagnostics.warn("{}", missing[0]->problem());
     if (missing.size() > 1)
-      warn("{} source files were not found, such as {}; --source and --prefix say where to look",
-           missing.size(), missing.back()->recorded_path);
+      diagnostics.warn(
+          "{} source files were not found, such as {}; --source and --prefix say where to look",
+          missing.size(), missing.back()->recorded_path);
   }
 
  private:
@@ -164,7 +165,8 @@ void print_calls(TextBuffer& out, const Diff::Parting& parting, Sources& sources
 
 }  // namespace
 
-void print_flow(const Flow& flow, u64 tail, const source::Search& search) {
+void print_flow(const Flow& flow, u64 tail, const source::Search& search,
+                Diagnostics& diagnostics) {
   TextBuffer out;
   Sources sources(search);
   bool first = true;
@@ -177,11 +179,11 @@ void print_flow(const Flow& flow, u64 tail, const source::Search& search) {
     print_tree(out, flow.tree(), thread.root, tail, sources);
   }
   out.flush();
-  sources.warn_of_problems();
+  sources.warn_of_problems(diagnostics);
 }
 
 void print_flow_diff(const Diff& diff, const std::array<std::string, 2>& names,
-                     const source::Search& search) {
+                     const source::Search& search, Diagnostics& diagnostics) {
   TextBuffer out;
   Sources sources(search);
   const std::string common = with_commas(diff.common_branches());
@@ -212,7 +214,7 @@ void print_flow_diff(const Diff& diff, const std::array<std::string, 2>& names,
     }
   }
   out.flush();
-  sources.warn_of_problems();
+  sources.warn_of_problems(diagnostics);
 }
 
 }  // namespace bt::output

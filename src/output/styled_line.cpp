@@ -1,11 +1,11 @@
 #include "output/styled_line.h"
 
-#include "analysis/short_names.h"
+#include "names/spelling.h"
 
 namespace bt::output {
 
 std::string Appearance::name(std::string_view whole) const {
-  return short_names ? analysis::shortened_name(whole) : std::string(whole);
+  return short_names ? names::shortened_name(whole) : std::string(whole);
 }
 
 StyledLine& StyledLine::add(std::string_view text, Tone tone) {

@@ -4,8 +4,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "symbols/demangle.h"
-#include "symbols/object.h"
 
 namespace bt::profile {
 namespace {
@@ -69,23 +67,15 @@ bool SampleFilter::covers_thread(const perfdata::SampleIdentity& sample,
          (tids.empty() || tids.contains(sample.tid)) && (comms.empty() || comms.contains(comm));
 }
 
-bool CodeFilter::covers_object(const symbols::Object* object) const {
-  if (objects.empty()) return true;
-  if (!object) return objects.contains("[unknown]");
-  return objects.contains(object->short_name()) || objects.contains(object->identity().path);
-}
-
-bool CodeFilter::covers_function(std::string_view name) const {
-  if (functions.empty() || functions.contains(name)) return true;
-  if (name.find_first_of("(<:") == std::string_view::npos) return false;
-  if (functions.contains(symbols::without_signature(name, true))) return true;
-  const std::string plain = symbols::without_signature(name, false);
-  for (std::string_view tail = plain; !functions.contains(tail);) {
-    const size_t scope_end = tail.find("::");
-    if (scope_end == std::string_view::npos) return false;
-    tail.remove_prefix(scope_end + 2);
-  }
-  return true;
+void SampleFilter::warn_of_no_match(Diagnostics& diagnostics) const {
+  std::string given;
+  for (const auto& [option, is_absent] : {std::pair("--comms", comms.empty()),
+                                          {"--pid", pids.empty()},
+                                          {"--tid", tids.empty()},
+                                          {"--cpu", cpus.empty()},
+                                          {"--time", times.empty()}})
+    if (!is_absent) append_item(given, option, " and ");
+  if (!given.empty()) diagnostics.warn("nothing that was recorded passes {}", given);
 }
 
 std::vector<Interval> parse_time_ranges(std::string_view text, const perfdata::Header& header) {

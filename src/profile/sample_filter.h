@@ -4,11 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "names/pattern.h"
 #include "perfdata/sample.h"
-
-namespace bt::symbols {
-class Object;
-}
 
 namespace bt::profile {
 
@@ -25,23 +22,16 @@ struct SampleFilter {
   std::vector<Interval> cpus;
   std::vector<Interval> times;
 
+  bool covers_every_thread() const { return pids.empty() && tids.empty() && comms.empty(); }
   bool covers_every_moment() const { return cpus.empty() && times.empty(); }
   bool covers_cpu(i32 cpu) const;
   bool covers_moment(const perfdata::SampleIdentity& sample) const;
   bool covers_thread(const perfdata::SampleIdentity& sample, std::string_view comm) const;
+  // For when no sample has passed, although there were some.
+  void warn_of_no_match(Diagnostics& diagnostics) const;
 };
 
-// Chooses code by name. An empty list lets everything pass.
-struct CodeFilter {
-  std::set<std::string, std::less<>> objects;
-  std::set<std::string, std::less<>> functions;
-
-  bool empty() const { return objects.empty() && functions.empty(); }
-  // By short name or path. `object` is null outside any mapping.
-  bool covers_object(const symbols::Object* object) const;
-  // By its full name, without its signature, or by its last component alone.
-  bool covers_function(std::string_view name) const;
-};
+using names::CodeFilter;
 
 // perf's --time: "START,STOP" in seconds, several separated by blanks; or slices of the recording
 // such as "10%/2" and "0%-10%", separated by commas. Throws Error.

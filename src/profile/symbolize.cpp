@@ -6,17 +6,11 @@
 #include "base/error.h"
 #include "base/per_thread.h"
 #include "base/text.h"
+#include "names/namer.h"
 #include "profile/place_cache.h"
-#include "symbols/demangle.h"
-#include "symbols/dwarf/debug_info.h"
-#include "symbols/object.h"
 
 namespace bt::profile {
 namespace {
-
-using symbols::Symbol;
-using symbols::dwarf::SourceFile;
-using symbols::dwarf::SourceFrame;
 
 constexpr size_t kLocationsPerTask = 256;
 
@@ -27,22 +21,11 @@ struct Remembered {
 };
 using Memory = std::map<const symbols::Object*, Remembered>;
 
-// Of functions with identical code, compilers and linkers keep one, under all their symbols. Its
-// lines must not stand under another's name. Exported and internal aliases are one function.
-bool is_folded_into(std::string_view name, const Symbol& symbol,
-                    const symbols::dwarf::Function& function) {
-  if (symbols::is_mangled(name))
-    return !name.starts_with("_ZT") && symbols::is_mangled(function.linkage_name) &&
-           name != function.linkage_name;
-  return symbol.binding == Symbol::Binding::kLocal && !name.starts_with("__") &&
-         name != function.name && !function.used_by_cxx && function.first_line != 0;
-}
-
 // Gives every location its inlined frames and lines, or neither.
 class Symbolizer {
  public:
   Symbolizer(const SymbolizeOptions& options, const Memory& memory, Interner<std::string>& texts)
-      : options_(options), memory_(memory), texts_(texts) {}
+      : options_(options), memory_(memory), texts_(texts), namer_(options.demangle) {}
 
   // Appends the location's frames.
   Place describe(u32 id, const Location& location, std::vector<Frame>& frames) {
@@ -75,20 +58,16 @@ class Symbolizer {
   }
 
   Place look_up(const symbols::Object* object, u64 address, std::vector<Frame>& frames) {
-    const Symbol* symbol = object ? object->symbol_at(address) : nullptr;
-    Place place;
-    if (symbol) {
-      place.symbol = cached(symbol, [&] { return spelled(symbol->name); });
-      place.symbol_offset = address - symbol->start;
-    }
-    source_.clear();
-    if (object && options_.needs_debug_info()) object->frames_at(address, source_);
-    if (source_.empty()) frames.push_back({.function = place.symbol});
-    for (size_t i = 0; i < source_.size(); ++i)
-      frames.push_back(frame_of(source_[i].inlined ? inlined_name(source_[i], source_[i + 1])
-                                                   : outer_name(source_[i], symbol, place.symbol),
-                                source_[i]));
-    return place;
+    code_.look_up(object, address, options_.needs_debug_info());
+    for (size_t i = 0; i < code_.frames.size(); ++i)
+      frames.push_back(frame_of(text(namer_.function(code_, i).name), code_.frames[i]));
+    if (!code_.symbol) return {};
+    return {.symbol = text(namer_.linker_name(code_.symbol->name)),
+            .symbol_offset = address - code_.symbol->start};
+  }
+
+  TextId text(std::string_view kept) {
+    return kept.empty() ? 0 : cached(kept.data(), [&] { return kept; });
   }
 
   Place describe_marker(u32 id, const Location& location, std::vector<Frame>& frames) {
@@ -111,56 +90,7 @@ class Symbolizer {
     return by_source_[key] = texts_.intern(printable(make()));
   }
 
-  std::string spelled(std::string_view name) const {
-    return options_.demangle ? symbols::demangle(name) : std::string(name);
-  }
-
-  TextId function_name(const SourceFrame& frame) {
-    const symbols::dwarf::Function& function = frame.function;
-    if (!function.declaration) return 0;
-    if (symbols::is_mangled(function.linkage_name))
-      return cached(function.linkage_name.data(),
-                    [&] { return spelled(symbols::without_clone_suffix(function.linkage_name)); });
-    const u8* entry =
-        function.declaration.unit->sections->info.data() + function.declaration.offset;
-    return cached(entry, [&] {
-      return options_.demangle ? qualified_name(function) : std::string(function.name);
-    });
-  }
-
-  TextId inlined_name(const SourceFrame& frame, const SourceFrame& caller) {
-    const TextId name = function_name(frame);
-    if (name == 0) return texts_.intern("[unknown]");
-    if (frame.function.name.starts_with("operator()") &&
-        name == texts_.intern(std::string(frame.function.name))) {
-      // Debug information without scopes. Only their places tell lambdas apart.
-      const bool placed = frame.function.file() && frame.function.first_line;
-      const SourceFile* file = placed ? frame.function.file() : caller.file;
-      return texts_.intern(printable(
-          fmt::format("{{lambda at {}:{}}}::{}", file ? base_name(file->name) : "??",
-                      placed ? frame.function.first_line : caller.line, frame.function.name)));
-    }
-    return name;
-  }
-
-  // The symbol is the name that people know: malloc, not __libc_malloc. But a function must have
-  // the same name as its inlined copies and the parts that the compiler split off.
-  TextId outer_name(const SourceFrame& frame, const Symbol* symbol, TextId symbol_name) {
-    const symbols::dwarf::Function& function = frame.function;
-    if (!symbol) return function_name(frame);
-    if (function.name.empty()) return symbol_name;
-    const bool is_mangled = symbols::is_mangled(symbol->name);
-    const bool is_spelled_from_entries = function.may_be_inlined && function.used_by_cxx &&
-                                         function.linkage_name.empty() && options_.demangle;
-    if (is_spelled_from_entries && (!is_mangled || symbols::dwarf::describes_scopes(function)))
-      return function_name(frame);
-    const std::string_view whole = symbols::without_clone_suffix(symbol->name);
-    if (is_folded_into(whole, *symbol, function)) return function_name(frame);
-    if (whole.size() == symbol->name.size()) return symbol_name;
-    return cached(&symbol->end, [&] { return spelled(whole); });
-  }
-
-  Frame frame_of(TextId function, const SourceFrame& source) {
+  Frame frame_of(TextId function, const names::SourceFrame& source) {
     Frame frame{
         .function = function, .first_line = source.function.first_line, .inlined = source.inlined};
     if (!source.file) return frame;
@@ -178,7 +108,8 @@ class Symbolizer {
   const Memory& memory_;
   Interner<std::string>& texts_;
   absl::flat_hash_map<const void*, TextId> by_source_;
-  std::vector<SourceFrame> source_;
+  names::Namer namer_;
+  names::Code code_;
 };
 
 // Neighbours share a unit and a function, so in this order each task reads its own part of the

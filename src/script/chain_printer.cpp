@@ -37,6 +37,13 @@ const Spelling& ChainPrinter::spell(const process::ThreadView& thread, const Cha
       });
 }
 
+void ChainPrinter::print_first(const process::ThreadView& thread, const ChainFrame& frame,
+                               size_t hidden, Fields fields, TextBuffer& out) {
+  const std::span<const std::string_view> texts = spell(thread, frame, fields).frames;
+  for (const std::string_view text : texts.subspan(std::min(hidden, texts.size() - 1)))
+    (out << '\t').wide_hex(shown_address(frame)) << text;
+}
+
 void ChainPrinter::print(const process::ThreadView& thread, i32 tid,
                          std::span<const ChainFrame> frames, Fields fields, TextBuffer& out) {
   PrintedChain& last = recent_[static_cast<u32>(tid) % recent_.size()];

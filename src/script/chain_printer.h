@@ -19,6 +19,10 @@ class ChainPrinter {
   void print(const process::ThreadView& thread, i32 tid,
              std::span<const profile::ChainFrame> frames, Fields fields, TextBuffer& out);
 
+  // One frame, without its innermost inlined functions.
+  void print_first(const process::ThreadView& thread, const profile::ChainFrame& frame,
+                   size_t hidden, Fields fields, TextBuffer& out);
+
  private:
   struct PrintedFrame {
     profile::ChainFrame frame;

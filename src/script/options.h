@@ -13,7 +13,8 @@ struct ScriptOptions {
   std::vector<Fields> fields;  // by event
   profile::StreamOptions stream;
   profile::SampleFilter samples;
-  profile::CodeFilter code;
+  names::CodeFilter code;
+  names::IsMine is_mine;
   Levels levels = Levels::kBoth;
 
   bool call_chains = true;
@@ -21,6 +22,7 @@ struct ScriptOptions {
   bool inlines = true;
   bool demangle = true;
   bool full_paths = false;
+  bool short_names = false;
   bool relative_lines = false;  // counted from the function's first line
   bool absolute_lines = true;
   bool kernel_path = false;

@@ -81,14 +81,26 @@ const Spelling& SamplePrinter::spell(const process::ThreadView& thread, u64 addr
       });
 }
 
-bool SamplePrinter::covers_code(const process::ThreadView& thread, u64 address, CpuMode mode) {
-  return covered_.get(
+Speller::Verdict SamplePrinter::judge(const process::ThreadView& thread, u64 address,
+                                      CpuMode mode) {
+  return verdicts_.get(
       thread, address, static_cast<u32>(mode),
       [&] {
         return mode == CpuMode::kUnknown ? thread.find_anywhere(address)
                                          : thread.find(address, mode);
       },
-      [&](const process::Mapping* mapping) { return shared_.speller.covers(mapping, address); });
+      [&](const process::Mapping* mapping) { return shared_.speller.judge(mapping, address); });
+}
+
+void SamplePrinter::charge(const Item& item, const Sample& sample) {
+  charged_ = {sample.ip, sample.cpu_mode()};
+  if (!options_.is_mine || judge(item.thread, sample.ip, charged_.mode).is_mine) return;
+  shared_.chains.read(item, sample, chain_);
+  for (const profile::ChainFrame& frame : chain_.frames) {
+    if (!judge(item.thread, frame.address - frame.is_return_address, frame.mode).is_mine) continue;
+    charged_ = {frame.address - frame.is_return_address, frame.mode};
+    return;
+  }
 }
 
 bool SamplePrinter::covers_levels(const process::ThreadView& thread, u64 from, u64 to) const {
@@ -101,14 +113,16 @@ bool SamplePrinter::passes(const Item& item, const Sample& sample, Fields fields
   if (!fields || !options_.samples.covers_moment(sample) ||
       !options_.samples.covers_thread(sample, item.thread.name->text))
     return false;
+  if (!shared_.has_passed_sample.load(std::memory_order_relaxed)) shared_.has_passed_sample = true;
   const process::ThreadView& thread = item.thread;
   if (item.event->attr.is_branch_trace())
     return covers_levels(thread, sample.ip, sample.addr) &&
-           (options_.code.empty() || covers_code(thread, sample.ip, CpuMode::kUnknown) ||
-            covers_code(thread, sample.addr, CpuMode::kUnknown));
+           (options_.code.empty() || judge(thread, sample.ip, CpuMode::kUnknown).is_covered ||
+            judge(thread, sample.addr, CpuMode::kUnknown).is_covered);
+  charge(item, sample);
   // Of a branch stack, the entries are filtered.
   return ((fields & kAnyBranchStack) || covers_levels(thread, sample.ip, sample.ip)) &&
-         (options_.code.empty() || covers_code(thread, sample.ip, sample.cpu_mode()));
+         (options_.code.empty() || judge(thread, charged_.address, charged_.mode).is_covered);
 }
 
 void SamplePrinter::print(const Item& item, const Sample& sample, Page& page) {
@@ -181,8 +195,8 @@ void SamplePrinter::print_memory_access(const Item& item, const Sample& sample, 
 void SamplePrinter::print_place(const Item& item, const Sample& sample, Fields fields,
                                 TextBuffer& out) {
   if (shows_call_chain(item, options_)) return print_call_chain(item, sample, fields, out);
-  const Spelling& place = spell(item.thread, sample.ip, fields, sample.cpu_mode());
-  (out << ' ').hex(sample.ip, kAddressWidth) << place.text;
+  const Spelling& place = spell(item.thread, charged_.address, fields, charged_.mode);
+  (out << ' ').hex(charged_.address, kAddressWidth) << place.text;
   if (!place.line.empty()) out << "\n  " << place.line;
 }
 
@@ -193,7 +207,16 @@ void SamplePrinter::print_call_chain(const Item& item, const Sample& sample, Fie
   const auto unwound = std::ranges::find(chain_.frames, true, &profile::ChainFrame::was_unwound);
   if (unwound != chain_.frames.end() && lacks_file(item.thread.user.find(unwound->address)))
     chain_.frames.erase(unwound, chain_.frames.end());
-  chains_.print(item.thread, sample.tid, chain_.frames, fields, out);
+  std::span<const profile::ChainFrame> frames = chain_.frames;
+  for (size_t i = 0; options_.is_mine && i < frames.size(); ++i) {
+    const Speller::Verdict verdict =
+        judge(item.thread, frames[i].address - frames[i].is_return_address, frames[i].mode);
+    if (!verdict.is_mine) continue;
+    chains_.print_first(item.thread, frames[i], verdict.hidden_frames, fields, out);
+    frames = frames.subspan(i + 1);
+    break;
+  }
+  chains_.print(item.thread, sample.tid, frames, fields, out);
 }
 
 void SamplePrinter::print_branch_stack(const Item& item, const Sample& sample, Fields fields,

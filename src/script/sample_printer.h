@@ -20,6 +20,7 @@ struct SharedByPrinters {
   const RegisterPrinter registers;
   std::vector<std::string> event_names;  // aligned, with what follows them
   Speller speller;
+  std::atomic<bool> has_passed_sample = false;  // the filters on threads and moments
   // libtraceevent parses with global state.
   std::mutex tracepoints_mutex;
   std::optional<Tracepoints> tracepoints;
@@ -42,7 +43,9 @@ class SamplePrinter {
 
  private:
   bool passes(const profile::Item& item, const perfdata::Sample& sample, Fields fields);
-  bool covers_code(const process::ThreadView& thread, u64 address, perfdata::CpuMode mode);
+  Speller::Verdict judge(const process::ThreadView& thread, u64 address, perfdata::CpuMode mode);
+  // Sets `charged_`. With --mine, that is the chain's innermost frame in the user's own code.
+  void charge(const profile::Item& item, const perfdata::Sample& sample);
   bool covers_levels(const process::ThreadView& thread, u64 from, u64 to) const;
   // Without a mode, the address is looked for among both user and kernel mappings.
   const Spelling& spell(const process::ThreadView& thread, u64 address, Fields fields,
@@ -65,7 +68,8 @@ class SamplePrinter {
   const ScriptOptions& options_;
   profile::AddressCache<const Spelling*> spellings_;
   ChainPrinter chains_;
-  profile::AddressCache<bool> covered_;
+  profile::AddressCache<Speller::Verdict> verdicts_;
+  profile::ChainFrame charged_;
   profile::CallChain chain_;
 };
 

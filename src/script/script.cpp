@@ -34,7 +34,7 @@ void share_out_symbol_tables(const profile::Batch& batch, const ScriptOptions& o
 }  // namespace
 
 void print_script(profile::Recording& recording, const ScriptOptions& options,
-                  profile::Survey* survey, Progress& progress) {
+                  profile::Survey* survey, Diagnostics& diagnostics, Progress& progress) {
   // With the default of 64 KiB, a pipe's two ends mostly wait for each other. It may be no pipe.
   fcntl(STDOUT_FILENO, F_SETPIPE_SZ, 1 << 20);
 
@@ -68,6 +68,10 @@ void print_script(profile::Recording& recording, const ScriptOptions& options,
       options.mmap_events || options.task_events || options.lost_events || options.switch_events;
   PageWriter writer(options);
   recording.stream(stream, progress, render, [&](size_t slot) { writer.write(pages[slot]); });
+  if (!shared.has_passed_sample)
+    options.samples.warn_of_no_match(diagnostics);
+  else
+    shared.speller.warn_of_unmatched(diagnostics);
 }
 
 }  // namespace bt::script

@@ -8,6 +8,6 @@ namespace bt::script {
 // Prints the recording's samples in time order, as `perf script` does, on standard output.
 // `survey` may be null.
 void print_script(profile::Recording& recording, const ScriptOptions& options,
-                  profile::Survey* survey, Progress& progress);
+                  profile::Survey* survey, Diagnostics& diagnostics, Progress& progress);
 
 }  // namespace bt::script

@@ -3,28 +3,14 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "source/definition.h"
-#include "symbols/demangle.h"
-#include "symbols/dwarf/debug_info.h"
-#include "symbols/object.h"
+#include "names/spelling.h"
 
 namespace bt::script {
 namespace {
 
-using symbols::dwarf::SourceFrame;
 using Kind = symbols::ObjectIdentity::Kind;
 
 constexpr std::string_view kUnknown = "[unknown]";
-
-std::vector<SourceFrame> source_at(const symbols::Object& object, u64 address) {
-  std::vector<SourceFrame> frames;
-  object.frames_at(address, frames);
-  return frames;
-}
-
-std::string_view name_of(const symbols::dwarf::Function& function) {
-  return function.linkage_name.empty() ? function.name : function.linkage_name;
-}
 
 // perf gives none for code that it named from a list.
 bool has_offsets(const symbols::Object& object) {
@@ -33,21 +19,10 @@ bool has_offsets(const symbols::Object& object) {
   return !identity.in_kernel() || object.files().symbols || object.symbols().all().empty();
 }
 
-// Empty if the line is unknown.
-std::string line_text(const SourceFrame& frame, const ScriptOptions& options) {
-  if (!frame.file || frame.line == 0) return "";
-  std::string absolute = fmt::format(
-      "{}:{}", printable(options.full_paths ? frame.file->path() : base_name(frame.file->name)),
-      frame.line);
-  const std::optional<u32> offset = options.relative_lines ? frame.line_offset() : std::nullopt;
-  if (!offset) return absolute;
-  return fmt::format("{}:{}{}", source::name_of(frame.function), *offset,
-                     options.absolute_lines ? " " + absolute : "");
-}
-
 }  // namespace
 
-Speller::Speller(const perfdata::Header& header, const ScriptOptions& options) : options_(options) {
+Speller::Speller(const perfdata::Header& header, const ScriptOptions& options)
+    : options_(options), matcher_(options.code) {
   for (const perfdata::BuildIdEntry& entry : header.build_ids) {
     if (entry.mode != perfdata::CpuMode::kKernel) continue;
     listed_modules_.insert(entry.path);
@@ -81,13 +56,32 @@ std::string_view Speller::Parts::keep(std::string_view made) {
   return {copy, made.copy(copy, made.size())};
 }
 
-std::string_view Speller::spelled(std::string_view name, Parts& parts) const {
-  if (name.empty()) return kUnknown;
-  const auto [entry, is_new] = parts.names.try_emplace(std::pair(name.data(), name.size()));
-  if (is_new)
-    entry->second =
-        parts.keep(options_.demangle ? printable(symbols::demangle(name)) : printable(name));
-  return entry->second;
+std::string Speller::styled(std::string_view name) const {
+  return options_.short_names ? names::shortened_name(name) : std::string(name);
+}
+
+// Empty if the line is unknown.
+std::string Speller::line_text(const names::Code& code, size_t frame, Parts& parts) const {
+  const names::SourceFrame& source = code.frames[frame];
+  if (!source.file || source.line == 0) return "";
+  const std::string_view path = parts.namer.path(source.file);
+  std::string absolute =
+      fmt::format("{}:{}", options_.full_paths ? path : base_name(path), source.line);
+  const std::optional<u32> offset = options_.relative_lines ? source.line_offset() : std::nullopt;
+  if (!offset) return absolute;
+  return fmt::format("{}:{}{}", styled(parts.namer.function(code, frame).name), *offset,
+                     options_.absolute_lines ? " " + absolute : "");
+}
+
+std::optional<size_t> Speller::own_frame(const names::Code& code, Parts& parts) {
+  for (size_t i = 0; options_.is_mine && i < code.frames.size(); ++i) {
+    const auto [entry, is_new] = parts.own_files.try_emplace(code.frames[i].file);
+    if (is_new) entry->second = options_.is_mine(parts.namer.path(code.frames[i].file));
+    if (!entry->second) continue;
+    has_met_own_code_ = true;
+    return i;
+  }
+  return std::nullopt;
 }
 
 std::string Speller::path_of(const symbols::Object& object, Fields fields) const {
@@ -121,17 +115,20 @@ const Spelling& Speller::make(const symbols::Object* object, u64 offset, Fields 
   const u64 back = role == Role::kReturnAddress;
   const bool looks_up = has_code && (wants_symbol || wants_line || wants_inlines);
   const u64 address = looks_up ? object->address_of(offset - back) : 0;
-  const symbols::Symbol* symbol = looks_up ? object->symbol_at(address) : nullptr;
-  const std::vector<SourceFrame> source = wants_line || (wants_inlines && symbol)
-                                              ? source_at(*object, address)
-                                              : std::vector<SourceFrame>();
+  Parts& parts = parts_.local(options_.demangle);
+  names::Code& code = parts.code;
+  code.look_up(looks_up ? object : nullptr, address, false);
+  const symbols::Symbol* symbol = code.symbol;
+  // Every frame that the files describe, as perf prints them.
+  if (wants_line || (wants_inlines && symbol)) object->frames_at(address, code.frames);
+  if (code.frames.empty()) code.frames.emplace_back();
 
-  Parts& parts = parts_.local();
   std::pmr::polymorphic_allocator<> allocator(&parts.memory);
   Spelling& spelling = *allocator.new_object<Spelling>();
-  const size_t inlined = wants_inlines && symbol && !source.empty() ? source.size() - 1 : 0;
-  if (wants_line && !source.empty())
-    spelling.line = parts.keep(line_text(source[inlined], options_));
+  const size_t inlined = wants_inlines && symbol ? code.frames.size() - 1 : 0;
+  if (wants_line)
+    spelling.line =
+        parts.keep(line_text(code, inlined ? inlined : own_frame(code, parts).value_or(0), parts));
   if (wants_line && spelling.line.empty()) {
     const bool is_vmlinux =
         object->identity().kind == Kind::kKernel && !recorded_kernel_path_.empty();
@@ -143,11 +140,12 @@ const Spelling& Speller::make(const symbols::Object* object, u64 offset, Fields 
   TextBuffer& text = parts.text;
   const auto begin_with = [&](std::string_view name) {
     text.truncate(0);
-    if (wants_symbol) text << ' ' << spelled(name, parts);
+    if (name.empty()) name = kUnknown;
+    if (wants_symbol) options_.short_names ? text << ' ' << styled(name) : text << ' ' << name;
     if (wants_symbol && symbol && (fields & field::kSymbolOffset))
       (text << "+0x").hex(address + back - symbol->start);
   };
-  begin_with(symbol ? symbol->name : "");
+  begin_with(symbol ? parts.namer.linker_name(symbol->name) : "");
   add_object(object, offset, fields, parts);
   if (role == Role::kPlain) {
     spelling.text = parts.keep(text.view());
@@ -159,9 +157,9 @@ const Spelling& Speller::make(const symbols::Object* object, u64 offset, Fields 
   if (!spelling.line.empty()) text << "\n  " << spelling.line;
   frames[inlined] = parts.keep((text << '\n').view());
   for (size_t i = 0; i < inlined; ++i) {
-    begin_with(name_of(source[i].function));
+    begin_with(parts.namer.linker_name(code.frames[i].function));
     if (wants_line) {
-      const std::string line = line_text(source[i], options_);
+      const std::string line = line_text(code, i, parts);
       text << "\n  " << (line.empty() ? "??:0" : line);
     }
     frames[i] = parts.keep((text << " (inlined)\n").view());
@@ -169,20 +167,29 @@ const Spelling& Speller::make(const symbols::Object* object, u64 offset, Fields 
   return spelling;
 }
 
-bool Speller::covers(const process::Mapping* mapping, u64 address) {
-  const profile::CodeFilter& filter = options_.code;
+Speller::Verdict Speller::judge(const process::Mapping* mapping, u64 address) {
   const symbols::Object* object = mapping ? mapping->object : nullptr;
-  if (!filter.covers_object(object)) return false;
-  if (filter.functions.empty()) return true;
-  if (!object) return false;
-  const u64 own_address = object->address_of(mapping->offset_of(address));
-  const symbols::Symbol* symbol = object->symbol_at(own_address);
-  Parts& parts = parts_.local();
-  if (symbol && filter.covers_function(spelled(symbol->name, parts))) return true;
-  if (!options_.inlines) return false;
-  return std::ranges::any_of(source_at(*object, own_address), [&](const SourceFrame& frame) {
-    return frame.inlined && filter.covers_function(spelled(name_of(frame.function), parts));
-  });
+  if (options_.code.functions.empty() && !options_.is_mine) return {matcher_.covers({object})};
+  Parts& parts = parts_.local(options_.demangle);
+  names::Code& code = parts.code;
+  const u64 own_address = object ? object->address_of(mapping->offset_of(address)) : address;
+  code.look_up(object, own_address);
+  const size_t frame =
+      options_.inlines ? own_frame(code, parts).value_or(0) : code.frames.size() - 1;
+  const bool has_symbol = code.symbol && !code.frames[frame].inlined;
+  Verdict verdict{matcher_.covers(parts.namer.function(code, frame),
+                                  has_symbol ? parts.namer.linker_name(code.symbol->name) : "")};
+  if (object && options_.is_mine) {
+    object->frames_at(own_address, code.frames);
+    const std::optional<size_t> own = own_frame(code, parts);
+    verdict = {verdict.is_covered, own.has_value(), static_cast<u16>(own.value_or(0))};
+  }
+  return verdict;
+}
+
+void Speller::warn_of_unmatched(Diagnostics& diagnostics) const {
+  matcher_.warn_of_unmatched(diagnostics);
+  if (options_.is_mine && !has_met_own_code_) diagnostics.warn("{}", names::kNothingIsMine);
 }
 
 }  // namespace bt::script

@@ -36,8 +36,14 @@ class Speller {
 
   // `mapping` may be null. Only the fields of field::kSpelling count.
   const Spelling& spell(const process::Mapping* mapping, u64 address, Fields fields, Role role);
-  // Whether the filter on code lets the address pass.
-  bool covers(const process::Mapping* mapping, u64 address);
+  // What --mine and the filter on code make of an address.
+  struct Verdict {
+    bool is_covered = true;
+    bool is_mine = false;
+    u16 hidden_frames = 0;  // inside the user's own
+  };
+  Verdict judge(const process::Mapping* mapping, u64 address);
+  void warn_of_unmatched(Diagnostics& diagnostics) const;
 
  private:
   using Key = std::tuple<const symbols::Object*, u64, Fields, Role>;
@@ -49,7 +55,11 @@ class Speller {
 
   // One thread's texts that many addresses share.
   struct Parts {
-    absl::flat_hash_map<std::pair<const char*, size_t>, std::string_view> names;
+    explicit Parts(bool demangles) : namer(demangles) {}
+
+    names::Namer namer;
+    names::Code code;
+    absl::flat_hash_map<const void*, bool> own_files;
     absl::flat_hash_map<std::pair<const symbols::Object*, Fields>, std::string> paths;
     TextBuffer text;
     LargePages pages;
@@ -59,14 +69,17 @@ class Speller {
   };
 
   const Spelling& make(const symbols::Object* object, u64 offset, Fields fields, Role role);
-  // `name` must last as long as its object.
-  std::string_view spelled(std::string_view name, Parts& parts) const;
+  std::string styled(std::string_view name) const;
+  std::string line_text(const names::Code& code, size_t frame, Parts& parts) const;
+  std::optional<size_t> own_frame(const names::Code& code, Parts& parts);
   std::string path_of(const symbols::Object& object, Fields fields) const;
   void add_object(const symbols::Object* object, u64 offset, Fields fields, Parts& parts) const;
 
   const ScriptOptions& options_;
   std::string recorded_kernel_path_;                   // if the recorder had a vmlinux at hand
   std::set<std::string, std::less<>> listed_modules_;  // perf knows only these by their paths
+  names::CodeMatcher matcher_;
+  std::atomic<bool> has_met_own_code_ = false;
   std::vector<Shard> shards_{kShards};
   PerThread<Parts> parts_;
 };

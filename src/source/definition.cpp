@@ -7,9 +7,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "source/function_end.h"
-#include "symbols/demangle.h"
 
 namespace bt::source {
 namespace {
@@ -142,13 +140,6 @@ Extent read_extent(const symbols::Object& object, Definition definition, Finder&
 }
 
 }  // namespace
-
-std::string name_of(const Function& function) {
-  if (!function.declaration) return "";
-  return printable(symbols::is_mangled(function.linkage_name)
-                       ? symbols::demangle(symbols::without_clone_suffix(function.linkage_name))
-                       : qualified_name(function));
-}
 
 Extent extent_of(const symbols::Object& object, const Definition& definition, Finder& finder) {
   try {

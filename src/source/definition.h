@@ -15,9 +15,6 @@ struct Definition {
   std::vector<symbols::dwarf::DieRef> copies;
 };
 
-// Printable, and spelled as a report spells it.
-std::string name_of(const symbols::dwarf::Function& function);
-
 // Where a function's text is.
 struct Extent {
   const File* file = nullptr;  // null if the debug information places it nowhere

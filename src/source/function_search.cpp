@@ -9,6 +9,7 @@
 #include "base/parallel.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "names/namer.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf/debug_info.h"
 
@@ -117,7 +118,7 @@ std::vector<Definition> find_definitions(const DebugInfo& info,
     for_each_wanted_copy(unit, wanted, [&](const Die& die) {
       const Function function = Function::of(die);
       const SourceFile* file = function.file();
-      const std::string name = name_of(function);
+      const std::string name = names::name_of(function);
       add(found,
           {file ? normal_path(file->path()) : "", function.first_line,
            symbols::without_signature(name, false)},

@@ -69,6 +69,11 @@ BuildId Object::build_id() const {
   return identity_.build_id.empty() ? late_build_id_ : identity_.build_id;
 }
 
+BuildId build_id_of(const Object& object) {
+  const ElfFile* file = object.files().any();
+  return file && !file->build_id().empty() ? file->build_id() : object.build_id();
+}
+
 const ObjectFiles& Object::files() const {
   return files_.get([this] { return find_object_files(identity_, build_id(), search_); });
 }

@@ -129,4 +129,7 @@ class Object {
   Lazy<Debug> debug_;
 };
 
+// That of the file that gives the object its names, or else the recorded one.
+BuildId build_id_of(const Object& object);
+
 }  // namespace bt::symbols

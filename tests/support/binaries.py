@@ -1,7 +1,7 @@
 """What binutils and LLVM say about a binary: the oracles for addresses, names and lines."""
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -26,6 +26,7 @@ class Frame:
     function: str
     file: str  # without its folder
     line: int
+    first_line: int = field(default=0, compare=False)  # of the function
 
 
 class Binary:
@@ -65,7 +66,8 @@ class Binary:
         """For each address, its frames from the innermost on."""
         answer = run(need("llvm-symbolizer-19"), "-i", "--output-style=JSON", "--obj", self.path,
                      input="".join(f"{address:#x}\n" for address in addresses).encode()).stdout
-        return [[Frame(frame["FunctionName"], Path(frame["FileName"]).name, frame["Line"])
+        return [[Frame(frame["FunctionName"], Path(frame["FileName"]).name, frame["Line"],
+                       frame["StartLine"])
                  for frame in json.loads(line)["Symbol"]] for line in answer.splitlines()]
 
     def frames(self, address):

@@ -73,10 +73,19 @@ def code_addresses(binary, sections=(".text",)):
             if not re.match("nop|int3|cs|data16|xchg", mnemonic)]
 
 
+def without_parts_put_back(frames):
+    """GCC describes the part of a function that it split off, and then inlined again, as a call of
+    the function at its own name. That is one frame."""
+    return [outer for inner, outer in zip([None, *frames], frames)
+            if not (inner and inner.file == outer.file
+                    and inner.first_line == outer.first_line == outer.line != 0)]
+
+
 def assert_same_frames(found, addresses, oracle, least_depth=3):
     """`oracle` is a Binary with all its debug information."""
     depth = 0
-    for address, expected in zip(addresses, oracle.inline_chains(addresses)):
+    for address, expected in zip(addresses,
+                                 map(without_parts_put_back, oracle.inline_chains(addresses))):
         if not any(frame.line for frame in expected):
             assert not any(frame.line for frame in found[address]), hex(address)
             continue

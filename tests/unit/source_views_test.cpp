@@ -1,8 +1,9 @@
 #include <gtest/gtest.h>
 
 #include "analysis/listing_spec.h"
-#include "analysis/short_names.h"
 #include "base/path.h"
+#include "names/pattern.h"
+#include "names/spelling.h"
 #include "output/arrow_gutter.h"
 #include "source/function_end.h"
 
@@ -50,7 +51,7 @@ TEST(NormalPath, FoldsDots) {
 }
 
 TEST(ShortenedName, FoldsLists) {
-  using analysis::shortened_name;
+  using names::shortened_name;
   EXPECT_EQ(shortened_name("void std::sort<int*, std::less<int> >(int*, int*, std::less<int>)"),
             "std::sort<...>(...)");
   EXPECT_EQ(shortened_name("bool std::operator< <char, traits>(string const&, string const&)"),
@@ -65,16 +66,16 @@ TEST(ShortenedName, LeavesOtherTextAlone) {
   for (const char* text :
        {"f(std::string const&)", "/a/very/long/path/with some/blanks/to/a/library.so (deleted)",
         "unbalanced<aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"})
-    EXPECT_EQ(analysis::shortened_name(text), text);
+    EXPECT_EQ(names::shortened_name(text), text);
 }
 
 TEST(ListingSpec, TellsTheSignsOfANameFromItsOwn) {
   const auto parts = [](const char* text) {
     const auto spec = analysis::ListingSpec::parse(text);
-    return std::tuple(spec.name, spec.file, spec.first);
+    return std::tuple(spec.name, names::NamePattern(spec.name).file(), spec.first);
   };
   using Parts = std::tuple<std::string, std::string, u32>;
-  EXPECT_EQ(parts("a::b@x/y.cc:3-4"), Parts("a::b", "x/y.cc", 3));
+  EXPECT_EQ(parts("a::b@x/y.cc:3-4"), Parts("a::b@x/y.cc", "x/y.cc", 3));
   EXPECT_EQ(parts("hypot@@GLIBC_2.35:41"), Parts("hypot@@GLIBC_2.35", "", 41));
   EXPECT_EQ(parts("f[abi:cxx11](int)"), Parts("f[abi:cxx11](int)", "", 0));
   EXPECT_EQ(parts("f(int) const a.cc:12 (inlined)"), Parts("a.cc", "", 12));

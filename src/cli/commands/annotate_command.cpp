@@ -1,4 +1,3 @@
-#include "analysis/function_names.h"
 #include "base/error.h"
 #include "base/parallel.h"
 #include "cli/chosen_events.h"
@@ -8,6 +7,7 @@
 #include "cli/pager.h"
 #include "cli/source_options.h"
 #include "cli/warnings.h"
+#include "names/pattern.h"
 #include "output/annotation_sheet.h"
 #include "output/figures.h"
 #include "profile/collect.h"
@@ -118,11 +118,11 @@ class AnnotateCommand final : public Command {
 
   std::vector<const SampledFunction*> choose(const analysis::Annotator& annotator,
                                              const profile::Profile& profile) const {
-    const std::vector<analysis::NamePattern> patterns(names_.begin(), names_.end());
+    const std::vector<names::NamePattern> patterns(names_.begin(), names_.end());
     std::vector<const SampledFunction*> chosen;
     for (const SampledFunction& function : annotator.functions()) {
-      const auto is_named = [&](const analysis::NamePattern& pattern) {
-        return pattern.matches(profile.texts[function.name]);
+      const auto is_named = [&](const names::NamePattern& pattern) {
+        return pattern.matches_name(profile.texts[function.name]);
       };
       const profile::Weight& weight = style_.children ? function.children : function.total;
       if (weight.samples && filters_.code.covers_object(function.object) &&
@@ -136,13 +136,14 @@ class AnnotateCommand final : public Command {
   std::string why_none(const profile::Profile& profile, std::string_view recording) const {
     if (names_.empty())
       return fmt::format("{} has no samples in a named function that the options allow", recording);
-    const analysis::NamePattern pattern(names_[0]);
+    const names::NamePattern pattern(names_[0]);
     std::set<std::string_view> names;
     for (const profile::Frame& frame : profile.frames) names.insert(profile.texts[frame.function]);
-    if (std::ranges::any_of(names, [&](std::string_view name) { return pattern.matches(name); }))
+    if (std::ranges::any_of(names,
+                            [&](std::string_view name) { return pattern.matches_name(name); }))
       return fmt::format("{} has no samples that the options allow", names_[0]);
     return fmt::format("{} has no samples in a function {}{}", recording, names_[0],
-                       analysis::near_matches(names_[0], names));
+                       names::near_matches(names_[0], names));
   }
 
   void print(const analysis::Annotator& annotator,

@@ -57,7 +57,7 @@ class ExportCommand final : public Command {
     // It has no opposite, since --source names a directory.
     options.add({0, "no-source", Option::Kind::kFlag, "", "html: leave the text of sources out",
                  [this](std::string_view) { with_source_ = false; }});
-    options.text(0, "from", "FUNCTION", "trace: only the calls of FUNCTION", calls_.from);
+    options.text(0, "from", "FUNCTION", "trace: only the calls of FUNCTION", calls_.code.from);
     options.value(0, "depth", "N", "trace: only N levels of calls", [this](std::string_view text) {
       calls_.depth = to_count(text, 1, analysis::flow::kDeepestCut);
     });
@@ -102,7 +102,7 @@ class ExportCommand final : public Command {
     allow(!with_source_, "--no-source", {kHtml});
     allow(!sources_.search("").directories.empty(), "--source", {kHtml});
     allow(!sources_.search("").prefixes.empty(), "--prefix", {kHtml});
-    allow(!calls_.from.empty(), "--from", {kTrace});
+    allow(!calls_.code.from.empty(), "--from", {kTrace});
     allow(calls_.depth != analysis::flow::kAnyDepth, "--depth", {kTrace});
     if (is_one_of({kTrace}) && (paths_.size() > 1 || reader_.chooses_more_than_threads()))
       fail("--format trace takes one recording, and only --from, --depth and --tid choose from it");
@@ -177,19 +177,18 @@ class ExportCommand final : public Command {
     if (!binary) warn_of_unknowns(merged.profile);
   }
 
-  void write_calls(WholeFile& file) const {
+  void write_calls(WholeFile& file) {
     Progress progress;
     profile::Recording recording(paths_[0], reader_.input.search, {TraceView::kPath});
     trace::Trace* trace = recording.read_trace(progress);
     if (!trace)
       fail("{} has no trace; record one with `backtrail record -e branches:u -c 1 -d`",
            recording.reader().name());
-    const std::set<i32>& tids = reader_.filters.without_times().tids;
-    const analysis::flow::Flow flow(*trace, calls_, std::vector(tids.begin(), tids.end()),
+    const analysis::flow::Flow flow(*trace, calls_, reader_.filters.without_times(), diagnostics,
                                     progress);
     if (flow.is_empty()) fail("there are no calls to export from {}", recording.reader().name());
     progress.begin("Writing");
-    exports::write_trace_events(flow, file);
+    exports::write_trace_events(flow, file, diagnostics);
     file.commit();
     progress.finish();
     warn_of_losses(recording);

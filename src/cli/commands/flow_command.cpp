@@ -1,7 +1,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <climits>
 #include <csignal>
 #include <cstdlib>
 
@@ -53,10 +52,8 @@ class FlowCommand : public Command {
     table.value(0, "depth", "N", "Show only N levels of calls", [&](std::string_view text) {
       options_.depth = to_count(text, 1, analysis::flow::kDeepestCut);
     });
-    table.text(0, "from", "FUNCTION", "Show only the calls of FUNCTION", options_.from);
-    table.value(0, "tid", "TIDS", "Show only these threads", [&](std::string_view text) {
-      for (const std::string_view id : split(text, ",")) tids_.push_back(to_count(id, 0, INT_MAX));
-    });
+    table.text(0, "from", "FUNCTION", "Show only the calls of FUNCTION", options_.code.from);
+    filters_.declare_code_and_threads(table, 'd');
     table.flag(0, "lines", "Show each source line that runs, with its text", options_.lines);
     table.value(0, "tail", "N", "Show only each thread's last N lines, and the calls around them",
                 [&](std::string_view text) { tail_ = to_count(text, 1); });
@@ -67,17 +64,21 @@ class FlowCommand : public Command {
     table.flag(0, "libraries", "With --diff, compare the system's libraries too", libraries_);
     table.flag(0, "pager", "On a terminal, show the tree in a pager (the default)", pages_);
     input_.declare_search(table);
-    sources_.declare(table);
+    sources_.declare_with_mine(table);
+    display_.declare_names(table);
   }
 
   int run(Arguments operands) override {
+    options_.code.filter = filters_.code;
+    options_.code.is_mine = sources_.is_mine(input_.search.symfs);
+    options_.code.short_names = display_.appearance().short_names;
     int status = 0;
     with_threads(input_.threads, [&] { status = run_with_threads(operands); });
     return status;
   }
 
  private:
-  int run_with_threads(Arguments operands) const {
+  int run_with_threads(Arguments operands) {
     if (diff_) return compare(operands);
     if (libraries_) fail("--libraries goes with --diff");
     if (operands.empty()) {
@@ -92,47 +93,53 @@ class FlowCommand : public Command {
     return status;
   }
 
-  void show(const std::string& path) const {
+  void show(const std::string& path) {
     Progress progress;
     profile::Recording recording(path, input_.search, kWholePath);
-    const flow::Flow calls(trace_of(recording, progress), options_, tids_, progress);
+    const flow::Flow calls(trace_of(recording, progress), options_, filters_.without_times(),
+                           diagnostics, progress);
     progress.finish();
     if (calls.threads().empty())
-      fail("the trace has no branches{}", tids_.empty() ? "" : " of the threads given to --tid");
-    if (calls.is_empty() && !options_.from.empty())
-      fail("the trace has no call of {}", options_.from);
+      fail("the trace has no branches{}", filters_.without_times().covers_every_thread()
+                                              ? ""
+                                              : " of the threads given to --tid, --pid or --comms");
+    if (calls.is_empty() && !options_.code.from.empty() && !options_.code.prunes())
+      fail("the trace has no call of {}", options_.code.from);
     const Pager pager(pages_ && is_on_terminal());
-    output::print_flow(calls, tail_, sources_.search(input_.search.symfs));
+    output::print_flow(calls, tail_, sources_.search(input_.search.symfs), diagnostics);
     warn_of_losses(recording);
   }
 
   // As with diff, the status is 1 if they differ.
-  int compare(Arguments files) const {
+  int compare(Arguments files) {
     if (files.size() != 2 || !input_.path.empty())
       fail("--diff takes two recordings, after all options");
-    if (!tids_.empty() || tail_ || options_.lines || options_.depth != flow::kAnyDepth)
-      fail("--diff cannot go with --tid, --tail, --lines or --depth");
+    if (!filters_.without_times().covers_every_thread() || options_.code.prunes() || tail_ ||
+        options_.lines || options_.depth != flow::kAnyDepth)
+      fail("--diff cannot go with --tid, other filters, --mine, --tail, --lines or --depth");
     Progress progress;
     profile::Recording first(files[0], input_.search, kWholePath);
     profile::Recording second(files[1], input_.search, kWholePath);
     trace::Trace& first_trace = trace_of(first, progress);
     trace::Trace& second_trace = trace_of(second, progress);
     progress.begin("Comparing");
-    const flow::Diff diff(first_trace, second_trace, options_.from, libraries_);
+    const flow::Diff diff(first_trace, second_trace, options_.code, libraries_, diagnostics);
     progress.finish();
     warn_of_losses(first);
     warn_of_losses(second);
     if (!diff.parting() && diff.common_branches() == 0)
       fail("the traces have no branches to compare{}",
-           options_.from.empty() ? "" : " in " + options_.from);
-    output::print_flow_diff(diff, {files[0], files[1]}, sources_.search(input_.search.symfs));
+           options_.code.from.empty() ? "" : " in " + options_.code.from);
+    output::print_flow_diff(diff, {files[0], files[1]}, sources_.search(input_.search.symfs),
+                            diagnostics);
     return diff.parting() || diff.threads()[0].size() != diff.threads()[1].size();
   }
 
   InputOptions input_;
   SourceOptions sources_;
   flow::Options options_;
-  std::vector<i32> tids_;
+  FilterOptions filters_;
+  DisplayOptions display_;
   u64 tail_ = 0;
   bool pages_ = true;
   bool diff_ = false;

@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/display_options.h"
 #include "cli/input_options.h"
+#include "cli/source_options.h"
 #include "cli/warnings.h"
 #include "output/header_text.h"
 #include "profile/symbolize.h"
@@ -28,6 +29,8 @@ class ScriptCommand final : public Command {
     input_.declare(options);
     input_.declare_trace(options);
     filters_.declare(options, 0);
+    sources_.declare_with_mine(options);
+    display_.declare_names(options);
     options.value('F', "fields", "[KIND:]FIELDS",
                   "What to print, or with + and - what to change, for all events or those of the "
                   "kind hw, sw, trace, cache, raw or break: " +
@@ -107,6 +110,8 @@ class ScriptCommand final : public Command {
     options_.fields = fields_.for_events(recording.header(), options_.call_chains);
     options_.samples = filters_.samples(recording.header());
     options_.code = filters_.code;
+    options_.is_mine = sources_.is_mine(input_.search.symfs, options_.inlines);
+    options_.short_names = display_.appearance().short_names;
     options_.forgets_exited_threads =
         !recording.header().features.contains(perfdata::Feature::kAuxtrace);
     options_.demangle = input_.demangle;
@@ -120,7 +125,7 @@ class ScriptCommand final : public Command {
       survey.emplace(recording, profile::CollectOptions{.filter = options_.samples,
                                                         .call_chains = options_.call_chains,
                                                         .most_frames = options_.most_frames});
-    script::print_script(recording, options_, survey ? &*survey : nullptr, progress);
+    script::print_script(recording, options_, survey ? &*survey : nullptr, diagnostics, progress);
     profile::Profile surveyed = survey ? survey->finish() : profile::Profile();
     profile::symbolize(surveyed, {.inlines = false, .lines = false, .demangle = false}, progress);
     progress.finish();
@@ -130,6 +135,8 @@ class ScriptCommand final : public Command {
 
   InputOptions input_;
   FilterOptions filters_;
+  SourceOptions sources_;
+  DisplayOptions display_;
   script::FieldChoice fields_;
   ScriptOptions options_;
   bool header_ = false;

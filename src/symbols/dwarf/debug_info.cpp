@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "base/text.h"
 
 namespace bt::symbols::dwarf {
 
@@ -10,7 +11,8 @@ using enum Attribute;
 std::optional<u32> SourceFrame::line_offset() const {
   if (!file || function.first_line == 0 || line < function.first_line) return std::nullopt;
   const SourceFile* own = function.file();
-  if (own != file && (!own || normal_path(own->path()) != normal_path(file->path())))
+  if (own != file && (!own || base_name(own->name) != base_name(file->name) ||
+                      normal_path(own->path()) != normal_path(file->path())))
     return std::nullopt;
   return line - function.first_line;
 }

@@ -26,6 +26,8 @@ Function Function::of(const Die& entry) {
     if (function.name.empty()) function.name = die.text(kName);
     if (function.linkage_name.empty()) function.linkage_name = die.text(kLinkageName);
     if (function.first_line == 0) function.first_line = die.number(kDeclLine);
+    if (function.first_column == 0) function.first_column = die.number(kDeclColumn);
+    function.is_external |= die.has(kExternal);
     if (!function.placed && die.has(kDeclFile)) function.placed = at;
     function.declaration = at;
     at = link_of(die);
@@ -37,6 +39,7 @@ Function Function::of(const Die& entry) {
     if (!scopes.empty() && Die(scopes.back()).has(kDeclFile)) {
       function.placed = scopes.back();
       function.first_line = Die(scopes.back()).number(kDeclLine);
+      function.first_column = Die(scopes.back()).number(kDeclColumn);
     }
   }
   return function;

@@ -12,8 +12,10 @@ struct Function {
   DieRef declaration;  // the last of those entries, and the function's identity
   DieRef placed;       // the one that says where it is defined
   u32 first_line = 0;
+  u32 first_column = 0;
   bool may_be_inlined = false;  // it has an abstract instance
   bool used_by_cxx = false;
+  bool is_external = false;
 
   static Function of(const Die& entry);
 
