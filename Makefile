@@ -1,14 +1,17 @@
-# A thin front for CMake. BUILD, WERROR and SANITIZE choose the build; JOBS its parallelism.
+# A thin front for CMake. BUILD, WERROR and SANITIZE choose the build; JOBS its parallelism,
+# and TESTS the files of `make test`.
 BUILD ?= build
 WERROR ?= OFF
 SANITIZE ?=
+CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
 export DEBUGINFOD_URLS :=
 export BACKTRAIL := $(abspath $(BUILD))/backtrail
 
-.PHONY: all configure demo test test-all lint format fuzz test-threads bench bench-pgo install deb clean
+.PHONY: all configure demo test test-all test-sanitized test-threads test-aarch64 fuzz lint format \
+  bench bench-pgo install deb clean
 
 all: configure
 	cmake --build $(BUILD) -j $(JOBS)
@@ -16,7 +19,7 @@ all: configure
 configure:
 	@tools/install-packages build
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
-	  -DBACKTRAIL_WERROR=$(WERROR) -DBACKTRAIL_SANITIZE=$(SANITIZE)
+	  -DBACKTRAIL_WERROR=$(WERROR) -DBACKTRAIL_SANITIZE=$(SANITIZE) $(CMAKE_FLAGS)
 
 demo:
 	@tools/install-packages build demo
@@ -28,7 +31,7 @@ test:
 	@$(MAKE) --no-print-directory configure
 	cmake --build $(BUILD) -j $(JOBS) --target all unit_tests
 	$(BUILD)/unit_tests --gtest_brief=1
-	$(PYTHON) -m pytest -q -n $(JOBS)
+	$(PYTHON) -m pytest -q -n $(JOBS) $(TESTS)
 
 # Adds the large outside programs whose tests `make test` skips.
 test-all:
@@ -38,28 +41,47 @@ test-all:
 	@tools/duckdb >/dev/null
 	@BACKTRAIL_TEST_ALL=1 $(MAKE) --no-print-directory test
 
+# One Clang build, under ASan and UBSan, serves the tests and the fuzzers.
+SANITIZED = CXX=clang++-19 $(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized \
+  SANITIZE=address,undefined,fuzzer-no-link
+
+test-sanitized:
+	@tools/install-packages build test fuzz
+	@$(SANITIZED) test
+
 # The tests that use several threads, under ThreadSanitizer.
 test-threads:
 	@tools/install-packages build test
 	@$(MAKE) --no-print-directory all BUILD=$(BUILD)/threads SANITIZE=thread
 	BACKTRAIL=$(abspath $(BUILD))/threads/backtrail \
 	  TSAN_OPTIONS=suppressions=$(abspath tests/tsan.suppressions) \
-	  $(PYTHON) -m pytest -q tests/test_threads.py tests/test_report_properties.py
+	  $(PYTHON) -m pytest -q -n $(JOBS) tests/test_threads.py tests/test_report_properties.py
 
-# FUZZ_SECONDS for each of FUZZ_TARGETS, under ASan and UBSan.
+# Cross-compiles, and runs under QEMU the tests that record nothing.
+test-aarch64:
+	@tools/install-packages build test aarch64
+	@$(MAKE) --no-print-directory configure BUILD=$(BUILD)/aarch64 \
+	  CMAKE_FLAGS="--toolchain cmake/aarch64.cmake -DCMAKE_SYSROOT=$$(tools/aarch64-root)"
+	cmake --build $(BUILD)/aarch64 -j $(JOBS) --target all unit_tests
+	$(BUILD)/aarch64/emulated/unit_tests --gtest_brief=1
+	BACKTRAIL=$(abspath $(BUILD))/aarch64/emulated/backtrail BACKTRAIL_MACHINE=aarch64 \
+	  $(PYTHON) -m pytest -q -n $(JOBS) $(TESTS)
+
+# FUZZ_SECONDS for each of FUZZ_TARGETS.
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= recording binary lists
 fuzz:
 	@tools/install-packages build fuzz
-	@CXX=clang++-19 $(MAKE) --no-print-directory configure BUILD=$(BUILD)/fuzz \
-	  SANITIZE=address,undefined,fuzzer-no-link
-	cmake --build $(BUILD)/fuzz -j $(JOBS) --target $(addprefix fuzz_,$(FUZZ_TARGETS))
-	tools/fuzz $(BUILD)/fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+	@$(SANITIZED) configure
+	cmake --build $(BUILD)/sanitized -j $(JOBS) --target $(addprefix fuzz_,$(FUZZ_TARGETS))
+	tools/fuzz $(BUILD)/sanitized $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
+# clang-tidy cannot read GCC's precompiled header, so it gets commands without one.
 lint:
 	@tools/install-packages build test lint
-	@$(MAKE) --no-print-directory configure
-	tools/lint $(BUILD)
+	@$(MAKE) --no-print-directory configure BUILD=$(BUILD)/lint \
+	  CMAKE_FLAGS=-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+	tools/lint $(BUILD)/lint
 
 format:
 	git ls-files -co --exclude-standard 'src/*.cpp' 'src/*.h' 'tests/unit/*' 'tests/fuzz/*.cpp' 'tests/fuzz/*.h' \
