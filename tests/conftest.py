@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from support import exports, programs
+from support import exports, identity, programs
 
 
 def pytest_configure():
@@ -51,3 +51,8 @@ def export_program(build):
 @pytest.fixture(scope="session")
 def moved_program(tmp_path_factory):
     return exports.build_moved(tmp_path_factory.mktemp("moved"))
+
+
+@pytest.fixture(scope="session")
+def namesakes(tmp_path_factory):
+    return identity.Namesakes(tmp_path_factory.mktemp("namesakes"))

@@ -191,7 +191,7 @@ def test_a_replaced_file_keeps_its_links_and_mode(export_program):
     (["--format", "jsonl", "--branches"], "record -b"),
     (["--format", "svg", "-S", "nothing"], "no samples to export"),
     (["--format", "trace"], "has no trace"),
-    (["--format", "trace", "-S", "main"], "only --from, --depth and --tid"),
+    (["--format", "trace", "-C", "0"], "only --from, --depth, --tid"),
 ])
 def test_refusals(export_program, arguments, message):
     before = sampled(export_program).write().read_bytes()

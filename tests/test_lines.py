@@ -1,5 +1,4 @@
 """Names, lines and inline chains of real binaries, against llvm-symbolizer and binutils."""
-import os
 import re
 
 import pytest
@@ -7,9 +6,8 @@ import pytest
 from support import named
 from support.binaries import Binary
 from support.named import assert_agrees_with_llvm, frames_by_address, names, sampled_at
-from support.programs import FIXTURES, backtrail, need, run
+from support.programs import FIXTURES, RUSTUP_HOME, backtrail, need, run
 
-RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or os.path.expanduser("~/.rustup")
 OTHER = str(FIXTURES / "names_other.c")
 
 

@@ -40,11 +40,15 @@ struct Scope {
 // Sorts one function's samples by line, and under each line by inlined function.
 class AnnotationBuilder {
  public:
-  AnnotationBuilder(const Annotator& annotator, const Profile& named, source::Finder& finder,
+  AnnotationBuilder(const Annotator& annotator, source::Finder& finder,
                     const SampledFunction& function)
-      : annotator_(annotator), named_(named), finder_(finder), object_(*function.object) {
+      : annotator_(annotator),
+        profile_(annotator.profile()),
+        finder_(finder),
+        object_(*function.function->object) {
     annotation_.object = &object_;
-    root_.function = {.name = named.texts[function.name], .frame = function.frames[0]};
+    root_.function = {.name = annotator.label_of(profile_.frames[function.frames[0]]),
+                      .frame = function.frames[0]};
     for (const u32 frame : function.frames) add(frame);
   }
 
@@ -63,9 +67,9 @@ class AnnotationBuilder {
 
  private:
   void add(u32 outermost) {
-    const u32 location = named_.frames[outermost].location;
-    const profile::Place& place = named_.places[location];
-    const u64 address = place.address - named_.locations[location].is_return_address;
+    const u32 location = profile_.frames[outermost].location;
+    const profile::Place& place = profile_.places[location];
+    const u64 address = place.address - profile_.locations[location].is_return_address;
     code_.look_up(&object_, address);
     // The profile may hide the innermost frames.
     if (code_.frames.size() > place.frame_count)
@@ -124,7 +128,7 @@ class AnnotationBuilder {
     if (scope) return *scope;
     scope = std::make_unique<Scope>();
     scope->function = {
-        .name = frame ? named_.texts[named_.frames[*frame].function] : names::name_of(function),
+        .name = frame ? annotator_.label_of(profile_.frames[*frame]) : names::name_of(function),
         .file = function.file() ? &finder_.find(object_, *function.file()) : nullptr,
         .first_line = function.first_line,
         .frame = frame};
@@ -184,7 +188,7 @@ class AnnotationBuilder {
   }
 
   const Annotator& annotator_;
-  const Profile& named_;
+  const Profile& profile_;
   source::Finder& finder_;
   const symbols::Object& object_;
   Annotation annotation_;
@@ -203,13 +207,12 @@ size_t Annotation::depth_in(std::span<const SourceFrame> frames) const {
   return frames.size() - 1;
 }
 
-Annotator::Annotator(const Profile& profile, const Profile& named, source::Finder& finder,
-                     const AnnotationOptions& options)
-    : profile_(profile),
-      named_(named),
+Annotator::Annotator(Profile profile, source::Finder& finder, const AnnotationOptions& options)
+    : profile_(std::move(profile)),
+      names_binaries_(options.names_binaries),
       finder_(finder),
       branches_(options.branches),
-      weights_(profile.locations.size()) {
+      weights_(profile_.locations.size()) {
   weigh_locations(options);
   list_functions();
 }
@@ -218,12 +221,10 @@ void Annotator::weigh_locations(const AnnotationOptions& options) {
   if (options.children) stacks_through_.resize(weights_.size());
   for (u32 index = 0; index < profile_.stacks.size(); ++index) {
     const profile::Stack& stack = profile_.stacks[index];
-    const profile::Context& context = profile_.contexts[stack.context()];
-    if (context.event != options.event || (options.covers && !options.covers(context))) continue;
     weights_[stack.location()] += stack.weight();
     if (!options.children) continue;
-    stacks_through_[stack.location()].push_back(index);
-    for (const u32 location : stack.chain())
+
+    for (const u32 location : stack.locations())
       if (std::vector<u32>& stacks = stacks_through_[location];
           stacks.empty() || stacks.back() != index)
         stacks.push_back(index);
@@ -253,19 +254,16 @@ std::span<const BranchSite> Annotator::branches_in(const symbols::Object& object
 }
 
 void Annotator::list_functions() {
-  // The first line tells apart local functions of one name.
-  absl::flat_hash_map<std::tuple<const symbols::Object*, profile::TextId, u32>, size_t> positions;
+  absl::flat_hash_map<const profile::Function*, size_t> positions;
   for (u32 location = 0; location < weights_.size(); ++location) {
-    const symbols::Object* object = named_.locations[location].object;
-    const profile::Place& place = named_.places[location];
+    const profile::Place& place = profile_.places[location];
     for (u32 number = place.first_frame + place.frame_count; number-- > place.first_frame;) {
-      const Frame& frame = named_.frames[number];
-      if (!object || !frame.function) continue;
-      const auto [position, is_new] =
-          positions.try_emplace({object, frame.function, frame.first_line}, functions_.size());
-      if (is_new) functions_.push_back({object, frame.function});
+      const Frame& frame = profile_.frames[number];
+      if (!frame.function || !frame.function->object) continue;
+      const auto [position, is_new] = positions.try_emplace(frame.function, functions_.size());
+      if (is_new) functions_.push_back({frame.function});
       SampledFunction& function = functions_[position->second];
-      if (!is_new && named_.frames[function.frames.back()].location == location) continue;
+      if (!is_new && profile_.frames[function.frames.back()].location == location) continue;
       function.frames.push_back(number);
       function.total += weights_[location];
       function.always_inlined &= frame.inlined;
@@ -273,31 +271,30 @@ void Annotator::list_functions() {
   }
   for (SampledFunction& function : functions_) {
     std::ranges::sort(function.frames, {}, [this](u32 frame) {
-      return named_.places[named_.frames[frame].location].address;
+      const u32 location = profile_.frames[frame].location;
+      return std::pair(profile_.places[location].address,
+                       profile_.locations[location].hidden_frames);
     });
     std::vector<u32> locations;
     locations.reserve(function.frames.size());
-    for (const u32 frame : function.frames) locations.push_back(named_.frames[frame].location);
+    for (const u32 frame : function.frames) locations.push_back(profile_.frames[frame].location);
     function.children = weight_through(locations);
   }
   std::ranges::sort(functions_, {}, [this](const SampledFunction& function) {
-    return std::tuple(~function.total.period, std::string_view(named_.texts[function.name]),
-                      function.object->id(), named_.frames[function.frames[0]].first_line);
+    return std::tuple(~function.total.period,
+                      std::string_view(profile_.texts[function.function->label]),
+                      function.function->object->id());
   });
 }
 
 const SampledFunction* Annotator::function_of(u32 number) const {
-  const Frame& frame = named_.frames[number];
-  for (const SampledFunction& function : functions_)
-    if (function.name == frame.function &&
-        function.object == named_.locations[frame.location].object &&
-        named_.frames[function.frames[0]].first_line == frame.first_line)
-      return &function;
-  return nullptr;
+  const auto found =
+      std::ranges::find(functions_, profile_.frames[number].function, &SampledFunction::function);
+  return found == functions_.end() ? nullptr : &*found;
 }
 
 Annotation Annotator::annotate(const SampledFunction& function) const {
-  return AnnotationBuilder(*this, named_, finder_, function).finish();
+  return AnnotationBuilder(*this, finder_, function).finish();
 }
 
 }  // namespace bt::analysis

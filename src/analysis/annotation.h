@@ -63,8 +63,7 @@ struct Annotation {
 
 // A function that can be annotated. Its copies, inlined or not, are one.
 struct SampledFunction {
-  const symbols::Object* object = nullptr;
-  profile::TextId name = 0;
+  const profile::Function* function = nullptr;
   profile::Weight total;  // with what was inlined into it
   profile::Weight children;
   bool always_inlined = true;
@@ -72,19 +71,20 @@ struct SampledFunction {
 };
 
 struct AnnotationOptions {
-  u32 event = 0;
-  bool children = false;                                // needs call chains
-  std::function<bool(const profile::Context&)> covers;  // empty for all
+  bool children = false;                 // needs call chains
+  bool names_binaries = false;           // in the labels of namesakes
   std::span<const BranchSite> branches;  // from find_branch_sites(), and to outlive annotations
 };
 
 class Annotator {
  public:
-  // `named` has the profile's locations, symbolized with lines and inlines. It is usually the
-  // profile itself; frame and text numbers refer to it.
-  Annotator(const profile::Profile& profile, const profile::Profile& named, source::Finder& finder,
-            const AnnotationOptions& options);
+  // The profile has lines and inlines, and one event.
+  Annotator(profile::Profile profile, source::Finder& finder, const AnnotationOptions& options);
 
+  const profile::Profile& profile() const { return profile_; }
+  const std::string& label_of(const profile::Frame& frame) const {
+    return profile_.texts[frame.label(!names_binaries_)];
+  }
   // Every named function that the profile has met, heaviest first. Some have no samples.
   const std::vector<SampledFunction>& functions() const { return functions_; }
   // Null if the frame has no name.
@@ -102,8 +102,8 @@ class Annotator {
   void weigh_locations(const AnnotationOptions& options);
   void list_functions();
 
-  const profile::Profile& profile_;
-  const profile::Profile& named_;
+  const profile::Profile profile_;
+  const bool names_binaries_;
   source::Finder& finder_;
   std::span<const BranchSite> branches_;
   std::vector<profile::Weight> weights_;

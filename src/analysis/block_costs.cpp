@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "analysis/branch_sites.h"
-#include "analysis/labeller.h"
 #include "analysis/straight_runs.h"
+#include "profile/selection.h"
 #include "symbols/object.h"
 
 namespace bt::analysis {
@@ -49,8 +49,8 @@ BlockTable make_table(u32 event, std::vector<Timing> timings, const profile::Pro
     const BlockCost block = cost_of(std::exchange(rest, rest.subspan(count)).first(count));
     const bool is_block = has_straight_runs && runs.connects(block.start, block.end);
     (is_block ? table.cycles : table.cycles_over_gaps) += block.cycles;
-    if (is_block && (covered[profile.places[block.start].first_frame] ||
-                     covered[profile.places[block.end].first_frame]))
+    if (is_block &&
+        (covered[profile.frame_at(block.start)] || covered[profile.frame_at(block.end)]))
       table.blocks.push_back(block);
   }
   std::ranges::sort(table.blocks, {}, [&](const BlockCost& block) {
@@ -64,9 +64,8 @@ BlockTable make_table(u32 event, std::vector<Timing> timings, const profile::Pro
 }  // namespace
 
 std::vector<BlockTable> find_block_costs(const profile::Profile& profile,
-                                         const perfdata::Header& header,
-                                         const profile::CodeFilter& filter) {
-  std::vector<std::vector<Timing>> timings(header.events.size());
+                                         const names::CodeFilter& filter) {
+  std::vector<std::vector<Timing>> timings(profile.events.size());
   for (const auto& [transfer, count] : profile.transfers)
     if (transfer.previous_edge != profile::Transfer::kNoEdge && transfer.flags().cycles())
       timings[profile.contexts[transfer.context].event].push_back(
@@ -74,7 +73,7 @@ std::vector<BlockTable> find_block_costs(const profile::Profile& profile,
            transfer.flags().cycles(), count});
   const std::vector<bool> covered = frames_covered(profile, filter);
   std::vector<BlockTable> tables;
-  for (const perfdata::Event& event : header.events)
+  for (const perfdata::Event& event : profile.events)
     if (!timings[event.index].empty())
       tables.push_back(make_table(event.index, std::move(timings[event.index]), profile, covered,
                                   records_every_branch(event.attr)));

@@ -1,8 +1,6 @@
 #pragma once
 
-#include "perfdata/header.h"
 #include "profile/profile.h"
-#include "profile/sample_filter.h"
 
 // The model behind `report --total-cycles`.
 namespace bt::analysis {
@@ -25,10 +23,8 @@ struct BlockTable {
   std::vector<BlockCost> blocks;  // costliest first
 };
 
-// A table for each event that has cycle counts. The profile must be symbolized, and collected with
-// `transfers`, `transfer_ranges` and `transfer_cycles`.
+// A table for each event that has cycle counts. The profile needs kBranchSites.
 std::vector<BlockTable> find_block_costs(const profile::Profile& profile,
-                                         const perfdata::Header& header,
-                                         const profile::CodeFilter& filter);
+                                         const names::CodeFilter& filter);
 
 }  // namespace bt::analysis

@@ -7,10 +7,9 @@ void add_branch_entries(Report& report, std::span<const Field> keys,
                         std::span<const Column> columns) {
   const profile::Profile& profile = report.vocabulary.profile;
   const Labeller labeller(profile, report.options.labels);
-  const StackFrames stack_frames(profile, report.options.is_mine);
-  const auto innermost = [&](u32 location) { return stack_frames.frame_at(location); };
+
   const auto code_cell = [&](Field field, size_t location) {
-    return labeller.cell(field, profile.frames[innermost(location)]);
+    return labeller.cell(field, profile.frames[profile.frame_at(location)]);
   };
   const CellRows contexts(
       keys, FieldSource::kContext, profile.contexts.size(),
@@ -32,9 +31,9 @@ void add_branch_entries(Report& report, std::span<const Field> keys,
   absl::flat_hash_map<std::array<u32, 6>, size_t> positions;
   for (const auto& [transfer, count] : profile.transfers) {
     const profile::Edge& edge = profile.edges[transfer.edge];
-    if (!covered[innermost(edge.from)] && !covered[innermost(edge.to)]) continue;
+    if (!covered[profile.frame_at(edge.from)] && !covered[profile.frame_at(edge.to)]) continue;
     const profile::Context& context = profile.contexts[transfer.context];
-    if (report.options.covers_context && !report.options.covers_context(context)) continue;
+
     const Column column = columns[context.event];
     Table& table = report.tables[column.table];
     const std::array<u32, 6> rows = {contexts.row_of(transfer.context),

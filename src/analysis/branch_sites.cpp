@@ -60,7 +60,7 @@ class SiteFinder {
  public:
   explicit SiteFinder(const profile::Profile& profile) : profile_(profile) {}
 
-  void add_transfers(const perfdata::Header& header) {
+  void add_transfers() {
     struct EdgeCounts {
       BranchCounts counts;
       BranchKind kind = kUnknown;
@@ -68,7 +68,7 @@ class SiteFinder {
     std::vector<EdgeCounts> edges(profile_.edges.size());
     absl::flat_hash_map<std::pair<u32, u32>, Seen> runs;  // by the edges around them
     for (const auto& [transfer, count] : profile_.transfers) {
-      const perfdata::Attr& event = header.events[profile_.contexts[transfer.context].event].attr;
+      const perfdata::Attr& event = profile_.events[profile_.contexts[transfer.context].event].attr;
       if (profile_.runs.empty()) evidence_ = std::max(evidence_, evidence_of(event));
       EdgeCounts& edge = edges[transfer.edge];
       add_taken(edge.counts, profile::BranchTally::of(transfer.flags(), count), transfer.batch);
@@ -235,10 +235,9 @@ bool records_every_branch(const perfdata::Attr& attr) {
          !(attr.branch_sample_type & kKindFilters);
 }
 
-std::vector<BranchSite> find_branch_sites(const profile::Profile& profile,
-                                          const perfdata::Header& header) {
+std::vector<BranchSite> find_branch_sites(const profile::Profile& profile) {
   SiteFinder finder(profile);
-  finder.add_transfers(header);
+  finder.add_transfers();
   return finder.finish();
 }
 

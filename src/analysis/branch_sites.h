@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "analysis/estimate.h"
-#include "perfdata/header.h"
 #include "profile/profile.h"
 
 // What the recorded branch stacks say about each branch instruction.
@@ -55,10 +54,8 @@ struct BranchSite : BranchCounts {
   std::vector<std::pair<profile::Location, Seen>> targets;
 };
 
-// Ordered by object and address. The profile must be collected with `transfers`,
-// `transfer_ranges` and `transfer_cycles`; it need not be symbolized.
-std::vector<BranchSite> find_branch_sites(const profile::Profile& profile,
-                                          const perfdata::Header& header);
+// Ordered by object and address. The profile needs kBranchSites.
+std::vector<BranchSite> find_branch_sites(const profile::Profile& profile);
 
 // Whether the event records every taken branch, so that code ran straight between two of them.
 bool records_every_branch(const perfdata::Attr& attr);

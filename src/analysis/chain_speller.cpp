@@ -4,11 +4,11 @@
 
 namespace bt::analysis {
 
-ChainSpeller::ChainSpeller(Report& report, const StackFrames& stack_frames)
-    : profile_(report.vocabulary.profile),
-      frame_labels_(profile_.frames.size()),
-      header_(report.vocabulary.recording.header()) {
-  const Labeller labeller(profile_, report.options.labels);
+ChainSpeller::ChainSpeller(Report& report)
+    : profile_(report.vocabulary.profile), frame_labels_(profile_.frames.size()) {
+  LabelOptions options = report.options.labels;
+  options.is_beside_binary = false;
+  const Labeller labeller(profile_, options);
   const bool with_lines = report.options.chains.with_lines;
   const bool has_histories = report.options.kind == ReportKind::kBranchHistory;
   if (has_histories) end_labels_.resize(profile_.locations.size());
@@ -22,7 +22,7 @@ ChainSpeller::ChainSpeller(Report& report, const StackFrames& stack_frames)
       frame_labels_[i] = labels.intern(label);
       if (!lineless_labels_.empty())
         lineless_labels_[i] = labels.intern(labeller.chain_node(frame, false));
-      if (!has_histories || stack_frames.frame_at(frame.location) != i) continue;
+      if (!has_histories || profile_.frame_at(frame.location) != i) continue;
       // A branch's end is a line of the source, however that line was compiled.
       label.inlined = false;
       label.is_branch_end = true;
@@ -45,10 +45,9 @@ void ChainSpeller::spell_history(const profile::Stack& stack, StraightRuns& runs
     labels.push_back(end_labels_[edge.from]);
     newer = &edge;
   }
-  if (!newer &&
-      header_.events[profile_.contexts[stack.context()].event].attr.has_software_branches())
+  if (!newer && profile_.events[profile_.event_of(stack)].attr.has_software_branches())
     labels.push_back(no_history_);
-  if (!stack.chain().empty()) labels.push_back(call_chain_);
+  if (stack.has_chain()) labels.push_back(call_chain_);
 }
 
 }  // namespace bt::analysis

@@ -9,7 +9,7 @@ namespace bt::analysis {
 class ChainSpeller {
  public:
   // Fills the report's labels.
-  ChainSpeller(Report& report, const StackFrames& stack_frames);
+  explicit ChainSpeller(Report& report);
 
   u32 label_of(u32 frame) const { return frame_labels_[frame]; }
   u32 label_of(const FrameRun& run, std::span<const u32> frames) const {
@@ -26,7 +26,7 @@ class ChainSpeller {
   std::vector<u32> frame_labels_;
   std::vector<u32> lineless_labels_;  // for recursion through several lines
   std::vector<u32> end_labels_;       // by location
-  const perfdata::Header& header_;
+
   u32 gap_ = 0;
   u32 no_history_ = 0;
   u32 call_chain_ = 0;

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "base/types.h"
+#include "profile/needs.h"
 
 namespace bt::analysis {
 
@@ -66,6 +66,7 @@ struct FieldInfo {
   std::string_view name;
   std::string_view header;
   FieldSource source;
+  profile::Needs needs = 0;
   Field of_code = field;  // for the end of a branch: the same field of plain code
 };
 

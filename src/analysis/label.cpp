@@ -3,13 +3,14 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "names/spelling.h"
+#include "perfdata/sample.h"
 
 namespace bt::analysis {
 namespace {
 
 std::string_view name_of(const Vocabulary& vocabulary, const Label& label) {
   if (label.form == Label::Form::kComm || label.form == Label::Form::kThread)
-    return vocabulary.recording.machine().name(label.name);
+    return vocabulary.profile.origins[label.name].comm;
   return vocabulary.profile.texts[label.name];
 }
 
@@ -43,9 +44,9 @@ std::string plain_text(const Label& label, std::string_view name, std::string_vi
     case kAddress:
       return fmt::format("{:#x}", label.number);
     case kComm:
-      return printable(name);
+      return std::string(name);
     case kThread:
-      return fmt::format("{:7}:{}", static_cast<i64>(label.number), printable(name));
+      return fmt::format("{:7}:{}", static_cast<i64>(label.number), name);
     case kCpu:
       return fmt::format("{:03}", label.number);
     case kTime:

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "profile/recording.h"
 
 namespace bt::analysis {
 
@@ -49,7 +48,7 @@ struct Label {
 // What turns the numbers back into words.
 struct Vocabulary {
   const profile::Profile& profile;
-  const profile::Recording& recording;
+
   bool short_names = false;
 
   std::string text(const Label& label) const;

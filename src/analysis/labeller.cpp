@@ -1,5 +1,7 @@
 #include "analysis/labeller.h"
 
+#include "symbols/object.h"
+
 namespace bt::analysis {
 namespace {
 
@@ -21,19 +23,26 @@ Label Labeller::line_of(const Frame& frame) const {
   if (options_.numbering == LineNumbering::kAbsolute || !frame.line_owner)
     return {.form = Form::kLine, .file = file_of(frame), .number = frame.line};
   if (options_.numbering == LineNumbering::kRelative)
-    return {.form = Form::kRelativeLine, .name = frame.line_owner, .number = frame.line_offset};
+    return {
+        .form = Form::kRelativeLine, .name = frame.line_owner->label, .number = frame.line_offset};
   return {.form = Form::kBothLines,
-          .name = frame.line_owner,
+          .name = frame.line_owner->name,
           .file = file_of(frame),
           .number = u64{frame.line_offset} << 32 | frame.line};
+}
+
+u32 Labeller::symbol_of(const Frame& frame) const {
+  const Frame& outermost = profile_.frames_at(frame.location).back();
+  const profile::TextId symbol = profile_.places[frame.location].symbol;
+  return symbol == outermost.name() ? outermost.label(options_.is_beside_binary) : symbol;
 }
 
 Label Labeller::without_line(const Frame& frame) const {
   const profile::Place& place = profile_.places[frame.location];
   if (place.symbol && !frame.inlined)
-    return {.form = Form::kNameOffset, .name = place.symbol, .number = place.symbol_offset};
+    return {.form = Form::kNameOffset, .name = symbol_of(frame), .number = place.symbol_offset};
   // An offset counts from a symbol, which an inlined function does not have.
-  if (frame.function) return {.form = Form::kText, .name = frame.function};
+  if (frame.function) return {.form = Form::kText, .name = frame.label()};
   const symbols::Object* object = profile_.locations[frame.location].object;
   if (!object || object->identity().is_placed_by_address())
     return number(Form::kAddress, place.address);
@@ -47,23 +56,25 @@ Label Labeller::cell(Field field, const Frame& frame) const {
   const Label no_symbol{.form = Form::kNoSymbol, .level = level, .number = place.address};
   if (location.role != profile::Location::Role::kCode && field != Field::kDso &&
       field != Field::kSymbol)
-    return {.form = Form::kText, .name = frame.function};
+    return {.form = Form::kText, .name = frame.label()};
   switch (field) {
     case Field::kDso:
       return {.form = Form::kText, .name = place.object};
     case Field::kSymbol:
-      return frame.function ? Label{.form = Form::kSymbol, .level = level, .name = frame.function}
+      return frame.function ? Label{.form = Form::kSymbol,
+                                    .level = level,
+                                    .name = frame.label(options_.is_beside_binary)}
                             : no_symbol;
     case Field::kSymbolOffset:
       if (!place.symbol) return no_symbol;
       return {.form = Form::kSymbolOffset,
               .level = level,
-              .name = place.symbol,
+              .name = symbol_of(frame),
               .number = place.symbol_offset};
     case Field::kSourceLine:
       if (frame.line) return line_of(frame);
       if (!place.symbol) return {.form = Form::kNoLine};
-      return {.form = Form::kNameOffset, .name = place.symbol, .number = place.symbol_offset};
+      return {.form = Form::kNameOffset, .name = symbol_of(frame), .number = place.symbol_offset};
     case Field::kSourceFile:
       return frame.file ? Label{.form = Form::kText, .name = file_of(frame)} : Label();
     case Field::kAddress:
@@ -108,18 +119,19 @@ Label Labeller::cell(Field field, perfdata::BranchFlags flags) {
 }
 
 Label Labeller::chain_node(const Frame& frame, bool with_line) const {
-  Label label{.form = Form::kText, .name = frame.function};
+  Label label{.form = Form::kText, .name = frame.label()};
   if (frame.function && with_line && frame.line) {
     label = line_of(frame);
     // Without inlined frames, the line can be another function's than the frame's.
-    if (label.form == Form::kRelativeLine && label.name != frame.function)
+    const bool is_own_line = frame.line_owner == frame.function;
+    if (label.form == Form::kRelativeLine && !is_own_line)
       label = {.form = Form::kNameRelativeLine,
-               .name = frame.function,
+               .name = frame.label(),
                .file = label.name,
                .number = label.number};
-    else if (label.name != frame.function)
+    else if (label.form == Form::kLine || !is_own_line)
       label = {.form = Form::kNameLine,
-               .name = frame.function,
+               .name = options_.is_uniform ? frame.label() : frame.name(),
                .file = file_of(frame),
                .number = frame.line};
   } else if (!frame.function || with_line) {
@@ -127,27 +139,6 @@ Label Labeller::chain_node(const Frame& frame, bool with_line) const {
   }
   label.inlined = frame.inlined;
   return label;
-}
-
-std::vector<bool> frames_covered(const profile::Profile& profile,
-                                 const profile::CodeFilter& filter) {
-  std::vector<bool> covered(profile.frames.size(), true);
-  if (filter.empty()) return covered;
-  names::CodeMatcher matcher(filter);
-  absl::flat_hash_map<std::tuple<const symbols::Object*, u32, u32, u32>, bool> known;
-  for (size_t i = 0; i < covered.size(); ++i) {
-    const Frame& frame = profile.frames[i];
-    const symbols::Object* object = profile.locations[frame.location].object;
-    const profile::TextId symbol = frame.inlined ? 0 : profile.places[frame.location].symbol;
-    const auto [entry, is_new] = known.try_emplace({object, frame.function, frame.path, symbol});
-    if (is_new)
-      entry->second = matcher.covers({.object = object,
-                                      .name = profile.texts[frame.function],
-                                      .path = profile.texts[frame.path]},
-                                     profile.texts[symbol]);
-    covered[i] = entry->second;
-  }
-  return covered;
 }
 
 }  // namespace bt::analysis

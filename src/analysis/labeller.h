@@ -3,7 +3,6 @@
 #include "analysis/fields.h"
 #include "analysis/label.h"
 #include "analysis/line_numbering.h"
-#include "profile/sample_filter.h"
 
 namespace bt::analysis {
 
@@ -11,6 +10,10 @@ struct LabelOptions {
   bool full_paths = false;
   bool short_names = false;
   LineNumbering numbering = LineNumbering::kAbsolute;
+  // Namesakes are told apart by no more than the rest of a row or node leaves open, unless labels
+  // must be the same wherever they stand.
+  bool is_beside_binary = false;
+  bool is_uniform = false;
 };
 
 // Says what a frame, a context or a branch is called in each column, and in a chain.
@@ -27,6 +30,7 @@ class Labeller {
 
  private:
   Label line_of(const profile::Frame& frame) const;
+  u32 symbol_of(const profile::Frame& frame) const;
   Label without_line(const profile::Frame& frame) const;
   u32 file_of(const profile::Frame& frame) const {
     return options_.full_paths ? frame.path : frame.file;
@@ -35,9 +39,5 @@ class Labeller {
   const profile::Profile& profile_;
   LabelOptions options_;
 };
-
-// For each frame of the profile, whether the filter lets it pass.
-std::vector<bool> frames_covered(const profile::Profile& profile,
-                                 const profile::CodeFilter& filter);
 
 }  // namespace bt::analysis

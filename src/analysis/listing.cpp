@@ -163,8 +163,7 @@ void add_costs(const profile::Profile& profile, u32 event, const symbols::Object
   const std::string path = normal_path(printable(listing.file->recorded_path));
   std::vector<std::optional<bool>> is_listed(profile.texts.size());
   for (const profile::Stack& stack : profile.stacks) {
-    if (profile.contexts[stack.context()].event != event ||
-        profile.locations[stack.location()].object != &object)
+    if (profile.event_of(stack) != event || profile.locations[stack.location()].object != &object)
       continue;
     std::set<u32> numbers;
     for (const profile::Frame& frame : profile.frames_at(stack.location())) {

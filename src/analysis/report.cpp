@@ -12,7 +12,7 @@ using profile::Weight;
 std::vector<Column> lay_out_tables(Report& report) {
   const ReportOptions& options = report.options;
   const profile::Profile& profile = report.vocabulary.profile;
-  const auto& events = report.vocabulary.recording.header().events;
+  const auto& events = profile.events;
   std::vector<Column> columns;
   for (const perfdata::Event& event : events) {
     const u32 leader = options.all_events_as_group ? 0
@@ -143,9 +143,11 @@ TreeNode Report::tree_of(const Table& table, const Entry& entry) const {
   return build_call_tree(entry.paths, threshold, labels, vocabulary);
 }
 
-Report make_report(const profile::Profile& profile, const profile::Recording& recording,
-                   const ReportOptions& options) {
-  Report report{options, {profile, recording, options.labels.short_names}};
+Report make_report(const profile::Profile& profile, const ReportOptions& options) {
+  Report report{options, {profile, options.labels.short_names}};
+  report.options.labels.is_beside_binary = !options.labels.is_uniform &&
+                                           options.kind != ReportKind::kBranches &&
+                                           std::ranges::count(options.keys, Field::kDso);
   const std::vector<Column> columns = lay_out_tables(report);
   if (options.relative_percentages) total_what_passed(report, columns);
   const auto add_entries =

@@ -5,6 +5,7 @@
 #include "analysis/call_tree.h"
 #include "analysis/labeller.h"
 #include "analysis/stack_frames.h"
+#include "profile/selection.h"
 
 // The model behind `report`: entries with their costs, and the paths that their trees are made of.
 namespace bt::analysis {
@@ -33,9 +34,7 @@ struct ReportOptions {
   double percent_limit = 0;
   ChainOptions chains;
   LabelOptions labels;
-  profile::CodeFilter filter;
-  std::function<bool(const profile::Context&)> covers_context;  // empty for all
-  IsMine is_mine;
+  names::CodeFilter filter;
   std::function<bool(const std::string&)> is_parent;  // for the key `parent`
   bool excludes_other = false;                        // drop samples without such a parent
 };
@@ -78,8 +77,7 @@ struct Report {
   TreeNode tree_of(const Table& table, const Entry& entry) const;
 };
 
-// The profile must be symbolized, and collected with all that the options need.
-Report make_report(const profile::Profile& profile, const profile::Recording& recording,
-                   const ReportOptions& options);
+// The profile must be loaded with all that the keys and chains need.
+Report make_report(const profile::Profile& profile, const ReportOptions& options);
 
 }  // namespace bt::analysis

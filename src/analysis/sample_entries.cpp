@@ -84,7 +84,7 @@ class EntryBuilder {
         keys_(keys),
         columns_(columns),
         labeller_(profile_, options_.labels),
-        stack_frames_(profile_, options_.is_mine),
+
         contexts_(
             keys, FieldSource::kContext, profile_.contexts.size(),
             [this](Field field, size_t i) { return Labeller::cell(field, profile_.contexts[i]); }),
@@ -131,40 +131,33 @@ class EntryBuilder {
     std::vector<std::optional<bool>> is_parent(options_.is_parent ? profile_.texts.size() : 0);
     for (size_t i = 0; i < profile_.frames.size(); ++i) {
       const profile::Frame& frame = profile_.frames[i];
-      if (options_.is_parent && !is_parent[frame.function])
-        is_parent[frame.function] =
-            frame.function && options_.is_parent(profile_.texts[frame.function]);
+      if (options_.is_parent && !is_parent[frame.name()])
+        is_parent[frame.name()] =
+            frame.function && options_.is_parent(profile_.texts[frame.name()]);
       facts_.push_back({code_.row_of(i), frame.inlined, covered[i],
-                        options_.is_parent && *is_parent[frame.function]});
+                        options_.is_parent && *is_parent[frame.name()]});
     }
-    for (const profile::Context& context : profile_.contexts)
-      covered_contexts_.push_back(!options_.covers_context || options_.covers_context(context));
   }
 
   // The key of the stack's own entry; nothing if the stack is left out.
   std::optional<EntryKey> key_of(const Stack& stack, std::span<const u32> frames) const {
-    if (!covered_contexts_[stack.context()]) return std::nullopt;
-    EntryKey key{columns_[profile_.contexts[stack.context()].event].table,
-                 contexts_.row_of(stack.context()), facts_[leaf_of(stack)].code};
+    EntryKey key{columns_[profile_.event_of(stack)].table, contexts_.row_of(stack.context()),
+                 facts_[leaf_of(stack)].code};
     if (!options_.is_parent) return key;
     const auto parent =
         std::ranges::find_if(frames, [this](u32 frame) { return facts_[frame].is_parent; });
     if (parent == frames.end()) return options_.excludes_other ? std::nullopt : std::optional(key);
-    if (std::ranges::count(keys_, Field::kParent)) key.parent = profile_.frames[*parent].function;
+    if (std::ranges::count(keys_, Field::kParent)) key.parent = profile_.frames[*parent].label();
     return key;
   }
 
-  u32 leaf_of(const Stack& stack) const {
-    return stack_frames_.frame_at(stack_frames_.charged(stack));
-  }
-  u32 member_of(const Stack& stack) const {
-    return columns_[profile_.contexts[stack.context()].event].member;
-  }
+  u32 leaf_of(const Stack& stack) const { return profile_.frame_at(stack.location()); }
+  u32 member_of(const Stack& stack) const { return columns_[profile_.event_of(stack)].member; }
 
   void sum_stack(size_t index, SumWorker& worker) const {
     const Stack& stack = profile_.stacks[index];
     std::vector<u32>& frames = worker.frames;
-    if (options_.children || options_.is_parent) stack_frames_.expand(stack, frames);
+    if (options_.children || options_.is_parent) expand_chain(profile_, stack, frames);
     std::optional<EntryKey> key = key_of(stack, frames);
     if (!key) return;
     const u32 member = member_of(stack);
@@ -191,7 +184,7 @@ class EntryBuilder {
     }
     if (!options_.children) return;
     // The sampled instruction's inlined callers count even if no chain was recorded.
-    const u32 end = stack_frames_.end_of(stack_frames_.charged(stack));
+    const u32 end = leaf_of(stack) + profile_.places[stack.location()].frame_count;
     for (u32 frame = leaf_of(stack); ++frame < end;) count(frame, frame - leaf_of(stack));
     for (u32 height = 0; height < frames.size(); ++height) count(frames[height], height);
   }
@@ -246,7 +239,7 @@ class EntryBuilder {
   }
 
   void add_paths() {
-    const ChainSpeller speller(report_, stack_frames_);
+    const ChainSpeller speller(report_);
     PerThread<PathWorker> workers;
     parallel_ranges(profile_.stacks.size(), kStacksPerTask, [&](size_t begin, size_t end) {
       PathWorker& worker = workers.local(profile_, code_.size());
@@ -269,7 +262,7 @@ class EntryBuilder {
   void add_paths_of(size_t index, const ChainSpeller& speller, PathWorker& worker) {
     const Stack& stack = profile_.stacks[index];
     if (member_of(stack) != 0) return;
-    stack_frames_.expand(stack, worker.frames);
+    expand_chain(profile_, stack, worker.frames);
     std::optional<EntryKey> key = key_of(stack, worker.frames);
     if (!key) return;
     const bool backwards = options_.chains.callers_first;
@@ -339,11 +332,11 @@ class EntryBuilder {
   std::span<const Field> keys_;
   std::span<const Column> columns_;
   Labeller labeller_;
-  StackFrames stack_frames_;
+
   CellRows contexts_;
   CellRows code_;
   std::vector<FrameFacts> facts_;
-  std::vector<bool> covered_contexts_;
+
   SumsByKey sums_;
   absl::flat_hash_map<EntryKey, size_t> charted_;  // positions in their tables
   std::array<std::mutex, 64> entry_locks_;

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "analysis/labeller.h"
+#include "profile/selection.h"
+#include "profile/symbolize.h"
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/object.h"
 
@@ -14,18 +15,17 @@ namespace {
 using profile::Location;
 
 // A line of the source; or, where there is none, an address.
-using LineKey = std::tuple<const symbols::Object*, profile::TextId, profile::TextId, u64>;
+using LineKey = std::tuple<const symbols::Object*, const profile::Function*, profile::TextId, u64>;
 
 // The ends of the sites, with their names.
 class Ends {
  public:
-  Ends(std::span<const BranchSite> sites, const profile::SymbolizeOptions& options,
-       Progress& progress) {
+  Ends(std::span<const BranchSite> sites, const profile::Naming& naming, Progress& progress) {
     for (const BranchSite& site : sites) {
       add(site.place);
       for (const auto& [target, count] : site.targets) add(target);
     }
-    profile::symbolize(code_, options, progress);
+    code_ = symbolized({.locations = std::move(locations_)}, naming, progress);
   }
 
   const profile::Profile& code() const { return code_; }
@@ -35,13 +35,13 @@ class Ends {
 
   // A call leads to a function, whatever has been inlined at its start.
   const profile::Frame& frame_of(const Location& location, bool is_called) const {
-    const auto frames = code_.frames_at(numbers_.at(location));
-    return is_called ? frames.back() : frames.front();
+    const u32 number = numbers_.at(location);
+    return is_called ? code_.frames_at(number).back() : code_.frames[code_.frame_at(number)];
   }
 
   LineKey key_of(const Location& location, bool is_called) const {
     const profile::Frame& frame = frame_of(location, is_called);
-    if (frame.line == 0) return {location.object, 0, 0, location.offset};
+    if (frame.line == 0) return {location.object, nullptr, 0, location.offset};
     return {location.object, frame.function, frame.path, frame.line};
   }
 
@@ -51,19 +51,21 @@ class Ends {
     return {location.object,
             place.address,
             code_.texts[place.object],
-            code_.texts[frame.function],
+            code_.texts[frame.name()],
+            code_.texts[frame.label()],
             frame.inlined,
             frame.line ? code_.texts[frame.path] : "",
+            code_.texts[frame.file],
             frame.line,
             frame.first_line};
   }
 
  private:
   void add(const Location& location) {
-    if (numbers_.try_emplace(location, code_.locations.size()).second)
-      code_.locations.push_back(location);
+    if (numbers_.try_emplace(location, locations_.size()).second) locations_.push_back(location);
   }
 
+  std::vector<Location> locations_;
   profile::Profile code_;
   absl::flat_hash_map<Location, u32> numbers_;
 };
@@ -87,16 +89,17 @@ std::string_view SourceBranch::kind_name() const {
   if (trips) return "loop";
   // An indirect jump that leaves its function is a tail call, or a stub's.
   const bool leaves = kind == BranchKind::kIndirectJump && !targets.empty() &&
-                      targets[0].first.function != place.function && !targets[0].first.inlined &&
+                      targets[0].first.label != place.label && !targets[0].first.inlined &&
                       !place.inlined;
   return kNames[static_cast<size_t>(leaves ? BranchKind::kIndirectCall : kind)];
 }
 
 std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
-                                          const profile::SymbolizeOptions& options,
-                                          const profile::CodeFilter& filter, Progress& progress) {
-  const Ends ends(sites, options, progress);
-  const std::vector<bool> covered = frames_covered(ends.code(), filter);
+                                          const profile::Naming& naming,
+                                          const names::CodeFilter& filter, Progress& progress,
+                                          Diagnostics* diagnostics) {
+  const Ends ends(sites, naming, progress);
+  const std::vector<bool> covered = frames_covered(ends.code(), filter, diagnostics);
   // Copies of a test may jump on opposite conditions, and then their rates must not mix. So a
   // direct branch is also known by where it leads.
   using BranchKey = std::tuple<LineKey, u32, BranchKind, bool, LineKey>;
@@ -104,7 +107,7 @@ std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
   absl::flat_hash_map<std::pair<size_t, LineKey>, size_t> targets;
   std::vector<SourceBranch> branches;
   for (const BranchSite& site : sites) {
-    if (!covered[ends.place_of(site.place).first_frame]) continue;
+    if (!covered[ends.place_of(site.place).shown_frame]) continue;
     const bool calls = is_call(site.kind);
     const bool is_direct = site.kind == BranchKind::kConditional ||
                            site.kind == BranchKind::kJump || site.kind == BranchKind::kCall;

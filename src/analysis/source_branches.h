@@ -1,8 +1,7 @@
 #pragma once
 
 #include "analysis/branch_sites.h"
-#include "profile/sample_filter.h"
-#include "profile/symbolize.h"
+#include "base/progress.h"
 
 // The model behind `branches`: the copies that inlining and unrolling made of a branch, added up.
 namespace bt::analysis {
@@ -13,8 +12,10 @@ struct CodePlace {
   u64 address = 0;
   std::string object_name;
   std::string function;  // the innermost
+  std::string label;     // its name, and what tells it from its namesakes
   bool inlined = false;
   std::string path;
+  std::string file;  // as much of the path as tells it from the others
   u32 line = 0;
   u32 first_line = 0;  // of the function
 };
@@ -38,8 +39,9 @@ enum class BranchOrder : u8 { kExecutions, kMispredicts, kCycles };
 
 // Hottest first. The filter chooses by the branch's own place.
 std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
-                                          const profile::SymbolizeOptions& options,
-                                          const profile::CodeFilter& filter, Progress& progress);
+                                          const profile::Naming& naming,
+                                          const names::CodeFilter& filter, Progress& progress,
+                                          Diagnostics* diagnostics = nullptr);
 
 // Branches that tie stay in their order.
 void sort_branches(std::vector<SourceBranch>& branches, BranchOrder order);

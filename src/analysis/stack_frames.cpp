@@ -2,41 +2,12 @@
 
 namespace bt::analysis {
 
-StackFrames::StackFrames(const profile::Profile& profile, const IsMine& is_mine) {
-  std::vector<std::optional<bool>> paths(is_mine ? profile.texts.size() : 0);
-  for (const profile::Place& place : profile.places) {
-    Frames frames{place.first_frame, place.first_frame, place.first_frame + place.frame_count};
-    for (u32 frame = frames.first; is_mine && frame < frames.end && !frames.is_mine; ++frame) {
-      const profile::TextId path = profile.frames[frame].path;
-      if (!paths[path]) paths[path] = path && is_mine(profile.texts[path]);
-      frames.is_mine = *paths[path];
-      if (frames.is_mine) frames.shown = frame;
-    }
-    has_mine_ |= frames.is_mine;
-    locations_.push_back(frames);
-  }
-}
-
-Sequence::iterator StackFrames::first_mine(Sequence chain) const {
-  if (!has_mine_) return chain.end();
-  return std::ranges::find_if(chain, [this](u32 location) { return locations_[location].is_mine; });
-}
-
-u32 StackFrames::charged(const profile::Stack& stack) const {
-  if (!has_mine_ || locations_[stack.location()].is_mine) return stack.location();
-  const Sequence chain = stack.chain();
-  const auto mine = first_mine(chain);
-  return mine == chain.end() ? stack.location() : *mine;
-}
-
-void StackFrames::expand(const profile::Stack& stack, std::vector<u32>& frames) const {
+void expand_chain(const profile::Profile& profile, const profile::Stack& stack,
+                  std::vector<u32>& frames) {
   frames.clear();
-  const Sequence chain = stack.chain();
-  const auto mine = first_mine(chain);
-  for (auto at = mine == chain.end() ? chain.begin() : mine; at != chain.end(); ++at) {
-    const Frames& range = locations_[*at];
-    for (u32 frame = at == mine ? range.shown : range.first; frame < range.end; ++frame)
-      frames.push_back(frame);
+  for (const u32 location : stack.has_chain() ? stack.locations() : Sequence()) {
+    const profile::Place& place = profile.places[location];
+    for (u32 i = 0; i < place.frame_count; ++i) frames.push_back(place.first_frame + i);
   }
 }
 

@@ -24,7 +24,7 @@ class WitnessSearch {
   WitnessSearch(const Report& report, std::span<const u32> labels)
       : report_(report),
         profile_(report.vocabulary.profile),
-        stack_frames_(profile_, report.options.is_mine),
+
         labels_(labels) {}
 
   std::vector<Witness> run(const Entry& entry) {
@@ -72,7 +72,7 @@ class WitnessSearch {
     std::vector<u32> ends;
     for (const u32 edge : stack.history())
       for (const u32 location : {profile_.edges[edge].to, profile_.edges[edge].from})
-        ends.push_back(stack_frames_.frame_at(location));
+        ends.push_back(profile_.frame_at(location));
     if (backwards()) std::ranges::reverse(ends);
     return ends;
   }
@@ -80,7 +80,7 @@ class WitnessSearch {
   // A path holds the inner end of its call chain if it is read backwards, and else the outer end.
   std::vector<u32> calls_of(const Stack& stack, const Path& path) const {
     std::vector<u32> calls;
-    stack_frames_.expand(stack, calls);
+    expand_chain(profile_, stack, calls);
     if (report_.options.chains.folds_recursion) {
       std::vector<FrameRun> runs;
       fold_recursion(profile_, calls, report_.options.chains.with_lines, runs);
@@ -133,7 +133,7 @@ class WitnessSearch {
 
   const Report& report_;
   const profile::Profile& profile_;
-  const StackFrames stack_frames_;
+
   std::span<const u32> labels_;
   std::vector<Candidate> candidates_;
 };
@@ -142,8 +142,7 @@ class WitnessSearch {
 std::vector<bool> contexts_of(const Report& report, const Table& table, const Entry& entry) {
   std::vector<bool> fitting;
   for (const profile::Context& context : report.vocabulary.profile.contexts) {
-    bool fits = std::ranges::count(table.events, context.event) &&
-                (!report.options.covers_context || report.options.covers_context(context));
+    bool fits = std::ranges::count(table.events, context.event);
     for (size_t key = 0; key < entry.cells.size(); ++key)
       if (const Field field = report.options.keys[key];
           info_of(field).source == FieldSource::kContext)
@@ -157,13 +156,13 @@ std::vector<bool> contexts_of(const Report& report, const Table& table, const En
 std::vector<u64> weigh_frames(const Report& report, const std::vector<bool>& contexts,
                               FieldSource source) {
   const profile::Profile& profile = report.vocabulary.profile;
-  const StackFrames stack_frames(profile, report.options.is_mine);
+
   std::vector<u64> weights(profile.frames.size());
   if (report.options.kind == ReportKind::kBranches) {
     for (const auto& [transfer, count] : profile.transfers) {
       const profile::Edge& edge = profile.edges[transfer.edge];
       const u32 location = source == FieldSource::kBranchSource ? edge.from : edge.to;
-      if (contexts[transfer.context]) weights[stack_frames.frame_at(location)] += count;
+      if (contexts[transfer.context]) weights[profile.frame_at(location)] += count;
     }
     return weights;
   }
@@ -171,8 +170,8 @@ std::vector<u64> weigh_frames(const Report& report, const std::vector<bool>& con
   for (const Stack& stack : profile.stacks) {
     if (!contexts[stack.context()]) continue;
     frames.clear();
-    if (report.options.children) stack_frames.expand(stack, frames);
-    if (frames.empty()) frames.push_back(stack_frames.frame_at(stack_frames.charged(stack)));
+    if (report.options.children) expand_chain(profile, stack, frames);
+    if (frames.empty()) frames.push_back(profile.frame_at(stack.location()));
     for (const u32 frame : frames) weights[frame] += stack.weight().period;
   }
   return weights;

@@ -6,7 +6,9 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
+#include "source/own_code.h"
 
 namespace bt::cli {
 namespace {
@@ -61,29 +63,27 @@ std::string existing(std::string_view path, bool is_directory) {
 
 }  // namespace
 
-void InputOptions::declare_file(OptionTable& options) {
-  options.text('i', "input", "FILE", "The recording: a file, a directory, or - (default perf.data)",
-               path);
+void InputOptions::declare_files(OptionTable& options) {
+  options.value('i', "input", "FILE",
+                "The recording: a file, a directory, or - (default perf.data). Views that add up "
+                "samples take several",
+                [this](std::string_view path) { request.paths.emplace_back(path); });
   options.toggle('f', "force", "Read a recording that another user owns, as is done anyway",
                  [](bool) {});
 }
 
-void InputOptions::declare(OptionTable& options) {
-  declare_file(options);
-  declare_reading(options);
-}
-
 void InputOptions::declare_search(OptionTable& options) {
+  symbols::Search& search = request.search;
   options.value('j', "jobs", "N", "Use N threads (default: one for each core)",
                 [this](std::string_view text) { threads = to_count(text, 1, kMaxThreads); });
   options.value(0, "symfs", "DIR", "Look for binaries under this directory",
-                [this](std::string_view text) { search.symfs = existing(text, true); });
+                [&search](std::string_view text) { search.symfs = existing(text, true); });
   options.value('k', "vmlinux", "FILE", "The recorded kernel's image",
-                [this](std::string_view text) {
+                [&search](std::string_view text) {
                   search.vmlinux = search.symfs.empty() ? existing(text, false) : text;
                 });
   options.value(0, "kallsyms", "FILE", "A copy of the recorded kernel's /proc/kallsyms",
-                [this](std::string_view text) { search.kallsyms = existing(text, false); });
+                [&search](std::string_view text) { search.kallsyms = existing(text, false); });
   search.uses_cache = true;
   options.flag(0, "cache", "Keep resolved addresses for the next run (the default)",
                search.uses_cache);
@@ -91,64 +91,127 @@ void InputOptions::declare_search(OptionTable& options) {
 
 void InputOptions::declare_reading(OptionTable& options) {
   declare_search(options);
-  options.flag(0, "demangle", "Spell out C++ and Rust names (the default)", demangle);
+  options.flag(0, "demangle", "Spell out C++ and Rust names (the default)",
+               request.naming.demangle);
   options.flag(0, "full-source-path", "Give whole paths in source lines", full_paths);
 }
 
 void InputOptions::declare_trace(OptionTable& options) {
   const auto choose = [this](std::string_view letters) {
-    reads_trace = true;
-    itrace = letters.empty() ? std::nullopt : std::optional(trace::Itrace::parse(letters));
+    request.reads_trace = true;
+    request.itrace = letters.empty() ? std::nullopt : std::optional(trace::Itrace::parse(letters));
   };
   options.add(
       {0, "itrace", Option::Kind::kAttachedValue, "LETTERS",
        "Samples to make of a trace: b branches, c calls, r returns, e errors, iN[i|ns|us|ms] "
        "instructions, lN their branch stacks",
-       choose, [this] { reads_trace = false; }});
+       choose, [this] { request.reads_trace = false; }});
 }
 
-std::string InputOptions::chosen_path() const {
-  if (!path.empty()) return path;
-  struct stat status {};
-  pollfd input{STDIN_FILENO, POLLIN, 0};
-  const bool is_pipe = fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode);
-  const bool is_spent = poll(&input, 1, 0) > 0 && !(input.revents & POLLIN);
-  return is_pipe && !is_spent ? "-" : "perf.data";
+void InputOptions::declare_sources(OptionTable& options, char letter) {
+  options.value(
+      letter, "source", "DIR", "Look for source files under this directory too",
+      [this](std::string_view text) { sources_.directories.push_back(existing(text, true)); });
+  options.value(0, "prefix", "OLD=NEW", "Sources that were compiled under OLD are now under NEW",
+                [this](std::string_view text) {
+                  const size_t equals = text.find('=');
+                  if (equals == text.npos) fail("expected OLD=NEW, but got '{}'", text);
+                  sources_.prefixes.push_back(
+                      {std::string(text.substr(0, equals)), std::string(text.substr(equals + 1))});
+                });
 }
 
-void FilterOptions::declare_code_and_threads(OptionTable& options, char object_letter) {
+void InputOptions::declare_choice(OptionTable& options, char object_letter) {
   options.value(object_letter, "dsos", "LIST", "Only these binaries",
-                [this](std::string_view list) { add_names(list, code.objects); });
+                [this](std::string_view list) { add_names(list, request.code.objects); });
   options.value('S', "symbols", "LIST", "Only these functions",
-                [this](std::string_view list) { add_names(list, code.functions); });
+                [this](std::string_view list) { add_names(list, request.code.functions); });
   options.value('c', "comms", "LIST", "Only threads with these names",
-                [this](std::string_view list) { add_names(list, samples_.comms); });
+                [this](std::string_view list) { add_names(list, request.samples.comms); });
   options.value(0, "pid", "LIST", "Only these processes",
-                [this](std::string_view list) { add_ids(list, samples_.pids); });
+                [this](std::string_view list) { add_ids(list, request.samples.pids); });
   options.value(0, "tid", "LIST", "Only these threads",
-                [this](std::string_view list) { add_ids(list, samples_.tids); });
+                [this](std::string_view list) { add_ids(list, request.samples.tids); });
+  declare_sources(options);
+  options.value(0, "mine", "PATH", "Charge each sample to its innermost frame under this folder",
+                [this](std::string_view path) {
+                  if (path.empty()) fail("the path is empty");
+                  mine_.emplace_back(path);
+                });
 }
 
-void FilterOptions::declare(OptionTable& options, char object_letter) {
-  declare_code_and_threads(options, object_letter);
+void InputOptions::declare_samples(OptionTable& options, char object_letter) {
+  declare_reading(options);
+  declare_trace(options);
+  declare_choice(options, object_letter);
   options.value('C', "cpu", "LIST", "Only these CPUs, as in 0,2-3",
-                [this](std::string_view list) { add_cpus(list, samples_.cpus); });
+                [this](std::string_view list) { add_cpus(list, request.samples.cpus); });
   options.text(0, "time", "RANGE",
-               "Only this time: START,STOP in seconds, or a slice such as 10%/2", times_);
+               "Only this time: START,STOP in seconds, or a slice such as 10%/2", request.times);
 }
 
-profile::SampleFilter FilterOptions::samples(const perfdata::Header& header) const {
-  const auto require = [&](u64 field, std::string_view option, std::string_view what) {
-    if (std::ranges::none_of(header.events,
-                             [&](const auto& event) { return event.attr.samples(field); }))
-      fail("{}: the recording's samples do not hold {}", option, what);
+void InputOptions::declare_inline(OptionTable& options) {
+  options.flag(0, "inline", "Treat inlined functions as functions (the default)",
+               request.naming.inlines);
+}
+
+void InputOptions::declare_chains(OptionTable& options) {
+  declare_inline(options);
+  options.value(0, "max-stack", "N", "Read at most N return addresses of each chain",
+                [this](std::string_view text) { request.most_frames = to_count(text); });
+  options.flag(0, "stitch-lbr", "Extend hardware call stacks from earlier samples",
+               request.stitches_call_stacks);
+}
+
+profile::Request InputOptions::chosen() const {
+  profile::Request whole = request;
+  if (whole.paths.empty()) {
+    struct stat status {};
+    pollfd input{STDIN_FILENO, POLLIN, 0};
+    const bool is_pipe = fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode);
+    const bool is_spent = poll(&input, 1, 0) > 0 && !(input.revents & POLLIN);
+    whole.paths = {is_pipe && !is_spent ? "-" : "perf.data"};
+  }
+  if (mine_.empty()) return whole;
+  if (!whole.naming.inlines) fail("--mine needs inlined frames, which --no-inline leaves out");
+  whole.naming.is_mine = [own = source::OwnCode(mine_, sources())](std::string_view path) {
+    return !path.empty() && own.holds(std::string(path));
   };
-  if (!samples_.cpus.empty())
-    require(perfdata::field::kCpu, "--cpu", "their CPU; record with --sample-cpu");
-  if (!times_.empty()) require(perfdata::field::kTime, "--time", "their time");
-  profile::SampleFilter filter = samples_;
-  filter.times = profile::parse_time_ranges(times_, header);
-  return filter;
+  return whole;
+}
+
+std::string InputOptions::only_path() const {
+  if (request.paths.size() > 1)
+    fail("this command reads one recording, but got {}", request.paths.size());
+  return chosen().paths[0];
+}
+
+source::Search InputOptions::sources() const {
+  source::Search search = sources_;
+  search.symfs = request.search.symfs;
+  return search;
+}
+
+std::string InputOptions::filters_in_words() const {
+  std::string words;
+  const auto add = [&](std::string_view kind, const auto& values) {
+    for (const auto& value : values) append_item(words, fmt::format("{}{}", kind, value));
+  };
+  add("", request.code.objects);
+  add("", request.code.functions);
+  add("thread ", request.samples.comms);
+  add("process ", request.samples.pids);
+  add("thread ", request.samples.tids);
+  if (!request.samples.cpus.empty()) append_item(words, "some CPUs");
+  if (!request.times.empty()) append_item(words, "time " + request.times);
+  if (!words.empty()) words.insert(0, "only ");
+  add("charged to the code under ", mine_);
+  return printable(words);
+}
+
+void refuse_to_overwrite(const std::string& output, std::span<const std::string> inputs) {
+  for (const std::string& input : inputs)
+    if (is_same_file(input, output)) fail("{} is an input, and would be overwritten", output);
 }
 
 }  // namespace bt::cli

@@ -1,54 +1,52 @@
 #pragma once
 
 #include "cli/options.h"
-#include "profile/sample_filter.h"
-#include "profile/trace_choice.h"
-#include "symbols/search.h"
+#include "profile/load.h"
+#include "source/search.h"
 
 namespace bt::cli {
 
-// The options of every command that reads a recording.
-struct InputOptions {
-  std::string path;
-  symbols::Search search;
+// The options that say what to read and which of it, in groups. They mean the same in every
+// command.
+class InputOptions {
+ public:
+  profile::Request request;
   unsigned threads = 0;
-  bool demangle = true;
   bool full_paths = false;
-  std::optional<trace::Itrace> itrace;
-  bool reads_trace = true;
 
-  // Just -i and -f.
-  void declare_file(OptionTable& options);
+  // -i and -f.
+  void declare_files(OptionTable& options);
   // Threads, and where to find binaries.
   void declare_search(OptionTable& options);
-  // All but those, for a command that names its recordings in another way.
+  // Those, and how names are spelled.
   void declare_reading(OptionTable& options);
-  void declare(OptionTable& options);
-  // --itrace, for the commands that read samples.
   void declare_trace(OptionTable& options);
-  profile::TraceChoice trace_choice(profile::TraceChoice::View view) const {
-    return {reads_trace ? view : profile::TraceChoice::View::kNone, itrace};
-  }
-  // As in perf: the path given, else standard input if that is a pipe, else perf.data.
-  std::string chosen_path() const;
-};
+  // `letter` is the short form of --source, which only `perf probe` has.
+  void declare_sources(OptionTable& options, char letter = 0);
+  // The filters on code and threads, the sources, and --mine. `object_letter` is the short form of
+  // --dsos, which perf's commands do not agree on.
+  void declare_choice(OptionTable& options, char object_letter = 'd');
+  // All but the files: for a command that shows samples.
+  void declare_samples(OptionTable& options, char object_letter = 'd');
+  void declare_inline(OptionTable& options);
+  // --inline, and how much of each chain to read.
+  void declare_chains(OptionTable& options);
 
-// The options that choose samples.
-struct FilterOptions {
-  profile::CodeFilter code;
+  // Once the options are parsed. As in perf, the default is standard input if that is a pipe, and
+  // else perf.data. These throw Error.
+  profile::Request chosen() const;
+  std::string only_path() const;
+  source::Search sources() const;
 
-  // `object_letter` is the short form of --dsos, which perf's commands do not agree on.
-  void declare(OptionTable& options, char object_letter);
-  // All but -C and --time.
-  void declare_code_and_threads(OptionTable& options, char object_letter);
-  profile::SampleFilter samples(const perfdata::Header& header) const;
-
-  const profile::SampleFilter& without_times() const { return samples_; }
-  const std::string& times() const { return times_; }
+  // Such as "only libc.so.6, thread 12"; empty without filters.
+  std::string filters_in_words() const;
 
  private:
-  profile::SampleFilter samples_;
-  std::string times_;
+  source::Search sources_;
+  std::vector<std::string> mine_;
 };
+
+// Throws Error if writing to `output` would replace one of the inputs.
+void refuse_to_overwrite(const std::string& output, std::span<const std::string> inputs);
 
 }  // namespace bt::cli

@@ -22,7 +22,7 @@ bool counts_from_function(const CodePlace& place) {
 }
 
 std::string exact_key_of(const CodePlace& place) {
-  return fmt::format("\n{}\n{}", place.object ? merge::build_id_of(*place.object).hex() : "",
+  return fmt::format("\n{}\n{}", place.object ? build_id_of(*place.object).hex() : "",
                      place.address);
 }
 
@@ -32,10 +32,9 @@ std::string key_of(const CodePlace& place, const Matcher& matcher) {
   if (!place.line) return std::string(object) + exact_key_of(place);
   if (!counts_from_function(place))
     return fmt::format("{}\n{}\n{}:{}", object, place.function, base_name(place.path), place.line);
-  return fmt::format(
-      "{}\n{}\n{}+{}", object, place.function,
-      matcher.is_shared_name(place.object_name, place.function) ? base_name(place.path) : "",
-      place.line - place.first_line);
+  return fmt::format("{}\n{}\n{}+{}", object, place.function,
+                     matcher.file_key(place.object_name, place.function, place.path),
+                     place.line - place.first_line);
 }
 
 // Where a conditional branch goes if taken, and if not. Builds differ in which is which.
@@ -90,8 +89,8 @@ bool jumps_to_earlier_way(const SourceBranch* branch) {
 }
 
 CodeName name_of(const CodePlace& place, bool full_paths) {
-  CodeName name{place.object_name, place.function,
-                std::string(full_paths ? place.path : base_name(place.path)), place.line};
+  CodeName name{place.object_name, place.function, full_paths ? place.path : place.file,
+                place.line};
   if (counts_from_function(place)) name.line_offset = place.line - place.first_line;
   if (!place.line)
     name.function += fmt::format("{}{:#x}", name.function.empty() ? "" : " at ", place.address);

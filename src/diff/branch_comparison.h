@@ -30,6 +30,7 @@ struct BranchRow {
 };
 
 struct RecordedBranches {
+  profile::Profile profile;  // has the objects that the branches point to
   std::vector<analysis::SourceBranch> branches;
   double per_sample = 1;  // the mean depth of a branch stack
   bool has_paths = false;

@@ -7,7 +7,7 @@
 namespace bt::diff {
 namespace {
 
-using merge::StackSum;
+using analysis::StackSum;
 
 double period_of(const StackSum& sum) { return static_cast<double>(sum.weight.period); }
 
@@ -37,8 +37,7 @@ Change Scale::judge(const BothSides<StackSum>& sums, size_t rows) const {
 
 StackSum total_of(const Subject& subject) {
   StackSum total;
-  for (const profile::Stack& stack : subject.merged->profile.stacks)
-    total += StackSum::of(stack.weight());
+  for (const profile::Stack& stack : subject.stacks) total += StackSum::of(stack.weight());
   return total;
 }
 
@@ -47,7 +46,7 @@ std::vector<CostRow> compare_costs(const BothSides<Subject>& subjects, const Mat
   absl::flat_hash_map<CodeKey, u32> numbers;
   std::vector<CostRow> rows;
   for (const Side side : kSides) {
-    const profile::Profile& profile = subjects[side].merged->profile;
+    const profile::Profile& profile = subjects[side];
     constexpr u32 kNoRow = UINT32_MAX;
     std::vector<u32> row_of(profile.frames.size(), kNoRow);
     std::vector<const profile::Stack*> last_stack(rows.size());  // so that recursion counts once
@@ -65,13 +64,12 @@ std::vector<CostRow> compare_costs(const BothSides<Subject>& subjects, const Mat
     };
     for (const profile::Stack& stack : profile.stacks) {
       const StackSum sum = StackSum::of(stack.weight());
-      const auto count_all = [&](u32 location) {
+      for (const u32 location :
+           stack.locations().first(options.children ? stack.locations().size() : 1)) {
         const profile::Place& place = profile.places[location];
         for (u32 i = 0; i < (options.children ? place.frame_count : 1); ++i)
           count(place.first_frame + i, stack, sum);
-      };
-      count_all(stack.location());
-      for (const u32 location : options.children ? stack.chain() : Sequence()) count_all(location);
+      }
     }
   }
   for (CostRow& row : rows) row.change = scale.judge(row.change.sums, rows.size());

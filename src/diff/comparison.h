@@ -1,17 +1,17 @@
 #pragma once
 
+#include "analysis/spelled_stacks.h"
 #include "diff/matcher.h"
-#include "merge/selection.h"
-#include "merge/spelled_stacks.h"
 
 // The model behind `diff`.
 namespace bt::diff {
 
-using Subject = merge::Narrowed;
+// With one event, and only what passes the filters.
+using Subject = profile::Profile;
 
 // A cost on both sides.
 struct Change {
-  BothSides<merge::StackSum> sums;
+  BothSides<analysis::StackSum> sums;
   BothSides<double> percents{};  // of the old total; with shares, each of its own total
   double chance = 1;             // of such a difference from sampling alone
   bool is_noise = true;
@@ -22,15 +22,15 @@ struct Change {
 // Judges changes against the totals of both sides.
 class Scale {
  public:
-  Scale(BothSides<merge::StackSum> totals, bool compares_shares);
+  Scale(BothSides<analysis::StackSum> totals, bool compares_shares);
 
   bool compares_shares() const { return compares_shares_; }
-  const BothSides<merge::StackSum>& totals() const { return totals_; }
+  const BothSides<analysis::StackSum>& totals() const { return totals_; }
   // `rows` is the number of changes that are judged together.
-  Change judge(const BothSides<merge::StackSum>& sums, size_t rows) const;
+  Change judge(const BothSides<analysis::StackSum>& sums, size_t rows) const;
 
  private:
-  BothSides<merge::StackSum> totals_;
+  BothSides<analysis::StackSum> totals_;
   bool compares_shares_;
 };
 
@@ -55,7 +55,7 @@ struct CostOptions {
   bool children = false;
 };
 
-merge::StackSum total_of(const Subject& subject);
+analysis::StackSum total_of(const Subject& subject);
 
 // Changes beyond noise come first, and among them the largest.
 std::vector<CostRow> compare_costs(const BothSides<Subject>& subjects, const Matcher& matcher,

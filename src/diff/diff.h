@@ -20,8 +20,8 @@ struct Diff {
 std::string describe(const CodeName& name);
 
 // Each table is cut after `limit` rows.
-void print_text(const Diff& diff, size_t limit, TextBuffer& out);
+void print_text(const Diff& diff, size_t limit, bool short_names, TextBuffer& out);
 void print_json(const Diff& diff, TextBuffer& out);
-void print_flame_graph(const Diff& diff, TextBuffer& out);
+void print_flame_graph(const Diff& diff, bool short_names, TextBuffer& out);
 
 }  // namespace bt::diff

@@ -18,13 +18,12 @@ std::string color_of(const Change& change) {
 }  // namespace
 
 // A box is as wide as both sides together, so that code that is gone shows too.
-void print_flame_graph(const Diff& diff, TextBuffer& out) {
+void print_flame_graph(const Diff& diff, bool short_names, TextBuffer& out) {
   const auto& [before, after] = diff.subjects;
-  const flame::NameTable table(
-      std::array<const merge::MergedProfile*, 2>{before.merged, after.merged},
-      {.across_builds = true});
-  const merge::SpelledStacks old_stacks = table.stacks(kOld);
-  const merge::SpelledStacks new_stacks = table.stacks(kNew);
+  const flame::NameTable table(std::array<const profile::Profile*, 2>{&before, &after},
+                               {.across_builds = true});
+  const analysis::SpelledStacks old_stacks = table.stacks(kOld);
+  const analysis::SpelledStacks new_stacks = table.stacks(kNew);
   const flame::FlameTree tree =
       flame::build_flame_tree(std::array{&old_stacks, &new_stacks}, flame::kMostSvgBoxes);
   const auto style = [&](const flame::Box& box, const flame::Name&) {
@@ -36,9 +35,9 @@ void print_flame_graph(const Diff& diff, TextBuffer& out) {
   };
   flame::write_svg(
       tree, table.names(),
-      {fmt::format("From {} to {}", before.merged->inputs[0].name, after.merged->inputs[0].name),
+      {fmt::format("From {} to {}", before.inputs[0].name, after.inputs[0].name),
        "Red: costs more. Blue: costs less. Grey: within noise. Width: both recordings together.",
-       style},
+       style, short_names},
       out);
 }
 

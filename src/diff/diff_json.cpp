@@ -75,8 +75,8 @@ void print_json(const Diff& diff, TextBuffer& out) {
   json.member("children", diff.children).key("total").begin_object();
   for (const Side side : kSides) {
     const Subject& subject = diff.subjects[side];
-    json.key(key_of(side)).begin_object().member("recording", subject.merged->inputs[0].name);
-    json.member("event", subject.merged->events[subject.event].name);
+    json.key(key_of(side)).begin_object().member("recording", subject.inputs[0].name);
+    json.member("event", subject.event().name);
     write_cost(diff.total, side, json);
     json.end_object();
   }

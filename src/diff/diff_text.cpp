@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "diff/diff.h"
+#include "names/spelling.h"
 #include "output/aligned_table.h"
 #include "output/figures.h"
 
@@ -13,7 +14,7 @@ std::string change_text(double percent, bool is_noise) {
 }
 
 std::string period_text(const Subject& subject, u64 period) {
-  if (!subject.merged->events[subject.event].is_clock()) return fmt::format("{} events", period);
+  if (!subject.event().attr.is_clock()) return fmt::format("{} events", period);
   return fmt::format("{:.3f} s", static_cast<double>(period) / 1e9);
 }
 
@@ -27,6 +28,11 @@ std::string place_text(const Names& names) {
   return first.line == name.line ? text : fmt::format("{} (was {})", text, first.line);
 }
 
+std::string shown_name(CodeName name, bool is_short) {
+  if (is_short) name.function = names::shortened_name(name.function);
+  return describe(name);
+}
+
 template <class Row>
 void print_rest(std::span<const Row> rest, const auto& is_noise, TextBuffer& out) {
   if (rest.empty()) return;
@@ -35,7 +41,8 @@ void print_rest(std::span<const Row> rest, const auto& is_noise, TextBuffer& out
             changed ? fmt::format("{} of them beyond noise", changed) : "all within noise");
 }
 
-void print_costs(const std::vector<CostRow>& rows, bool by_line, size_t limit, TextBuffer& out) {
+void print_costs(const std::vector<CostRow>& rows, bool by_line, size_t limit, bool short_names,
+                 TextBuffer& out) {
   std::vector<output::AlignedTable::Column> columns{
       {"Change"}, {"Old"}, {"New"}, {"Shared Object", false}};
   if (by_line) columns.push_back({"Source:Line", false});
@@ -48,7 +55,7 @@ void print_costs(const std::vector<CostRow>& rows, bool by_line, size_t limit, T
       cells.push_back(names.sides[side] ? fmt::format("{:.2f}%", change.percents[side]) : "-");
     cells.push_back(names.latest().object);
     if (by_line) cells.push_back(place_text(names));
-    cells.push_back(describe(names.latest()));
+    cells.push_back(shown_name(names.latest(), short_names));
     table.add_row(std::move(cells));
   }
   table.print(true, out << '\n');
@@ -56,7 +63,8 @@ void print_costs(const std::vector<CostRow>& rows, bool by_line, size_t limit, T
       std::span(rows).subspan(shown), [](auto& row) { return row.change.is_noise; }, out);
 }
 
-void print_branches(const std::vector<BranchRow>& rows, size_t limit, TextBuffer& out) {
+void print_branches(const std::vector<BranchRow>& rows, size_t limit, bool short_names,
+                    TextBuffer& out) {
   output::AlignedTable table(
       {{"Change"},
        {"Taken: old"},
@@ -79,7 +87,7 @@ void print_branches(const std::vector<BranchRow>& rows, size_t limit, TextBuffer
     }
     for (const Side side : kSides) cells.push_back(std::to_string(row.executions[side]));
     cells.push_back(place_text(row.names) + (row.is_turned ? " (turned)" : ""));
-    cells.push_back(describe(row.names.latest()));
+    cells.push_back(shown_name(row.names.latest(), short_names));
     table.add_row(std::move(cells));
   }
   table.print(true, out << '\n');
@@ -95,22 +103,22 @@ std::string describe(const CodeName& name) {
   return fmt::format("{} ({})", name.function, name.file);
 }
 
-void print_text(const Diff& diff, size_t limit, TextBuffer& out) {
+void print_text(const Diff& diff, size_t limit, bool short_names, TextBuffer& out) {
   for (const Side side : kSides) {
     const Subject& subject = diff.subjects[side];
     const profile::Weight& weight = diff.total.sums[side].weight;
-    out.print("# {}: {}, {} of {} in {}\n", side == kOld ? "Old" : "New",
-              subject.merged->inputs[0].name, period_text(subject, weight.period),
-              subject.merged->events[subject.event].name, counted(weight.samples, "sample"));
+    out.print("# {}: {}, {} of {} in {}\n", side == kOld ? "Old" : "New", subject.inputs[0].name,
+              period_text(subject, weight.period), subject.event().name,
+              counted(weight.samples, "sample"));
   }
   const bool shares = diff.scale.compares_shares();
   if (!shares) out.print("# Total: {}\n", change_text(diff.total.percent(), diff.total.is_noise));
   out.print("# Costs {}are percentages of {}. ~ marks a change within sampling noise.\n",
             diff.children ? "include callees and " : "",
             shares ? "each recording's own total" : "the old total");
-  if (diff.functions) print_costs(*diff.functions, false, limit, out);
-  if (diff.lines) print_costs(*diff.lines, true, limit, out);
-  if (diff.branches) print_branches(*diff.branches, limit, out);
+  if (diff.functions) print_costs(*diff.functions, false, limit, short_names, out);
+  if (diff.lines) print_costs(*diff.lines, true, limit, short_names, out);
+  if (diff.branches) print_branches(*diff.branches, limit, short_names, out);
 }
 
 }  // namespace bt::diff

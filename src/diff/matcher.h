@@ -3,9 +3,10 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <array>
+#include <map>
 
 #include "base/string_table.h"
-#include "merge/merged_profile.h"
+#include "profile/profile.h"
 
 namespace bt::diff {
 
@@ -19,13 +20,13 @@ using BothSides = std::array<T, 2>;
 struct CodeKey {
   u32 object = 0;
   u32 function = 0;
-  u32 function_file = 0;  // only for a name that several files define
+  u32 namesake = 0;  // only for a name that several functions have
   // 0 for a line that counts from the function's first, else the file in which it counts from 1.
   u32 line_file = 0;
   i64 line = kNoLine;
 
   static constexpr i64 kNoLine = -1;
-  BT_COMPARED_BY(CodeKey, object, function, function_file, line_file, line)
+  BT_COMPARED_BY(CodeKey, object, function, namesake, line_file, line)
 };
 
 // How one side spells a function or a line.
@@ -39,7 +40,7 @@ struct CodeName {
   auto operator<=>(const CodeName&) const = default;
 };
 
-// Says which code of two symbolized profiles is the same. Binaries match by name. Those that only
+// Says which code of two profiles is the same. Binaries match by name. Those that only
 // one side has, as after a change of version or name, count as one binary.
 class Matcher {
  public:
@@ -51,17 +52,25 @@ class Matcher {
 
   // The name by which a binary matches: its own, or none.
   std::string_view object_key(std::string_view name) const;
-  // Whether several files define a function of that name.
-  bool is_shared_name(std::string_view object, std::string_view function) const;
+  // As much of a function's path as tells it from its namesakes; empty if it has none.
+  std::string file_key(std::string_view object, std::string_view function,
+                       std::string_view path) const;
 
  private:
+  // What a function is matched by, and shown with, beside its name.
+  struct Namesake {
+    u32 key = 0;
+    std::string place;
+  };
+
   void tell_namesakes_apart();
 
   BothSides<const profile::Profile*> profiles_;
   bool full_paths_;
   StringTable texts_;
   BothSides<absl::flat_hash_set<std::string_view>> objects_;
-  absl::flat_hash_set<std::pair<std::string_view, std::string_view>> shared_names_;
+  absl::flat_hash_map<std::pair<std::string_view, std::string_view>, size_t> telling_parts_;
+  absl::flat_hash_map<const profile::Function*, Namesake> namesakes_;
   BothSides<std::vector<CodeKey>> keys_;  // by frame
 };
 

@@ -37,15 +37,15 @@ Tallies tally_objects(const profile::Profile& profile) {
   for (size_t index = 0; index < profile.stacks.size(); ++index) {
     const profile::Stack& stack = profile.stacks[index];
     const u64 samples = stack.weight().samples;
-    const Object* object = profile.locations[stack.location()].object;
-    const profile::Frame& leaf = profile.frames_at(stack.location())[0];
+    const Object* object = profile.locations[stack.recorded_location()].object;
+    const profile::Frame& leaf = profile.frames_at(stack.recorded_location())[0];
     Tally& tally = tallies[object];
     tally.all += samples;
     if (!leaf.function) tally.unnamed += samples;
     if (leaf.function && !leaf.path) tally.without_line += samples;
-    if (object && object->is_reused(profile.places[stack.location()].address))
+    if (object && object->is_reused(profile.places[stack.recorded_location()].address))
       tally.at_reused_addresses += samples;
-    for (const u32 location : has_unnamed_callers ? stack.chain() : Sequence()) {
+    for (const u32 location : has_unnamed_callers ? stack.recorded_chain() : Sequence()) {
       if (!is_unnamed_code[location]) continue;
       Tally& caller = tallies[profile.locations[location].object];
       if (std::exchange(caller.last_stack, index) != index) caller.unnamed_callers += samples;
@@ -137,7 +137,7 @@ void check_names(const profile::Profile& profile, std::vector<Finding>& findings
   std::vector<Finding> found;
   for (const auto& [object, tally] : tally_objects(profile)) {
     if (object)
-      check_object(*object, tally, profile.has_lines, found);
+      check_object(*object, tally, profile.naming.lines, found);
     else if (tally.unnamed)
       found.push_back({Kind::kUnmapped, tally.unnamed, 0, "",
                        "have no name: the recording shows nothing mapped at their addresses",

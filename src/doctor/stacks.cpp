@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "doctor/diagnose.h"
 #include "doctor/frame_pointers.h"
-#include "profile/recording.h"
+#include "symbols/object.h"
 #include "unwind/unwinder.h"
 
 namespace bt::doctor {
@@ -41,11 +41,10 @@ class StackChecker {
   explicit StackChecker(const profile::Profile& profile) : profile_(profile), uses_(profile) {}
 
   void check(const profile::Stack& stack) {
-    const Sequence chain = stack.chain();
+    const Sequence chain = stack.recorded_chain();
     if (chain.empty()) return;
     const u64 samples = stack.weight().samples;
-    const perfdata::Attr& attr =
-        profile_.recording->header().events[profile_.contexts[stack.context()].event].attr;
+    const perfdata::Attr& attr = profile_.events[profile_.event_of(stack)].attr;
     const profile::Location& last = profile_.locations[chain.back()];
     const auto end =
         last.role == Role::kCut ? static_cast<ChainEnd>(last.offset) : ChainEnd::kWhole;
@@ -157,7 +156,7 @@ class StackChecker {
 }  // namespace
 
 void check_stacks(const profile::Profile& profile, std::vector<Finding>& findings) {
-  if (!profile.recording) return;
+  if (!profile.has_like_stacks) return;
   StackChecker checker(profile);
   for (const profile::Stack& stack : profile.stacks) checker.check(stack);
   checker.report(findings);

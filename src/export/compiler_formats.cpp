@@ -16,25 +16,24 @@ constexpr u64 kOutside = UINT64_MAX;
 
 // Only its name identifies a binary that was recorded without a build id.
 bool is_recorded_as(const ElfFile& binary, const symbols::Object& object) {
-  const BuildId recorded = merge::build_id_of(object);
+  const BuildId recorded = build_id_of(object);
   if (!recorded.empty()) return recorded.matches(binary.build_id());
   return base_name(object.identity().path) == base_name(binary.path());
 }
 
-[[noreturn]] void refuse(const merge::MergedProfile& merged, const ElfFile& binary) {
+[[noreturn]] void refuse(const profile::Profile& profile, const ElfFile& binary) {
   const auto spelled = [](const BuildId& id) { return id.empty() ? "none" : id.hex(); };
-  for (const symbols::Object* object : merged.objects)
+  for (const symbols::Object* object : profile.objects)
     if (base_name(object->identity().path) == base_name(binary.path()) &&
         !is_recorded_as(binary, *object))
       fail("{} is not the build that was recorded: its build id is {}, not {}", binary.path(),
-           spelled(binary.build_id()), spelled(merge::build_id_of(*object)));
+           spelled(binary.build_id()), spelled(build_id_of(*object)));
   fail("no recorded branch is in {} (build id {})", binary.path(), spelled(binary.build_id()));
 }
 
 // For each location, its address in the binary, or kOutside. The file that was named decides, so
 // it need not be where it was recorded.
-std::vector<u64> addresses_in(const ElfFile& binary, const merge::MergedProfile& merged) {
-  const profile::Profile& profile = merged.profile;
+std::vector<u64> addresses_in(const ElfFile& binary, const profile::Profile& profile) {
   absl::flat_hash_map<const symbols::Object*, bool> is_binary;
   std::vector<u64> addresses;
   for (const profile::Location& location : profile.locations) {
@@ -50,7 +49,7 @@ std::vector<u64> addresses_in(const ElfFile& binary, const merge::MergedProfile&
         const profile::Edge& edge = profile.edges[counted.first.edge];
         return addresses[edge.from] == kOutside && addresses[edge.to] == kOutside;
       }))
-    refuse(merged, binary);
+    refuse(profile, binary);
   return addresses;
 }
 
@@ -58,9 +57,8 @@ std::vector<u64> addresses_in(const ElfFile& binary, const merge::MergedProfile&
 
 // B is a branch. F is a range that was entered from its own function, and f one that was entered
 // from another, as after a return. Address 0 stands for everything outside the binary.
-void write_bolt(const merge::MergedProfile& merged, const ElfFile& binary, WholeFile& file) {
-  const profile::Profile& profile = merged.profile;
-  const std::vector<u64> addresses = addresses_in(binary, merged);
+void write_bolt(const profile::Profile& profile, const ElfFile& binary, WholeFile& file) {
+  const std::vector<u64> addresses = addresses_in(binary, profile);
   symbols::SymbolTable functions;
   add_elf_symbols(binary, functions);
   add_plt_symbols(binary, functions);
@@ -97,12 +95,10 @@ void write_bolt(const merge::MergedProfile& merged, const ElfFile& binary, Whole
 
 // The ranges, then the branches, each list after its length. Addresses count from the page where
 // the code begins. To llvm-profgen the PLT is outside the binary, and everything outside is at 1.
-void write_llvm_profgen(const merge::MergedProfile& merged, const ElfFile& binary,
-                        WholeFile& file) {
+void write_llvm_profgen(const profile::Profile& profile, const ElfFile& binary, WholeFile& file) {
   constexpr u64 kExternal = 1;
 
-  const profile::Profile& profile = merged.profile;
-  std::vector<u64> addresses = addresses_in(binary, merged);
+  std::vector<u64> addresses = addresses_in(binary, profile);
   const symbols::ElfSection* plt = binary.section(".plt");
   for (u64& address : addresses)
     if (address == kOutside || (plt && address - plt->address < plt->size)) address = kExternal;

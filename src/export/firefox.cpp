@@ -1,4 +1,6 @@
 // The Firefox Profiler's processed format, version 48. The profiler upgrades it on loading.
+#include <absl/strings/ascii.h>
+
 #include "base/json_writer.h"
 #include "base/string_table.h"
 #include "export/formats.h"
@@ -20,8 +22,7 @@ std::string breakpad_id(const BuildId& id) {
   for (const auto& [begin, end] : {std::pair(0, 4), {4, 6}, {6, 8}})
     std::reverse(bytes.begin() + begin, bytes.begin() + end);
   std::string text = to_hex(as_bytes(bytes)) + '0';
-  std::ranges::transform(text, text.begin(), [](char c) { return std::toupper(c); });
-  return text;
+  return absl::AsciiStrToUpper(text);
 }
 
 // A table is written as an object of columns.
@@ -64,10 +65,9 @@ class ThreadTables {
       : profile_(profile), libraries_(libraries) {}
 
   u32 add_stack(const profile::Stack& stack) {
-    const Sequence callers = merge::callers_of(profile_, stack);
     i64 prefix = Table::kNull;
-    for (size_t i = callers.size(); i-- > 0;) prefix = push(prefix, callers[i]);
-    return push(prefix, stack.location());
+    for (size_t i = stack.locations().size(); i-- > 0;) prefix = push(prefix, stack.locations()[i]);
+    return prefix;
   }
 
   void write(JsonWriter& json) const {
@@ -148,7 +148,8 @@ class ThreadTables {
   }
 
   u32 add_function(const profile::Frame& frame, i64 resource) {
-    const u32 name = strings_(flame::function_or_object(profile_, frame));
+    const u32 name =
+        strings_(frame.function ? profile_.texts[frame.label(true)] : profile_.unnamed(frame));
     const auto [entry, is_new] =
         function_numbers_.try_emplace({name, frame.path, resource}, functions_.size());
     if (is_new)
@@ -176,12 +177,11 @@ class ThreadTables {
 
 class FirefoxWriter {
  public:
-  FirefoxWriter(const merge::MergedProfile& merged, u32 event, WholeFile& file)
-      : merged_(merged),
-        profile_(merged.profile),
-        event_(merged.events[event]),
-        mean_period_(std::max(1.0, static_cast<double>(profile_.totals[event].period) /
-                                       static_cast<double>(profile_.totals[event].samples))),
+  FirefoxWriter(const profile::Profile& profile, WholeFile& file)
+      : profile_(profile),
+        event_(profile.event()),
+        mean_period_(std::max(1.0, static_cast<double>(profile.total().period) /
+                                       static_cast<double>(profile.total().samples))),
         file_(file) {}
 
   void write() {
@@ -208,22 +208,20 @@ class FirefoxWriter {
   };
 
   void order_samples() {
-    starts_.resize(merged_.inputs.size(), UINT64_MAX);
+    starts_.resize(profile_.inputs.size(), UINT64_MAX);
     for (const profile::Stack& stack : profile_.stacks) {
       const profile::Context& context = profile_.contexts[stack.context()];
-      const u32 input = merged_.origin_of(stack.context()).input;
+      const u32 input = profile_.origin_of(stack.context()).input;
       samples_.push_back({{input, context.pid, context.tid}, context.time, &stack});
       starts_[input] = std::min(starts_[input], context.time);
     }
-    const merge::Ranking locations = merge::rank_locations(merged_);
+    const analysis::Ranking locations = analysis::rank_locations(profile_);
     const auto rank = [&](u32 location) { return locations.rank_of[location]; };
     std::ranges::sort(samples_, [&](const Sample& a, const Sample& b) {
       if (const auto order = std::tie(a.thread, a.time) <=> std::tie(b.thread, b.time); order != 0)
         return order < 0;
-      if (a.stack->location() != b.stack->location())
-        return rank(a.stack->location()) < rank(b.stack->location());
-      return std::ranges::lexicographical_compare(a.stack->chain(), b.stack->chain(), {}, rank,
-                                                  rank);
+      return std::ranges::lexicographical_compare(a.stack->locations(), b.stack->locations(), {},
+                                                  rank, rank);
     });
   }
 
@@ -239,7 +237,7 @@ class FirefoxWriter {
   }
 
   void write_meta() {
-    const merge::Input& input = merged_.inputs[0];
+    const profile::Input& input = profile_.inputs[0];
     const double start = 1000 * static_cast<double>(input.written) -
                          static_cast<double>(input.duration) / kNanosecondsPerMillisecond;
     json_.key("meta").begin_object();
@@ -250,7 +248,7 @@ class FirefoxWriter {
     json_.member("interval", interval()).member("processType", 0).member("stackwalk", 1);
     json_.member("symbolicated", true).member("usesOnlyOneStackType", true);
     json_.member("doesNotUseFrameImplementation", true).member("sourceCodeIsNotOnSearchfox", true);
-    if (event_.is_clock()) {
+    if (event_.attr.is_clock()) {
       json_.key("sampleUnits").begin_object().member("time", "ms").member("eventDelay", "ms");
       json_.member("threadCPUDelta", "µs").end_object();
     }
@@ -268,10 +266,10 @@ class FirefoxWriter {
       if (location.object) libraries_[location.object] = 0;
     json_.key("libs").begin_array();
     u32 count = 0;
-    for (const symbols::Object* object : merged_.objects) {
+    for (const symbols::Object* object : profile_.objects) {
       if (!libraries_.contains(object)) continue;
       libraries_[object] = count++;
-      const BuildId id = merge::build_id_of(*object);
+      const BuildId id = build_id_of(*object);
       const std::string& path = object->identity().path;
       json_.begin_object().member("arch", "").member("path", path).member("debugPath", path);
       json_.member("name", object->short_name()).member("debugName", object->short_name());
@@ -290,7 +288,7 @@ class FirefoxWriter {
   void write_thread(std::span<const Sample> samples) {
     const auto [input, pid, tid] = samples[0].thread;
     const std::string suffix = input ? fmt::format(".{}", input) : "";
-    const std::string& name = merged_.origin_of(samples.back().stack->context()).comm;
+    const std::string& name = profile_.origin_of(samples.back().stack->context()).comm;
     const std::string& process = process_names_.try_emplace({input, pid}, name).first->second;
     json_.begin_object().member("name", name).member("processName", process);
     json_.member("pid", std::to_string(pid) + suffix).member("tid", std::to_string(tid) + suffix);
@@ -309,15 +307,15 @@ class FirefoxWriter {
       json_.end_array();
     };
     // The profiler knows weights in milliseconds or in samples: periods differ, so in mean ones.
-    const double unit = event_.is_clock() ? kNanosecondsPerMillisecond : mean_period_;
+    const double unit = event_.attr.is_clock() ? kNanosecondsPerMillisecond : mean_period_;
     json_.key("samples").begin_object().member("length", samples.size());
-    json_.member("weightType", event_.is_clock() ? "tracing-ms" : "samples");
+    json_.member("weightType", event_.attr.is_clock() ? "tracing-ms" : "samples");
     column("stack", [&](const Sample& sample) { return tables.add_stack(*sample.stack); });
     column("time", [&](const Sample& sample) { return time_of(sample); });
     column("weight", [&](const Sample& sample) {
       return static_cast<double>(sample.stack->weight().period) / unit;
     });
-    if (event_.is_clock())
+    if (event_.attr.is_clock())
       column("threadCPUDelta",
              [](const Sample& sample) { return sample.stack->weight().period / 1000; });
     json_.end_object();
@@ -326,9 +324,8 @@ class FirefoxWriter {
     file_.drain(out_);
   }
 
-  const merge::MergedProfile& merged_;
   const profile::Profile& profile_;
-  const merge::Event& event_;
+  const perfdata::Event& event_;
   const double mean_period_;
   WholeFile& file_;
   TextBuffer out_;
@@ -341,8 +338,8 @@ class FirefoxWriter {
 
 }  // namespace
 
-void write_firefox(const merge::MergedProfile& merged, u32 event, WholeFile& file) {
-  FirefoxWriter(merged, event, file).write();
+void write_firefox(const profile::Profile& profile, WholeFile& file) {
+  FirefoxWriter(profile, file).write();
 }
 
 }  // namespace bt::exports

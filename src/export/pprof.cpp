@@ -50,10 +50,9 @@ struct Mapping {
 
 class PprofWriter {
  public:
-  explicit PprofWriter(const merge::MergedProfile& merged)
-      : merged_(merged),
-        profile_(merged.profile),
-        locations_(merge::rank_locations(merged)),
+  explicit PprofWriter(const profile::Profile& profile)
+      : profile_(profile),
+        locations_(analysis::rank_locations(profile)),
         location_ids_(locations_.examples.size()) {}
 
   std::string write() {
@@ -78,15 +77,15 @@ class PprofWriter {
 
   // Each event has two values: its samples, then its period.
   void write_types() {
-    columns_.resize(merged_.events.size(), SIZE_MAX);
-    for (const profile::Stack& stack : profile_.stacks) columns_[merged_.event_of(stack)] = 0;
+    columns_.resize(profile_.events.size(), SIZE_MAX);
+    for (const profile::Stack& stack : profile_.stacks) columns_[profile_.event_of(stack)] = 0;
     const bool is_alone = std::ranges::count(columns_, 0) == 1;
     for (size_t number = 0; number < columns_.size(); ++number) {
       if (columns_[number] == SIZE_MAX) continue;
-      const merge::Event& event = merged_.events[number];
+      const perfdata::Event& event = profile_.events[number];
       // Continuous profilers know time on the CPU by this name.
-      const std::string type = is_alone && event.is_clock() ? "cpu" : event.name;
-      const std::string_view unit = event.is_clock() ? "nanoseconds" : "count";
+      const std::string type = is_alone && event.attr.is_clock() ? "cpu" : event.name;
+      const std::string_view unit = event.attr.is_clock() ? "nanoseconds" : "count";
       write_value_type(of_profile::kSampleType, is_alone ? "samples" : type + "_samples", "count");
       write_value_type(of_profile::kSampleType, type, unit);
       columns_[number] = std::exchange(value_count_, value_count_ + 2);
@@ -99,11 +98,10 @@ class PprofWriter {
   }
 
   void write_samples() {
-    const merge::Ranking contexts = merge::rank_contexts(merged_);
-    const merge::SpelledStacks stacks(profile_.stacks, [&](const auto& stack, auto& words) {
-      words.assign({contexts.rank_of[stack.context()], locations_.rank_of[stack.location()]});
-      for (const u32 caller : merge::callers_of(profile_, stack))
-        words.push_back(locations_.rank_of[caller]);
+    const analysis::Ranking contexts = analysis::rank_contexts(profile_);
+    const analysis::SpelledStacks stacks(profile_.stacks, [&](const auto& stack, auto& words) {
+      words.assign({contexts.rank_of[stack.context()]});
+      for (const u32 location : stack.locations()) words.push_back(locations_.rank_of[location]);
     });
     u32 locations_used = 0;
     std::vector<u64> numbers;
@@ -125,18 +123,18 @@ class PprofWriter {
 
       pbf_writer label(out, of_sample::kLabel);
       label.add_int64(of_label::kKey, strings_("comm"));
-      label.add_int64(of_label::kText, strings_(merged_.origin_of(context).comm));
+      label.add_int64(of_label::kText, strings_(profile_.origin_of(context).comm));
     }
   }
 
   u32 function_id(const profile::Frame& frame) {
     const auto [entry, is_new] = functions_.try_emplace(
-        {frame.function, frame.path, frame.first_line}, functions_.size() + 1);
+        {frame.label(), frame.path, frame.first_line}, functions_.size() + 1);
     if (!is_new) return entry->second;
     // With a system name equal to the name, pprof would shorten the name by its own rules.
     pbf_writer out(out_, of_profile::kFunction);
     out.add_uint64(of_function::kId, entry->second);
-    out.add_int64(of_function::kName, strings_(profile_.texts[frame.function]));
+    out.add_int64(of_function::kName, strings_(profile_.texts[frame.label()]));
     out.add_int64(of_function::kFile, strings_(profile_.texts[frame.path]));
     out.add_int64(of_function::kFirstLine, frame.first_line);
     return entry->second;
@@ -150,7 +148,7 @@ class PprofWriter {
     mapping.first_offset =
         std::min(mapping.first_offset, location.offset - location.is_return_address);
     mapping.last_offset = std::max(mapping.last_offset, location.offset);
-    mapping.has_functions |= frame.function != 0;
+    mapping.has_functions |= frame.function != nullptr;
     mapping.has_lines |= frame.line != 0;
     return mappings_.size();
   }
@@ -201,7 +199,7 @@ class PprofWriter {
     out.add_uint64(of_mapping::kLimit, end + mapping.shift);
     out.add_uint64(of_mapping::kOffset, identity.is_placed_by_address() ? 0 : first);
     out.add_int64(of_mapping::kFile, strings_(printable(identity.path)));
-    out.add_int64(of_mapping::kBuildId, strings_(merge::build_id_of(*mapping.object).hex()));
+    out.add_int64(of_mapping::kBuildId, strings_(build_id_of(*mapping.object).hex()));
     out.add_bool(of_mapping::kHasFunctions, mapping.has_functions);
     for (const Tag tag : {of_mapping::kHasFiles, of_mapping::kHasLines, of_mapping::kHasInlines})
       out.add_bool(tag, mapping.has_lines);
@@ -211,7 +209,7 @@ class PprofWriter {
   void write_times() {
     u64 start = UINT64_MAX;
     u64 duration = 0;
-    for (const merge::Input& input : merged_.inputs) {
+    for (const profile::Input& input : profile_.inputs) {
       if (input.written > 0)
         start = std::min(start, input.written * kNanosecondsPerSecond - input.duration);
       duration += input.duration;
@@ -220,9 +218,8 @@ class PprofWriter {
     out_.add_uint64(of_profile::kDuration, duration);
   }
 
-  const merge::MergedProfile& merged_;
   const profile::Profile& profile_;
-  const merge::Ranking locations_;
+  const analysis::Ranking locations_;
   std::vector<u32> location_ids_;  // by rank; 0 if no sample uses it
   std::vector<size_t> columns_;    // by event: the position of its first value
   size_t value_count_ = 0;
@@ -235,8 +232,8 @@ class PprofWriter {
 
 }  // namespace
 
-void write_pprof(const merge::MergedProfile& merged, WholeFile& file) {
-  file.write(as_bytes(PprofWriter(merged).write()));
+void write_pprof(const profile::Profile& profile, WholeFile& file) {
+  file.write(as_bytes(PprofWriter(profile).write()));
 }
 
 }  // namespace bt::exports

@@ -25,12 +25,14 @@ std::vector<u32> name_frames(const Profile& profile, const FlameOptions& options
   for (const Frame& frame : profile.frames) {
     const u32 line = options.lines ? frame.line : 0;
     const u32 file = !line ? 0 : options.full_paths ? frame.path : frame.file;
-    const u32 text = frame.function ? frame.function : profile.places[frame.location].object;
+    const u32 text = !frame.function ? profile.places[frame.location].object
+                     : line          ? frame.name()
+                                     : frame.label(options.across_builds);
     const Name::Kind kind = kind_of(profile, frame, options);
     const auto [position, is_new] = positions.try_emplace({text, file, line, kind}, names.size());
     numbers.push_back(position->second);
     if (!is_new) continue;
-    names.push_back({function_or_object(profile, frame), kind});
+    names.push_back({frame.function ? profile.texts[text] : profile.unnamed(frame), kind});
     if (line) names.back().text += fmt::format(" {}:{}", profile.texts[file], line);
   }
   return numbers;
@@ -38,27 +40,19 @@ std::vector<u32> name_frames(const Profile& profile, const FlameOptions& options
 
 }  // namespace
 
-std::string function_or_object(const Profile& profile, const Frame& frame) {
-  if (frame.function) return profile.texts[frame.function];
-  const std::string& object = profile.texts[profile.places[frame.location].object];
-  // Generated code is named after its process, which would keep any two runs from matching.
-  if (object.starts_with("[JIT]")) return "[JIT]";
-  return object.starts_with('[') ? object : '[' + object + ']';
-}
-
-NameTable::NameTable(std::span<const merge::MergedProfile* const> profiles,
+NameTable::NameTable(std::span<const profile::Profile* const> profiles,
                      const FlameOptions& options) {
   std::vector<Name> found;
-  for (const merge::MergedProfile* merged : profiles) {
+  for (const profile::Profile* profile : profiles) {
     Spelling& spelling =
-        spellings_.emplace_back(Spelling{merged, name_frames(merged->profile, options, found)});
-    for (size_t i = 0; !options.across_builds && i < merged->origins.size(); ++i) {
-      const std::string& comm = merged->origins[i].comm;
+        spellings_.emplace_back(Spelling{profile, name_frames(*profile, options, found)});
+    for (size_t i = 0; !options.across_builds && i < profile->origins.size(); ++i) {
+      const std::string& comm = profile->origins[i].comm;
       spelling.origins.push_back(found.size());
       found.push_back({comm.empty() ? "[unnamed thread]" : comm, Name::Kind::kThread});
     }
   }
-  const auto ranking = merge::Ranking::of(found.size(), [&](u32 i) {
+  const auto ranking = analysis::Ranking::of(found.size(), [&](u32 i) {
     return std::pair(std::string_view(found[i].text), found[i].kind);
   });
   for (const u32 example : ranking.examples) names_.push_back(std::move(found[example]));
@@ -67,17 +61,16 @@ NameTable::NameTable(std::span<const merge::MergedProfile* const> profiles,
       for (u32& number : *numbers) number = ranking.rank_of[number];
 }
 
-merge::SpelledStacks NameTable::stacks(size_t which, bool inverted) const {
+analysis::SpelledStacks NameTable::stacks(size_t which, bool inverted) const {
   const Spelling& spelling = spellings_[which];
-  const Profile& profile = spelling.merged->profile;
+  const Profile& profile = *spelling.profile;
   std::vector<Sequence> names_at;
   names_at.reserve(profile.places.size());
   for (const profile::Place& place : profile.places)
     names_at.push_back(Sequence(spelling.frames).subspan(place.first_frame, place.frame_count));
   const auto spell = [&](const profile::Stack& stack, std::vector<u32>& words) {
-    for (const u32 name : names_at[stack.location()]) words.push_back(name);
-    for (const u32 caller : merge::callers_of(profile, stack))
-      for (const u32 name : names_at[caller]) words.push_back(name);
+    for (const u32 location : stack.locations())
+      for (const u32 name : names_at[location]) words.push_back(name);
     if (!spelling.origins.empty())
       words.push_back(spelling.origins[profile.contexts[stack.context()].comm]);
     if (!inverted) std::ranges::reverse(words);

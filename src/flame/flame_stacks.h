@@ -1,6 +1,6 @@
 #pragma once
 
-#include "merge/spelled_stacks.h"
+#include "analysis/spelled_stacks.h"
 
 // Stacks as flame graphs see them: sequences of names.
 namespace bt::flame {
@@ -21,21 +21,18 @@ struct FlameOptions {
   bool across_builds = false;
 };
 
-// The function's name; for code without one, [its binary].
-std::string function_or_object(const profile::Profile& profile, const profile::Frame& frame);
-
-// Numbers the names of one or more symbolized profiles in alphabetical order.
+// Numbers the names of one or more profiles in alphabetical order.
 class NameTable {
  public:
-  NameTable(std::span<const merge::MergedProfile* const> profiles, const FlameOptions& options);
+  NameTable(std::span<const profile::Profile* const> profiles, const FlameOptions& options);
 
   const std::vector<Name>& names() const { return names_; }
   // The stacks of the profile at that position, from the outermost name on unless inverted.
-  merge::SpelledStacks stacks(size_t which, bool inverted = false) const;
+  analysis::SpelledStacks stacks(size_t which, bool inverted = false) const;
 
  private:
   struct Spelling {
-    const merge::MergedProfile* merged;
+    const profile::Profile* profile;
     std::vector<u32> frames;
     std::vector<u32> origins;
   };

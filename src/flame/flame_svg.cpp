@@ -1,6 +1,7 @@
 #include "flame/flame_svg.h"
 
 #include "base/unicode.h"
+#include "names/spelling.h"
 
 namespace bt::flame {
 
@@ -61,7 +62,7 @@ std::string color_of(const Name& name) {
                      palette.blue + palette.blue_range * shade / 255);
 }
 
-void write_svg(const FlameTree& tree, std::span<const Name> names, const SvgPage& page,
+void write_svg(const FlameTree& tree, std::span<const Name> table, const SvgPage& page,
                TextBuffer& out) {
   const u32 depth = std::ranges::max(tree.boxes, {}, &Box::depth).depth;
   const u32 height = kTop + (depth + 1) * kRowHeight + kBottom;
@@ -86,19 +87,22 @@ void write_svg(const FlameTree& tree, std::span<const Name> names, const SvgPage
   const Name root{"all", Name::Kind::kThread};
   const double scale = (kWidth - 2 * kMargin) / whole;
   for (const Box& box : tree.boxes) {
-    const Name& name = box.name == Box::kRoot ? root : names[box.name];
+    const Name& name = box.name == Box::kRoot ? root : table[box.name];
     const BoxStyle style = page.style(box, name);
     const double x = kMargin + scale * static_cast<double>(box.start);
     const double width = scale * static_cast<double>(box.width());
+    const std::string label = page.short_names ? names::shortened_name(name.text) : name.text;
     const u32 y = kTop + (depth - box.depth) * kRowHeight;
     out.print(R"(<g data-start="{}" data-width="{}"><title>{}{})"
               "\n{}</title>"
               R"(<rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" fill="{}"/>)"
-              R"(<text x="{:.2f}" y="{}">{}</text></g>)"
+              R"(<text x="{:.2f}" y="{}"{}>{}</text></g>)"
               "\n",
               box.start, box.width(), escaped(name.text),
               name.kind == Name::Kind::kInlined ? " (inlined)" : "", escaped(style.figures), x, y,
-              width, kRowHeight - 1, style.color, x + 3, y + 12, escaped(fitted(name.text, width)));
+              width, kRowHeight - 1, style.color, x + 3, y + 12,
+              label == name.text ? "" : fmt::format(R"( data-label="{}")", escaped(label)),
+              escaped(fitted(label, width)));
   }
   out << "</g>\n<script><![CDATA[\n" << kSvgScript << "]]></script>\n</svg>\n";
 }

@@ -16,6 +16,7 @@ struct SvgPage {
   std::string title;
   std::string legend;
   std::function<BoxStyle(const Box&, const Name&)> style;
+  bool short_names = true;  // in the boxes; their tooltips have the whole
 };
 
 // By its kind, in a shade that depends only on its text.

@@ -32,8 +32,9 @@ function zoom(focus) {
     box.rect.setAttribute("x", String(x));
     box.rect.setAttribute("width", String(width));
     box.text.setAttribute("x", String(x + 3));
+    const label = box.text.getAttribute("data-label") ?? box.name;
     box.text.textContent =
-      room < 3 ? "" : box.name.length <= room ? box.name : `${box.name.slice(0, room - 1)}…`;
+      room < 3 ? "" : label.length <= room ? label : `${label.slice(0, room - 1)}…`;
   }
 }
 

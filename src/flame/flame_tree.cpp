@@ -5,8 +5,8 @@
 namespace bt::flame {
 namespace {
 
-using merge::StackSum;
-using Rows = std::span<const merge::SpelledStacks::Row* const>;
+using analysis::StackSum;
+using Rows = std::span<const analysis::SpelledStacks::Row* const>;
 
 // Sorted stacks that share their first names are a run of rows, so a box is a run on each side.
 struct Run {
@@ -61,7 +61,8 @@ class Side {
 }  // namespace
 
 // Grows the tree from its widest box on, so the cost follows what is kept.
-FlameTree build_flame_tree(std::span<const merge::SpelledStacks* const> stacks, size_t most_boxes) {
+FlameTree build_flame_tree(std::span<const analysis::SpelledStacks* const> stacks,
+                           size_t most_boxes) {
   std::array<Side, 2> sides;
   for (size_t side = 0; side < stacks.size(); ++side) sides[side] = Side(stacks[side]->rows());
   std::priority_queue<Candidate> waiting;

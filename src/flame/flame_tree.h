@@ -13,8 +13,8 @@ struct Box {
   u32 name = kRoot;
   u32 depth = 0;
   u64 start = 0;  // the period to its left
-  std::array<merge::StackSum, 2> totals;
-  std::array<merge::StackSum, 2> selves;
+  std::array<analysis::StackSum, 2> totals;
+  std::array<analysis::StackSum, 2> selves;
 
   u64 width() const { return totals[0].weight.period + totals[1].weight.period; }
 };
@@ -25,6 +25,7 @@ struct FlameTree {
 };
 
 // The widest `most_boxes` boxes, or fewer, of one or two sides' stacks.
-FlameTree build_flame_tree(std::span<const merge::SpelledStacks* const> stacks, size_t most_boxes);
+FlameTree build_flame_tree(std::span<const analysis::SpelledStacks* const> stacks,
+                           size_t most_boxes);
 
 }  // namespace bt::flame

@@ -19,7 +19,7 @@ AlignedTable lay_out(const analysis::BlockTable& table, const analysis::Vocabula
   const profile::Profile& profile = vocabulary.profile;
   const analysis::Labeller labeller(profile, options.labels);
   const auto text = [&](Field field, u32 location) {
-    const profile::Frame& frame = profile.frames_at(location).front();
+    const profile::Frame& frame = profile.frames[profile.frame_at(location)];
     const bool has_nothing = !frame.line && !profile.places[location].symbol;
     const Field shown = field == Field::kSourceLine && has_nothing ? Field::kAddress : field;
     return vocabulary.text(labeller.cell(shown, frame));
@@ -61,8 +61,8 @@ void print_block_costs(std::span<const analysis::BlockTable> tables,
   TextBuffer out;
   for (const analysis::BlockTable& table : tables) {
     if (!quiet) {
-      print_totals(vocabulary.recording.header(), {&table.event, 1},
-                   vocabulary.profile.totals[table.event], out);
+      print_totals(vocabulary.profile, {&table.event, 1}, vocabulary.profile.totals[table.event],
+                   out);
       out.print("# Cycles in blocks: {}\n", table.cycles);
       if (table.cycles_over_gaps)
         out.print("# Cycles between branches that cannot be one path, left out: {}\n",

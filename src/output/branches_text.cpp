@@ -1,6 +1,7 @@
 #include "output/branches_text.h"
 
 #include "base/text.h"
+#include "names/spelling.h"
 #include "output/aligned_table.h"
 #include "output/figures.h"
 
@@ -15,9 +16,10 @@ using analysis::SourceBranch;
 constexpr size_t kMostTargets = 8;
 constexpr size_t kLineColumn = 7;
 
-std::string function_label(const CodePlace& place) {
-  return place.function.empty() ? "[unknown]"
-                                : place.function + (place.inlined ? " (inlined)" : "");
+std::string function_label(const CodePlace& place, const BranchesView& view) {
+  if (place.label.empty()) return "[unknown]";
+  return (view.short_names ? names::shortened_name(place.label) : place.label) +
+         (place.inlined ? " (inlined)" : "");
 }
 
 std::optional<std::string> line_text(const CodePlace& place, source::Finder* sources) {
@@ -32,8 +34,8 @@ std::optional<u64> mispredicts(const SourceBranch& branch) {
   return branch.mispredicted_share() ? std::optional(branch.mispredicted.total()) : std::nullopt;
 }
 
-void add_targets(const SourceBranch& branch, bool full_paths, AlignedTable& table) {
-  for (const auto& [name, share] : target_rows(branch, kMostTargets, full_paths))
+void add_targets(const SourceBranch& branch, const BranchesView& view, AlignedTable& table) {
+  for (const auto& [name, share] : target_rows(branch, kMostTargets, view))
     table.add_note(kLineColumn, fmt::format("{:>6} -> {}", share, name));
 }
 
@@ -66,17 +68,18 @@ void write_place(const CodePlace& place, JsonWriter& json) {
 
 std::string line_label(const CodePlace& place, bool full_path) {
   if (place.line == 0) return fmt::format("{}+{:#x}", place.object_name, place.address);
-  return fmt::format("{}:{}", full_path ? place.path : base_name(place.path), place.line);
+  return fmt::format("{}:{}", full_path ? place.path : place.file, place.line);
 }
 
 std::vector<std::pair<std::string, std::string>> target_rows(const SourceBranch& branch,
-                                                             size_t most, bool full_paths) {
+                                                             size_t most,
+                                                             const BranchesView& view) {
   std::vector<std::pair<std::string, std::string>> rows;
   if (!branch.is_indirect()) return rows;
   analysis::Seen rest = branch.taken;
   for (size_t i = 0; i < std::min(branch.targets.size(), most); ++i) {
     const auto& [target, count] = branch.targets[i];
-    rows.emplace_back(function_label(target) + " " + line_label(target, full_paths),
+    rows.emplace_back(function_label(target, view) + " " + line_label(target, view.full_paths),
                       share_text(std::optional(branch.share_of(count))));
     rest -= count;
   }
@@ -129,9 +132,9 @@ void print_branches(const BranchesView& view, bool quiet, TextBuffer& out) {
                    rounded_text(branch.mean_cycles()), trips_text(branch.mean_trips()),
                    std::string(branch.kind_name()),
                    line_label(branch.place, view.full_paths) + target_label(branch),
-                   function_label(branch.place),
+                   function_label(branch.place, view),
                    line_text(branch.place, view.sources).value_or("")});
-    add_targets(branch, view.full_paths, table);
+    add_targets(branch, view, table);
   }
   table.print(!quiet, out);
 }

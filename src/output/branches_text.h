@@ -13,6 +13,7 @@ struct BranchesView {
   std::string_view software_note;
   bool is_exact = false;  // from a trace
   bool full_paths = false;
+  bool short_names = false;
   source::Finder* sources = nullptr;  // null leaves the lines' text out
 };
 
@@ -25,7 +26,7 @@ std::optional<analysis::Estimate> taken_share(const analysis::SourceBranch& bran
 
 // Where an indirect branch went, as names and shares. Those past the first `most` share a row.
 std::vector<std::pair<std::string, std::string>> target_rows(const analysis::SourceBranch& branch,
-                                                             size_t most, bool full_paths);
+                                                             size_t most, const BranchesView& view);
 
 void print_branches(const BranchesView& view, bool quiet, TextBuffer& out);
 // One object. What was not recorded is null.

@@ -8,11 +8,15 @@
 namespace bt::output {
 namespace {
 
-using doctor::Finding;
+using profile::Finding;
 
 constexpr double kSmallPercent = 0.1;
 constexpr size_t kWidth = 100;
 constexpr size_t kIndent = 11;
+
+std::string sentence_of(const Finding& finding) {
+  return (finding.input.empty() ? "" : finding.input + ": ") + finding.sentence();
+}
 
 // Paths and options stay whole, so that they can be copied.
 void print_wrapped(std::string_view label, const std::string& raw, size_t indent, TextBuffer& out) {
@@ -48,7 +52,7 @@ void print_text(const Diagnosis& diagnosis, bool all, TextBuffer& out) {
     out << '\n';
     ++number;
     print_wrapped(fmt::format("{}.", number),
-                  (finding.is_minor ? "(minor) " : "") + finding.sentence(), number < 10 ? 3 : 4,
+                  (finding.is_minor ? "(minor) " : "") + sentence_of(finding), number < 10 ? 3 : 4,
                   out);
     print_wrapped("   Cure:", finding.cure, kIndent, out);
     for (const std::string& place : finding.searched)
@@ -68,7 +72,7 @@ void print_json(const Diagnosis& diagnosis, TextBuffer& out) {
     json.begin_object().member("kind", finding.kind_name()).member("samples", finding.samples);
     json.member("percent", finding.percent).member("minor", finding.is_minor).key("object");
     finding.object.empty() ? json.null() : json.value(finding.object);
-    json.member("problem", finding.sentence()).member("cure", finding.cure);
+    json.member("problem", sentence_of(finding)).member("cure", finding.cure);
     json.key("searched").array(finding.searched).end_object();
   }
   json.end_array().end_object();

@@ -1,14 +1,14 @@
 #pragma once
 
 #include "base/text_buffer.h"
-#include "doctor/finding.h"
+#include "profile/finding.h"
 
 namespace bt::output {
 
 struct Diagnosis {
   std::string recording;
   u64 samples = 0;
-  std::vector<doctor::Finding> findings;
+  std::vector<profile::Finding> findings;
 };
 
 // Without `all`, findings that affect under 0.1% of the samples are only counted.

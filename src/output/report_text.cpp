@@ -11,13 +11,12 @@ using analysis::Entry;
 
 constexpr size_t kRowsPerSlot = 2048;
 
-std::string events_name(const perfdata::Header& header, std::span<const u32> events) {
-  const perfdata::Event& leader = header.events[events[0]];
+std::string events_name(const profile::Profile& profile, std::span<const u32> events) {
+  const perfdata::Event& leader = profile.events[events[0]];
   if (events.size() == 1) return leader.name;
   std::string members;
-  for (const u32 event : events)
-    members.append(members.empty() ? "" : ", ").append(header.events[event].name);
-  if (header.events[events.back()].leader != leader.index) return members;
+  for (const u32 event : events) append_item(members, profile.events[event].name);
+  if (profile.events[events.back()].leader != leader.index) return members;
   return fmt::format("{} {{ {} }}", leader.group_name.empty() ? "anon group" : leader.group_name,
                      members);
 }
@@ -58,23 +57,25 @@ void print_rows(const analysis::Report& report, const analysis::Table& table,
 
 }  // namespace
 
-void print_totals(const perfdata::Header& header, std::span<const u32> events,
+void print_totals(const profile::Profile& profile, std::span<const u32> events,
                   const profile::Weight& total, TextBuffer& out) {
   out.print("# Samples: {} of event{} '{}'\n# Event count (approx.): {}\n",
             abbreviated(total.samples), events.size() > 1 ? "s" : "",
-            printable(events_name(header, events)), total.period);
-  if (const auto note = software_branches_note(header.events[events[0]].attr); !note.empty())
+            printable(events_name(profile, events)), total.period);
+  if (const auto note = software_branches_note(profile.events[events[0]].attr); !note.empty())
     out << "# " << note << '\n';
   out << "#\n";
 }
 
 void print_report(const analysis::Report& report, const ReportStyle& style) {
-  const profile::Recording& recording = report.vocabulary.recording;
+  const profile::Profile& profile = report.vocabulary.profile;
   TextBuffer out;
   if (!style.quiet) {
     for (const std::string& line : style.preamble)
       out << (line.empty() ? "#" : "# ") << printable(line) << '\n';
-    out.print("#\n# Total Lost Samples: {}\n#\n", recording.totals().lost_samples);
+    u64 lost = 0;
+    for (const profile::Input& input : profile.inputs) lost += input.lost_samples;
+    out.print("#\n# Total Lost Samples: {}\n#\n", lost);
   }
   for (const analysis::Table& table : report.tables) {
     profile::Weight total;
@@ -82,7 +83,7 @@ void print_report(const analysis::Report& report, const ReportStyle& style) {
     if (total.samples == 0) continue;
     const ReportColumns columns(report, table, style.columns);
     if (!style.quiet) {
-      print_totals(recording.header(), table.events, total, out);
+      print_totals(profile, table.events, total, out);
       columns.print_headers(out);
     }
     out.flush();

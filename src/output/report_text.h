@@ -16,7 +16,7 @@ struct ReportStyle {
 void print_report(const analysis::Report& report, const ReportStyle& style);
 
 // "# Samples: ..." and "# Event count ...", with any note on how the event was recorded.
-void print_totals(const perfdata::Header& header, std::span<const u32> events,
+void print_totals(const profile::Profile& profile, std::span<const u32> events,
                   const profile::Weight& total, TextBuffer& out);
 
 }  // namespace bt::output

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <map>
 #include <memory>
@@ -63,6 +64,11 @@ class Header {
   const Event* event_with_id(u64 id) const;
   // The event that a kernel record belongs to, or null.
   const Event* event_of(Bytes record, bool is_sample) const;
+
+  bool any_event(bool (Attr::*property)() const) const {
+    return std::ranges::any_of(events,
+                               [&](const Event& event) { return (event.attr.*property)(); });
+  }
 
   // Empty when the feature is absent.
   ByteReader feature(Feature which) const;

@@ -54,7 +54,7 @@ class Machine {
 
   const ObjectTable& objects() const { return objects_; }
   // Not while records are still being applied.
-  const std::string& name(u32 id) const { return names_[id].text; }
+  const std::deque<ThreadName>& names() const { return names_; }
 
  private:
   struct Thread {

@@ -4,7 +4,7 @@
 
 namespace bt::profile {
 
-Profile collect(Recording& recording, const CollectOptions& options, Progress& progress) {
+Samples collect(Recording& recording, const CollectOptions& options, Progress& progress) {
   SharedByCollectors shared(recording, options);
   PerThread<Collector> collectors;
   StreamOptions stream = options.stream;
@@ -42,6 +42,6 @@ void Survey::add(const Item& item, const perfdata::Sample& sample) {
     state_->collectors.local(state_->shared).add(item, sample);
 }
 
-Profile Survey::finish() { return Collector::gather(state_->shared, state_->collectors); }
+Samples Survey::finish() { return Collector::gather(state_->shared, state_->collectors); }
 
 }  // namespace bt::profile

@@ -46,26 +46,26 @@ void Collector::add(const Item& item, const Sample& sample) {
   totals_[item.event->index] += weight;
   // A history ends where time is spent, so where there are paths, only they count branches.
   const bool has_paths = item.event->attr.has_paths();
-  if (options_.branch_histories || (options_.transfers && !has_paths)) {
+  if (options_.wants(need::kHistories) || (options_.wants(need::kTransfers) && !has_paths)) {
     read_branches(item, sample);
     if (!has_paths) branch_totals_[item.event->index] += edges_.size();
   }
-  const bool counts_path = has_paths && options_.transfers && read_path(item, sample);
+  const bool counts_path = has_paths && options_.wants(need::kTransfers) && read_path(item, sample);
   if (!options_.filter.covers_thread(sample, item.thread.name->text)) return;
 
   const u32 context = locator_.context_of(*item.event, item.thread, sample);
   const u32 location = locator_.locate(item.thread, {sample.ip, sample.cpu_mode()});
-  const u32 batch = options_.transfer_ranges ? batch_of(sample, has_paths) : 0;
+  const u32 batch = options_.wants(need::kRanges) ? batch_of(sample, has_paths) : 0;
   if (counts_path) add_path(item.thread, context, batch);
-  if (options_.transfers && !has_paths) add_transfers(context, batch);
+  if (options_.wants(need::kTransfers) && !has_paths) add_transfers(context, batch);
   tallies_.clear();
-  if (options_.branch_histories) {
+  if (options_.wants(need::kHistories)) {
     for (const u32 flags : flags_) tallies_.push_back(BranchTally::of({flags}));
     remove_loops(edges_, tallies_);
   }
   key_.assign({context, location, static_cast<u32>(tallies_.size())});
   key_.insert(key_.end(), edges_.begin(), edges_.begin() + tallies_.size());
-  if (options_.call_chains) {
+  if (options_.wants(need::kChains)) {
     shared_.chains.read(item, sample, chain_);
     stack_sizes_.add(item.thread, sample.tid, chain_);
     locator_.locate_chain(item.thread, chain_, key_);
@@ -95,11 +95,12 @@ void Collector::add(const trace::Slice& slice) {
     locator_.prepare(*mapping->object);
   if (!trace_counts_) trace_counts_.emplace(samples.trace());
   const u32 context = locator_.context_of(event, slice.thread, who);
-  add_total(of_branches ? trace_counts_->add_branches(slice, context, options_.transfer_ranges)
+  add_total(of_branches ? trace_counts_->add_branches(slice, context, options_.wants(need::kRanges))
                         : trace_counts_->add_instructions(slice, context));
   // Annotation wants the branches beside the instructions.
-  if (!of_branches && options_.transfer_ranges) trace_counts_->add_branches(slice, context, false);
-  if (options_.transfer_ranges) trace_counts_->add_runs(slice, context);
+  if (!of_branches && options_.wants(need::kRanges))
+    trace_counts_->add_branches(slice, context, false);
+  if (options_.wants(need::kRanges)) trace_counts_->add_runs(slice, context);
   if (trace_counts_->is_large()) drain_trace_counts();
 }
 
@@ -153,55 +154,54 @@ void Collector::add_path(const process::ThreadView& thread, u32 context, u32 bat
     path_edges_.push_back(locator_.edge_of(thread, branch.from, branch.to));
   for (const auto& [branch, previous, count] : path_.steps) {
     transfers_[{context, path_edges_[1 + branch],
-                path_edges_[options_.transfer_ranges ? previous : 0],
+                path_edges_[options_.wants(need::kRanges) ? previous : 0],
                 static_cast<u32>(path_.branches[branch].flags.bits), batch}] += count;
   }
 }
 
 void Collector::add_transfers(u32 context, u32 batch) {
-  const u32 kept_bits = options_.transfer_cycles ? UINT32_MAX : ~kCycleBits;
+  const u32 kept_bits = options_.wants(need::kCycles) ? UINT32_MAX : ~kCycleBits;
   for (size_t i = 0; i < edges_.size(); ++i) {
-    const bool has_previous = options_.transfer_ranges && i + 1 < edges_.size();
+    const bool has_previous = options_.wants(need::kRanges) && i + 1 < edges_.size();
     ++transfers_[{context, edges_[i], has_previous ? edges_[i + 1] : Transfer::kNoEdge,
                   flags_[i] & kept_bits, batch}];
   }
 }
 
-void Collector::add_counts_to(Profile& profile) const {
+void Collector::add_counts_to(Samples& samples) const {
   for (size_t event = 0; event < totals_.size(); ++event) {
-    profile.totals[event] += totals_[event];
-    profile.branch_totals[event] += branch_totals_[event];
+    samples.totals[event] += totals_[event];
+    samples.branch_totals[event] += branch_totals_[event];
   }
-  profile.runs.insert(profile.runs.end(), runs_.begin(), runs_.end());
-  profile.transfers.insert(profile.transfers.end(), transfers_.begin(), transfers_.end());
+  samples.runs.insert(samples.runs.end(), runs_.begin(), runs_.end());
+  samples.transfers.insert(samples.transfers.end(), transfers_.begin(), transfers_.end());
 }
 
-Profile Collector::gather(SharedByCollectors& shared, PerThread<Collector>& collectors) {
+Samples Collector::gather(SharedByCollectors& shared, PerThread<Collector>& collectors) {
   std::vector<Collector*> busy;
   collectors.for_each([&](Collector& collector) { busy.push_back(&collector); });
   parallel_for(busy.size(), [&](size_t i) { busy[i]->drain_trace_counts(); });
 
-  Profile profile;
-  profile.recording = &shared.recording;
-  profile.totals.resize(shared.recording.header().events.size());
-  profile.branch_totals.resize(profile.totals.size());
+  Samples samples;
+
+  samples.totals.resize(shared.recording.header().events.size());
+  samples.branch_totals.resize(samples.totals.size());
   StackSizes sizes;
   LoneSamples lone;
   for (Collector* collector : busy) {
-    collector->add_counts_to(profile);
+    collector->add_counts_to(samples);
     sizes.merge(collector->stack_sizes_);
     lone.merge(std::move(collector->lone_samples_));
   }
   lone.for_each([&](u32 context, u32 location, const Weight& weight) {
     shared.stacks.add_distinct(std::array{context, location, 0U}).weight = weight;
   });
-  profile.cut_stack_sizes = sizes.needed();
-  profile.contexts = shared.numbering.contexts.take();
-  profile.locations = shared.numbering.locations.take();
-  profile.edges = shared.numbering.edges.take();
-  for (const Stack::Row* row : shared.stacks.finish()) profile.stacks.emplace_back(row);
-  profile.stack_storage = std::move(shared.stacks);
-  return profile;
+  samples.cut_stack_sizes = sizes.needed();
+  samples.contexts = shared.numbering.contexts.take();
+  samples.locations = shared.numbering.locations.take();
+  samples.edges = shared.numbering.edges.take();
+  samples.stacks = std::move(shared.stacks);
+  return samples;
 }
 
 }  // namespace bt::profile

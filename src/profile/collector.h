@@ -33,7 +33,7 @@ class Collector {
   void add(const Item& item, const perfdata::Sample& sample);
 
   // Once all threads are done.
-  static Profile gather(SharedByCollectors& shared, PerThread<Collector>& collectors);
+  static Samples gather(SharedByCollectors& shared, PerThread<Collector>& collectors);
 
  private:
   void add(const trace::Slice& slice);
@@ -42,7 +42,7 @@ class Collector {
   bool read_path(const Item& item, const perfdata::Sample& sample);
   void add_transfers(u32 context, u32 batch);
   void add_path(const process::ThreadView& thread, u32 context, u32 batch);
-  void add_counts_to(Profile& profile) const;
+  void add_counts_to(Samples& samples) const;
 
   SharedByCollectors& shared_;
   const CollectOptions& options_;

@@ -22,10 +22,10 @@ u32 Locator::context_of(const perfdata::Event& event, const process::ThreadView&
                         const perfdata::SampleIdentity& sample) {
   const u64 quantum = options_.time_quantum;
   const Context context{event.index,
-                        options_.comm ? thread.name->id : 0,
-                        options_.pid ? sample.pid : 0,
-                        options_.tid ? sample.tid : 0,
-                        options_.cpu ? sample.cpu : 0,
+                        options_.wants(need::kComm) ? thread.name->id : 0,
+                        options_.wants(need::kPid) ? sample.pid : 0,
+                        options_.wants(need::kTid) ? sample.tid : 0,
+                        options_.wants(need::kCpu) ? sample.cpu : 0,
                         quantum ? sample.time / quantum * quantum : 0};
   if (last_context_ && last_context_->first == context) return last_context_->second;
   const auto [entry, is_new] = contexts_.try_emplace(context);
@@ -37,7 +37,7 @@ u32 Locator::context_of(const perfdata::Event& event, const process::ThreadView&
 void Locator::locate_chain(const process::ThreadView& thread, const CallChain& chain,
                            std::vector<u32>& key) {
   const auto is_doubtful = [this](const ChainFrame& frame) {
-    return frame.is_return_address && !frame.was_unwound && options_.folds_garbage;
+    return frame.is_return_address && !frame.was_unwound && !options_.wants(need::kGarbage);
   };
   CpuMode broken_in = CpuMode::kUnknown;
   bool ends_in_garbage = false;
@@ -89,10 +89,11 @@ u32 Locator::locate_branch_end(const process::ThreadView& thread, u64 address) {
 
 u32 Locator::intern(const process::Mapping* mapping, const ChainFrame& frame) {
   if (mapping) prepare(*mapping->object);
-  return numbering_.locations.intern(Location{
-      mapping ? mapping->object : nullptr,
-      mapping ? mapping->offset_of(frame.address) : frame.address,
-      options_.run_time_addresses ? frame.address : 0, frame.mode, frame.is_return_address});
+  return numbering_.locations.intern(
+      Location{mapping ? mapping->object : nullptr,
+               mapping ? mapping->offset_of(frame.address) : frame.address,
+               options_.wants(need::kRunTimeAddresses) ? frame.address : 0, frame.mode,
+               frame.is_return_address});
 }
 
 // Inflating a large binary's DWARF is serial, and takes as long as reading all samples.

@@ -1,6 +1,7 @@
 #include "profile/place_cache.h"
 
 #include "base/error.h"
+#include "base/leb128.h"
 #include "symbols/object.h"
 
 namespace bt::profile {
@@ -18,7 +19,82 @@ bool is_named_by_its_files(const symbols::Object& object) {
   return identity.kind == Kind::kKernel && object.uses_vmlinux();
 }
 
+void for_each_text(FoundFrame& frame, const auto& visit) {
+  for (TextId* text :
+       {&frame.function.name, &frame.function.source_name, &frame.function.path, &frame.path})
+    visit(*text);
+}
+
+void for_each_number(FoundFrame& frame, const auto& visit) {
+  for (u32* number : {&frame.function.line, &frame.line, &frame.line_in_function}) visit(*number);
+  visit(frame.function.mark);
+  visit(frame.function.is_unique);
+}
+
 }  // namespace
+
+// The texts, each with its length; then each place with its frames. All numbers are LEB128.
+ResolvedPlaces::ResolvedPlaces(Bytes stored) {
+  ByteReader in(stored);
+  for (u64 count = in.uleb(); count > 0; --count) texts_(as_text(in.bytes(in.uleb())));
+  const auto read_text = [&](TextId& text) {
+    text = in.uleb();
+    if (text >= texts_.texts().size()) fail("a text is missing");
+  };
+  while (!in.done()) {
+    Place& place = places_[in.uleb()];
+    read_text(place.symbol);
+    place.symbol_offset = in.uleb();
+    place.first_frame = frames_.size();
+    place.frame_count = in.uleb();
+    if (place.frame_count == 0) fail("a place has no frames");
+    for (u32 left = place.frame_count; left > 0; --left) {
+      for_each_text(frames_.emplace_back(), read_text);
+      for_each_number(frames_.back(), [&](auto& number) { number = in.uleb(); });
+    }
+  }
+}
+
+std::string ResolvedPlaces::serialize() const {
+  std::string out;
+  const auto put = [&](u64 number) { write_uleb(std::back_inserter(out), number); };
+  put(texts_.texts().size());
+  for (const std::string& text : texts_.texts()) {
+    put(text.size());
+    out += text;
+  }
+  for (const auto& [address, place] : places_) {
+    for (const u64 number :
+         {address, u64{place.symbol}, place.symbol_offset, u64{place.frame_count}})
+      put(number);
+    for (FoundFrame frame : std::span(frames_).subspan(place.first_frame, place.frame_count)) {
+      for_each_text(frame, put);
+      for_each_number(frame, put);
+    }
+  }
+  return out;
+}
+
+std::optional<Place> ResolvedPlaces::find(u64 address, const Translate& translate,
+                                          std::vector<FoundFrame>& frames) const {
+  const auto found = places_.find(address);
+  if (found == places_.end()) return std::nullopt;
+  const Place& own = found->second;
+  for (const FoundFrame& frame : std::span(frames_).subspan(own.first_frame, own.frame_count))
+    for_each_text(frames.emplace_back(frame),
+                  [&](TextId& text) { text = translate(texts_.texts()[text]); });
+  return Place{.symbol = translate(texts_.texts()[own.symbol]), .symbol_offset = own.symbol_offset};
+}
+
+void ResolvedPlaces::add(u64 address, const Place& place, std::span<const FoundFrame> frames,
+                         std::span<const std::string> texts) {
+  const auto [entry, is_new] = places_.try_emplace(address, place);
+  if (!is_new) return;
+  entry->second.symbol = texts_(texts[place.symbol]);
+  entry->second.first_frame = frames_.size();
+  for (const FoundFrame& frame : frames)
+    for_each_text(frames_.emplace_back(frame), [&](TextId& text) { text = texts_(texts[text]); });
+}
 
 PlaceCache::PlaceCache(std::string name, std::string stamp)
     : folder_("places", kMostCachedBytes), name_(std::move(name)), stamp_(std::move(stamp)) {}

@@ -4,16 +4,16 @@
 #include <string>
 #include <vector>
 
+#include "base/frozen.h"
 #include "base/interner.h"
 #include "base/sequence_table.h"
+#include "names/pattern.h"
+#include "perfdata/header.h"
 #include "profile/branch_tally.h"
 #include "profile/chain_end.h"
+#include "profile/finding.h"
 
-namespace bt::symbols {
-class Object;
-}
-
-// A recording boiled down to what is distinct in it. Numbers refer to the Profile's vectors.
+// Recordings boiled down to what is distinct in them. Numbers refer to the Profile's arrays.
 namespace bt::profile {
 
 class Recording;
@@ -35,7 +35,7 @@ struct Weight {
 // Who ran, where and when: only as much of it as was asked for.
 struct Context {
   u32 event = 0;
-  u32 comm = 0;  // for Machine::name
+  u32 comm = 0;  // an Origin
   i32 pid = 0;
   i32 tid = 0;
   i32 cpu = 0;
@@ -50,6 +50,7 @@ struct Location {
     kCode,
     kGarbage,  // [unknown]: all the words of an object that stood in call chains, but are no calls
     kCut,      // [truncated]: ends a call chain that is not whole. The offset is its ChainEnd.
+    kSkid,     // [skid]: parts the sampled place from a chain that was taken somewhere else
   };
 
   const symbols::Object* object = nullptr;  // null outside any mapping
@@ -58,22 +59,49 @@ struct Location {
   perfdata::CpuMode mode = perfdata::CpuMode::kUnknown;
   bool is_return_address = false;
   Role role = Role::kCode;
+  u32 hidden_frames = 0;  // the innermost ones, in a stack that does not show them
 
-  BT_COMPARED_BY(Location, object, offset, run_time_address, mode, is_return_address, role)
+  BT_COMPARED_BY(Location, object, offset, run_time_address, mode, is_return_address, role,
+                 hidden_frames)
+};
+
+// A names::Function, in numbers.
+struct Definition {
+  TextId name = 0;
+  TextId source_name = 0;
+  TextId path = 0;
+  u32 line = 0;
+  u64 mark = 0;
+  bool is_unique = false;
+
+  BT_COMPARED_BY(Definition, name, source_name, path, line, mark, is_unique)
+};
+
+// A profile has one for each function, with all its copies and parts.
+struct Function : Definition {
+  const symbols::Object* object = nullptr;
+  // Its name, and what tells it from others of that name.
+  TextId label = 0;
+  TextId label_beside_binary = 0;
 };
 
 // A function at a location. Several stand at one where calls were inlined.
 struct Frame {
+  const Function* function = nullptr;  // null if it has no name
+  // The function in whose text the line is, and how far down; null if the line is in another file.
+  const Function* line_owner = nullptr;
+  u32 line_offset = 0;
   u32 location = 0;
-  TextId function = 0;
   TextId path = 0;
-  TextId file = 0;     // the path's last part
+  TextId file = 0;     // as much of the path's end as tells it from the others
   u32 line = 0;        // 0 if unknown
   u32 first_line = 0;  // of the function; 0 if unknown
   bool inlined = false;
-  // The function in whose text the line is, and how far down; 0 if the line is in another file.
-  TextId line_owner = 0;
-  u32 line_offset = 0;
+
+  TextId name() const { return function ? function->name : 0; }
+  TextId label(bool beside_binary = false) const {
+    return !function ? 0 : beside_binary ? function->label_beside_binary : function->label;
+  }
 };
 
 // What the files say about a location.
@@ -84,6 +112,8 @@ struct Place {
   u64 symbol_offset = 0;
   u32 first_frame = 0;  // the innermost; there is always one
   u32 frame_count = 0;
+  u32 shown_frame = 0;  // that too, or with --mine the innermost that is the user's own
+  bool is_mine = false;
 };
 
 // A branch that was taken, between two locations.
@@ -127,46 +157,113 @@ class Stack {
   using Row = SequenceTable<StackCounts>::Row;
   static constexpr size_t kHeaderWords = 3;
 
-  explicit Stack(const Row* row) : row_(row) {}
+  explicit Stack(const Row* row) : row_(row), locations_(recorded_place()) {}
+  Stack(const Stack& recorded, Sequence locations) : row_(recorded.row_), locations_(locations) {}
 
   u32 context() const { return row_->sequence[0]; }
-  u32 location() const { return row_->sequence[1]; }
+  // The place that is charged, and then its callers.
+  Sequence locations() const { return locations_; }
+  u32 location() const { return locations_[0]; }
+  bool has_chain() const { return !recorded_chain().empty(); }
   // Edges, newest first, without loops.
   Sequence history() const { return row_->sequence.subspan(kHeaderWords, row_->sequence[2]); }
-  // Locations, innermost first.
-  Sequence chain() const { return row_->sequence.subspan(kHeaderWords + row_->sequence[2]); }
   const Weight& weight() const { return row_->value.weight; }
   const PackedTallies& tallies() const { return row_->value.tallies; }
 
+  // For judging the recording itself. The chain need not start at the sampled place.
+  u32 recorded_location() const { return row_->sequence[1]; }
+  Sequence recorded_place() const { return row_->sequence.subspan(1, 1); }
+  Sequence recorded_chain() const {
+    return row_->sequence.subspan(kHeaderWords + row_->sequence[2]);
+  }
+
  private:
   const Row* row_;
+  Sequence locations_;
 };
 
+// What a recording says about itself. The texts are printable, and empty if it does not say.
+struct Input {
+  std::string name;
+  std::string host;
+  std::string system;
+  std::string processor;
+  std::string command;
+  i64 written = 0;   // in seconds since 1970; 0 for a pipe
+  u64 duration = 0;  // in nanoseconds
+  bool is_trace = false;
+  u64 lost_samples = 0;
+  std::vector<Finding> losses;
+};
+
+// Whose samples these are.
+struct Origin {
+  std::string comm;  // printable
+  u32 input = 0;     // the first of those that were not kept apart
+
+  BT_COMPARED_BY(Origin, comm, input)
+};
+
+// How locations become frames.
+struct Naming {
+  // Without inlines, a location has one frame: its linker symbol, at the innermost line.
+  bool inlines = true;
+  bool lines = true;
+  bool demangle = true;
+  names::IsMine is_mine;
+
+  bool needs_debug_info() const { return inlines || lines; }
+};
+
+// Made by load(), and never changed. A copy is cheap, and lasts by itself.
 struct Profile {
-  // By event. They include the samples that the filter on threads left out.
-  std::vector<Weight> totals;
-  std::vector<u64> branch_totals;
+  Frozen<Input> inputs;
+  // Those of different recordings are the same if their names are. The first one's come first.
+  Frozen<perfdata::Event> events;
+  Frozen<Origin> origins;
+  Frozen<const symbols::Object*> objects;  // in an order that does not depend on timing
+  // The first recording, and those whose objects are referred to.
+  Frozen<std::shared_ptr<const Recording>> recordings;
+  bool has_like_stacks = true;  // all inputs recorded them in one way
+
+  // By event. They include the samples that a filter on threads or a Selection left out.
+  Frozen<Weight> totals;
+  Frozen<u64> branch_totals;
   // Samples whose copied stack was cut, by the size that would have held it, where that is known.
   std::map<u64, u64> cut_stack_sizes;
-  const Recording* recording = nullptr;
+  u32 chosen_event = 0;  // by a Selection
 
-  std::vector<Context> contexts;
-  std::vector<Location> locations;
-  std::vector<Edge> edges;
-  std::vector<Stack> stacks;
-  std::vector<std::pair<Transfer, u64>> transfers;  // with counts; one may be listed several times
-  // Of a trace, with `transfer_ranges`. Unlike the transfers, they reach to its very ends.
-  std::vector<Run> runs;
-  SequenceTable<StackCounts> stack_storage;
+  Frozen<Context> contexts;
+  Frozen<Location> locations;
+  Frozen<Edge> edges;
+  Frozen<Stack> stacks;
+  Frozen<std::pair<Transfer, u64>> transfers;  // with counts; one may be listed several times
+  // Of a trace, with need::kRanges. Unlike the transfers, they reach to its very ends.
+  Frozen<Run> runs;
+  std::vector<std::shared_ptr<const void>> stack_storage;
 
-  // Filled by symbolize().
-  std::vector<Place> places;  // by location
-  std::vector<Frame> frames;
-  std::vector<std::string> texts;
-  bool has_lines = false;  // they were looked up
+  Naming naming;
+  Frozen<Place> places;  // by location
+  Frozen<Frame> frames;
+  Frozen<Function> functions;
+  Frozen<std::string> texts;
+
+  const Recording& recording() const { return *recordings[0]; }
+  const perfdata::Event& event() const { return events[chosen_event]; }
+  const Weight& total() const { return totals[chosen_event]; }
+  u32 event_of(const Stack& stack) const { return contexts[stack.context()].event; }
+  const Origin& origin_of(u32 context) const { return origins[contexts[context].comm]; }
 
   std::span<const Frame> frames_at(u32 location) const {
-    return std::span(frames).subspan(places[location].first_frame, places[location].frame_count);
+    return frames.subspan(places[location].first_frame, places[location].frame_count);
+  }
+  // The number of the frame that stands for a location.
+  u32 frame_at(u32 location) const { return places[location].shown_frame; }
+
+  // What stands for a frame without a name: "[program]", or by address "program+0x11c4".
+  std::string unnamed(const Frame& frame, bool by_address = false) const;
+  std::string name_or_binary(const Frame& frame) const {
+    return frame.function ? texts[frame.name()] : unnamed(frame);
   }
 };
 

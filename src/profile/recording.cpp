@@ -12,12 +12,13 @@ using perfdata::Sample;
 
 constexpr size_t kFetchAhead = 16;  // records
 
-Recording::Recording(const std::string& path, symbols::Search search, const TraceChoice& choice)
+Recording::Recording(const std::string& path, symbols::Search search, const TraceChoice& choice,
+                     Diagnostics& diagnostics)
     : reader_(path),
       order_(reader_),
       machine_(reader_.header(), std::move(search)),
       stitcher_(reader_.header()) {
-  if (choice.view != TraceChoice::View::kNone) find_trace(choice);
+  if (choice.view != TraceChoice::View::kNone) find_trace(choice, diagnostics);
 }
 
 Recording::~Recording() = default;

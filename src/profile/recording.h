@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/diagnostics.h"
 #include "base/prefetch.h"
 #include "base/progress.h"
 #include "perfdata/cpu_time.h"
@@ -50,7 +51,7 @@ struct Batch {
     if (index + kDistance >= items.size() || !items[index + kDistance].is_sample()) return 0;
     const perfdata::Record& record = items[index + kDistance].record;
     const size_t offset = record.event->ip_offset;
-    return offset + 8 <= record.size ? load<u64>(record.data + offset, record.swapped) : 0;
+    return offset + 8 <= record.size ? bt::load<u64>(record.data + offset, record.swapped) : 0;
   }
 };
 
@@ -72,7 +73,8 @@ struct RecordingTotals {
 // A recording being read: the source of every command. It is read once.
 class Recording {
  public:
-  Recording(const std::string& path, symbols::Search search, const TraceChoice& choice = {});
+  Recording(const std::string& path, symbols::Search search, const TraceChoice& choice,
+            Diagnostics& diagnostics);
   ~Recording();
 
   const perfdata::Reader& reader() const { return reader_; }
@@ -91,8 +93,8 @@ class Recording {
               const std::function<void(const Batch&, size_t slot)>& transform,
               const std::function<void(size_t slot)>& consume);
 
-  // In place of stream(), for the view kPath. Null if there is no trace.
-  trace::Trace* read_trace(Progress& progress);
+  // In place of stream(), for the view kPath. Throws Error if there is no trace.
+  trace::Trace& read_trace(Progress& progress);
 
   // For `transform`. False, and counted, if the sample is damaged.
   bool parse(const Item& item, perfdata::Sample& sample) const;
@@ -102,7 +104,7 @@ class Recording {
   const perfdata::Throttling& throttling() const { return throttling_; }
 
  private:
-  void find_trace(const TraceChoice& choice);
+  void find_trace(const TraceChoice& choice, Diagnostics& diagnostics);
   bool next_records(perfdata::RecordBatch& records);
   void read_around_trace(const StreamOptions& options, Progress& progress, Batch& others);
   void stream_with_trace(const StreamOptions& options, Progress& progress,

@@ -32,7 +32,7 @@ bool ends_search(const Record& record) {
 
 }  // namespace
 
-void Recording::find_trace(const TraceChoice& choice) {
+void Recording::find_trace(const TraceChoice& choice, Diagnostics& diagnostics) {
   const perfdata::Header& header = reader_.header();
   while (may_have_trace(header) && read_ahead_.size() < kMostBatchesAhead &&
          order_.next(read_ahead_.emplace_back())) {
@@ -42,17 +42,19 @@ void Recording::find_trace(const TraceChoice& choice) {
     if (found->type() != RecordType::kAuxtraceInfo) break;
     trace_ = trace::Trace::of_buffers(header, *found, machine_);
     if (!trace_)
-      warn("{}: its trace is left out, as only Intel PT and BTS are decoded", reader_.name());
+      diagnostics.warn("{}: its trace is left out, as only Intel PT and BTS are decoded",
+                       reader_.name());
     break;
   }
   // Samples that are branches already need no decoding to be listed or counted.
   const bool samples_suffice =
       !choice.itrace && (choice.view == View::kList || choice.view == View::kInstructions);
   if (!trace_ && !samples_suffice) trace_ = trace::Trace::of_branch_samples(header, machine_);
-  if (!trace_ && choice.itrace) warn("{} has no trace for --itrace to decode", reader_.name());
+  if (!trace_ && choice.itrace)
+    diagnostics.warn("{} has no trace for --itrace to decode", reader_.name());
   if (!trace_ || choice.view == View::kPath) return;
   header_ = std::make_unique<perfdata::Header>(header);
-  trace_samples_ = std::make_unique<TraceSamples>(*trace_, choice, *header_);
+  trace_samples_ = std::make_unique<TraceSamples>(*trace_, choice, *header_, diagnostics);
 }
 
 std::string_view Recording::explain_trace() const {
@@ -79,11 +81,14 @@ void Recording::read_around_trace(const StreamOptions& options, Progress& progre
   }
 }
 
-trace::Trace* Recording::read_trace(Progress& progress) {
+trace::Trace& Recording::read_trace(Progress& progress) {
+  if (!trace_)
+    fail("{} has no trace; record one with `backtrail record -e branches:u -c 1 -d`",
+         reader_.name());
   progress.begin("Reading " + reader_.name());
   Batch unused;
-  if (trace_) read_around_trace({}, progress, unused);
-  return trace_.get();
+  read_around_trace({}, progress, unused);
+  return *trace_;
 }
 
 void Recording::stream_with_trace(const StreamOptions& options, Progress& progress,

@@ -32,7 +32,7 @@ bool follows_x86_call(Bytes code) {
 }
 
 bool follows_aarch64_call(Bytes code) {
-  const u32 before = load<u32>(&code[kLongestCall - 4]);
+  const u32 before = bt::load<u32>(&code[kLongestCall - 4]);
   return before >> 26 == 0x25 || (before & 0xfefff000) == 0xd63f0000;
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "names/pattern.h"
+#include "base/diagnostics.h"
 #include "perfdata/sample.h"
 
 namespace bt::profile {
@@ -30,8 +30,6 @@ struct SampleFilter {
   // For when no sample has passed, although there were some.
   void warn_of_no_match(Diagnostics& diagnostics) const;
 };
-
-using names::CodeFilter;
 
 // perf's --time: "START,STOP" in seconds, several separated by blanks; or slices of the recording
 // such as "10%/2" and "0%-10%", separated by commas. Throws Error.

@@ -1,7 +1,6 @@
 #include "profile/symbolize.h"
 
 #include <algorithm>
-#include <map>
 
 #include "base/error.h"
 #include "base/per_thread.h"
@@ -13,6 +12,7 @@ namespace bt::profile {
 namespace {
 
 constexpr size_t kLocationsPerTask = 256;
+constexpr u32 kNoFunction = UINT32_MAX;
 
 // What earlier runs found out about an object.
 struct Remembered {
@@ -21,95 +21,112 @@ struct Remembered {
 };
 using Memory = std::map<const symbols::Object*, Remembered>;
 
-// Gives every location its inlined frames and lines, or neither.
+// What one task has found. Until all are done, its places count their frames from its own first.
+struct FoundPlaces {
+  std::span<const u32> locations;
+  std::vector<FoundFrame> frames;
+  std::vector<u32> functions;  // by frame
+  std::vector<u32> symbols;    // by location: the function that stands there without inlines
+  size_t first_frame = 0;      // among all that are shown
+};
+
+using FunctionKey = std::pair<const symbols::Object*, Definition>;
+
+// Gives locations their frames, on one thread.
 class Symbolizer {
  public:
-  Symbolizer(const SymbolizeOptions& options, const Memory& memory, Interner<std::string>& texts)
-      : options_(options), memory_(memory), texts_(texts), namer_(options.demangle) {}
+  Symbolizer(const Naming& naming, const Memory& memory, Interner<std::string>& texts,
+             Interner<FunctionKey>& functions)
+      : naming_(naming),
+        memory_(memory),
+        texts_(texts),
+        functions_(functions),
+        namer_(naming.demangle) {}
 
-  // Appends the location's frames.
-  Place describe(u32 id, const Location& location, std::vector<Frame>& frames) {
-    if (location.role != Location::Role::kCode) return describe_marker(id, location, frames);
+  Place describe(const Location& location, FoundPlaces& found) {
     const symbols::Object* object = location.object;
-    const u64 back = location.is_return_address;
-    const u64 address =
-        object ? object->address_of(location.offset - back) : location.offset - back;
-    const size_t first = frames.size();
-    std::optional<Place> place = recall(object, address, frames);
-    if (!place) place = look_up(object, address, frames);
-    place->address = address + back;
-    place->object = object_name(object);
-    if (place->symbol) place->symbol_offset += back;
-    place->first_frame = first;
-    place->frame_count = frames.size() - first;
-    for (Frame& frame : std::span(frames).subspan(first)) frame.location = id;
-    return *place;
+    const bool is_code = location.role == Location::Role::kCode;
+    const size_t first = found.frames.size();
+    Place place;
+    if (is_code) {
+      const u64 back = location.is_return_address;
+      const u64 address =
+          object ? object->address_of(location.offset - back) : location.offset - back;
+      place = look_up(object, address, found.frames);
+      place.address = address + back;
+      if (place.symbol) place.symbol_offset += back;
+    } else {
+      constexpr std::string_view kMarks[] = {"", "[unknown]", "[truncated]", "[skid]"};
+      found.frames.push_back({{text(kMarks[static_cast<size_t>(location.role)])}});
+    }
+    place.object =
+        cached(object, [&] { return object ? printable(object->short_name()) : "[unknown]"; });
+    place.first_frame = first;
+    place.frame_count = found.frames.size() - first;
+    for (const FoundFrame& frame : std::span(found.frames).subspan(first))
+      found.functions.push_back(number_of({is_code ? object : nullptr, frame.function}));
+    if (Definition linked = found.frames.back().function;
+        !naming_.inlines && place.symbol && place.symbol != linked.name) {
+      linked.name = place.symbol;
+      linked.source_name = 0;
+      found.symbols.push_back(number_of({object, linked}));
+    } else {
+      found.symbols.push_back(found.functions.back());
+    }
+    return place;
   }
 
  private:
-  std::optional<Place> recall(const symbols::Object* object, u64 address,
-                              std::vector<Frame>& frames) {
-    const auto remembered = memory_.find(object);
-    if (remembered == memory_.end()) return std::nullopt;
-    const auto translate = [this](const std::string& text) {
-      return cached(&text, [&] { return std::string_view(text); });
-    };
-    return remembered->second.places.find(address, translate, frames);
-  }
-
-  Place look_up(const symbols::Object* object, u64 address, std::vector<Frame>& frames) {
-    code_.look_up(object, address, options_.needs_debug_info());
-    for (size_t i = 0; i < code_.frames.size(); ++i)
-      frames.push_back(frame_of(text(namer_.function(code_, i).name), code_.frames[i]));
+  Place look_up(const symbols::Object* object, u64 address, std::vector<FoundFrame>& frames) {
+    if (const auto remembered = memory_.find(object); remembered != memory_.end())
+      if (const auto place = remembered->second.places.find(
+              address, std::bind_front(&Symbolizer::text, this), frames))
+        return *place;
+    code_.look_up(object, address, naming_.needs_debug_info());
+    for (size_t i = 0; i < code_.frames.size(); ++i) {
+      const names::SourceFrame& source = code_.frames[i];
+      const names::Function function = namer_.function(code_, i);
+      frames.push_back({{text(function.name), text(function.source_name), text(function.path),
+                         function.line, function.mark, function.is_unique},
+                        text(namer_.path(source.file)),
+                        source.file ? source.line : 0,
+                        source.line_offset().value_or(-1) + 1});
+    }
     if (!code_.symbol) return {};
     return {.symbol = text(namer_.linker_name(code_.symbol->name)),
             .symbol_offset = address - code_.symbol->start};
   }
 
+  u32 number_of(const FunctionKey& key) {
+    if (!key.second.name) return kNoFunction;
+    if (key == last_function_.first) return last_function_.second;
+    const auto [entry, is_new] = numbers_.try_emplace(key);
+    if (is_new) entry->second = functions_.intern(key);
+    last_function_ = *entry;
+    return entry->second;
+  }
+
+  // It must stay where it is.
   TextId text(std::string_view kept) {
-    return kept.empty() ? 0 : cached(kept.data(), [&] { return kept; });
+    return kept.empty() ? 0 : cached(kept.data(), [&] { return std::string(kept); });
   }
 
-  Place describe_marker(u32 id, const Location& location, std::vector<Frame>& frames) {
-    const bool is_cut = location.role == Location::Role::kCut;
-    frames.push_back({id, texts_.intern(is_cut ? "[truncated]" : "[unknown]")});
-    return {.object = object_name(location.object),
-            .first_frame = static_cast<u32>(frames.size() - 1),
-            .frame_count = 1};
-  }
-
-  TextId object_name(const symbols::Object* object) {
-    return cached(object, [&] { return object ? object->short_name() : "[unknown]"; });
-  }
-
-  // `key` is the address of whatever the text is made from.
   template <class Make>
-  TextId cached(const void* key, const Make& make) {
-    const auto found = by_source_.find(key);
+  TextId cached(const void* source, const Make& make) {
+    const auto found = by_source_.find(source);
     if (found != by_source_.end()) return found->second;
-    return by_source_[key] = texts_.intern(printable(make()));
+    return by_source_[source] = texts_.intern(make());
   }
 
-  Frame frame_of(TextId function, const names::SourceFrame& source) {
-    Frame frame{
-        .function = function, .first_line = source.function.first_line, .inlined = source.inlined};
-    if (!source.file) return frame;
-    frame.path = cached(source.file, [&] { return source.file->path(); });
-    frame.file = cached(&source.file->name, [&] { return base_name(source.file->name); });
-    frame.line = source.line;
-    if (const std::optional<u32> offset = source.line_offset()) {
-      frame.line_owner = function;
-      frame.line_offset = *offset;
-    }
-    return frame;
-  }
-
-  const SymbolizeOptions& options_;
+  const Naming& naming_;
   const Memory& memory_;
   Interner<std::string>& texts_;
-  absl::flat_hash_map<const void*, TextId> by_source_;
+  Interner<FunctionKey>& functions_;
   names::Namer namer_;
   names::Code code_;
+  absl::flat_hash_map<const void*, TextId> by_source_;
+  absl::flat_hash_map<FunctionKey, u32> numbers_;
+  std::pair<FunctionKey, u32> last_function_;
 };
 
 // Neighbours share a unit and a function, so in this order each task reads its own part of the
@@ -126,9 +143,9 @@ std::vector<u32> in_address_order(std::span<const Location> locations) {
   return order;
 }
 
-Memory load_memory(const Profile& profile) {
+Memory load_memory(std::span<const Location> locations) {
   Memory memory;
-  for (const Location& location : profile.locations)
+  for (const Location& location : locations)
     if (location.object && location.role == Location::Role::kCode) memory[location.object];
   std::vector<Memory::value_type*> entries;
   for (Memory::value_type& entry : memory) entries.push_back(&entry);
@@ -142,84 +159,118 @@ Memory load_memory(const Profile& profile) {
 }
 
 // What lacks a file of its DWARF is not kept: that file may turn up.
-void store_memory(const Profile& profile, std::span<const u32> order, Memory& memory) {
-  std::vector<std::span<const u32>> runs;
-  const auto object_of = [&](u32 id) { return profile.locations[id].object; };
-  for (auto start = order.begin(), end = start; start != order.end(); start = end) {
-    end = std::find_if(start, order.end(),
-                       [&](u32 id) { return object_of(id) != object_of(*start); });
-    if (memory.contains(object_of(*start)) && object_of(*start)->debug_info_problem().empty())
-      runs.emplace_back(start, end);
-  }
-  parallel_for(runs.size(), [&](size_t run) {
-    auto& [cache, places] = memory.at(object_of(runs[run][0]));
+void store_memory(const NamedCode& code, std::span<const FoundPlaces> tasks,
+                  std::span<const std::string> texts, Memory& memory) {
+  std::vector<Memory::value_type*> entries;
+  for (Memory::value_type& entry : memory)
+    if (entry.first->debug_info_problem().empty()) entries.push_back(&entry);
+  parallel_for(entries.size(), [&](size_t i) {
+    auto& [cache, places] = entries[i]->second;
     const size_t known = places.size();
-    for (const u32 id : runs[run]) {
-      if (profile.locations[id].role != Location::Role::kCode) continue;
-      const u64 back = profile.locations[id].is_return_address;
-      Place place = profile.places[id];
-      if (place.symbol) place.symbol_offset -= back;
-      places.add(place.address - back, place, profile.frames_at(id), profile.texts);
+    for (const FoundPlaces& task : tasks) {
+      for (const u32 id : task.locations) {
+        const Location& location = code.locations[id];
+        if (location.object != entries[i]->first || location.role != Location::Role::kCode)
+          continue;
+        Place place = code.places[id];
+        if (place.symbol) place.symbol_offset -= location.is_return_address;
+        places.add(place.address - location.is_return_address, place,
+                   std::span(task.frames).subspan(place.first_frame, place.frame_count), texts);
+      }
     }
     if (cache && places.size() > known) cache->store(places);
   });
 }
 
-// One frame for each location: its linker symbol, at the innermost line.
-void drop_inlined_frames(Profile& profile) {
-  std::vector<Frame> outer;
-  for (u32 id = 0; id < profile.places.size(); ++id) {
-    const std::span<const Frame> frames = profile.frames_at(id);
-    Frame& frame = outer.emplace_back(frames.front());
-    Place& place = profile.places[id];
-    frame.function = place.symbol ? place.symbol : frames.back().function;
-    frame.inlined = false;
-    if (frames.size() > 1) frame.first_line = 0;
-    place.first_frame = id;
-    place.frame_count = 1;
-  }
-  profile.frames = std::move(outer);
-}
+// The frames that the naming shows, with the profile's own functions and labels.
+void make_frames(Profile& profile, NamedCode& code, std::span<FoundPlaces> tasks,
+                 std::span<const FunctionKey> keys, std::vector<std::string> texts) {
+  const Naming& naming = profile.naming;
+  std::vector<Function> found;
+  found.reserve(keys.size());
+  for (const auto& [object, definition] : keys) found.push_back({definition, object});
+  std::vector<u32> numbers;
+  profile.functions = identify_functions(found, texts, numbers);
+  const auto function = [&](u32 key) {
+    return key == kNoFunction ? nullptr : &profile.functions[numbers[key]];
+  };
 
-void drop_lines(Profile& profile) {
-  for (Frame& frame : profile.frames)
-    frame = {.location = frame.location, .function = frame.function, .inlined = frame.inlined};
+  std::vector<bool> paths(texts.size());
+  size_t count = 0;
+  for (FoundPlaces& task : tasks) {
+    task.first_frame =
+        std::exchange(count, count + (naming.inlines ? task.frames.size() : task.locations.size()));
+    if (naming.lines)
+      for (const FoundFrame& frame : task.frames) paths[frame.path] = true;
+  }
+  const std::vector<TextId> files = label_files(paths, texts);
+  profile.texts = std::move(texts);
+
+  code.frames.resize(count);
+  parallel_for(tasks.size(), [&](size_t number) {
+    const FoundPlaces task = std::move(tasks[number]);
+    u32 next = task.first_frame;
+    for (size_t at = 0; const u32 id : task.locations) {
+      Place& place = code.places[id];
+      const u32 first = std::exchange(place.first_frame, place.shown_frame = next);
+      const bool hides_frames = !naming.inlines && std::exchange(place.frame_count, 1) > 1;
+      for (u32 i = first; i < first + place.frame_count; ++i) {
+        const FoundFrame& source = task.frames[i];
+        Frame& frame = code.frames[next++];
+        frame = {.function = function(naming.inlines ? task.functions[i] : task.symbols[at]),
+                 .location = id,
+                 .inlined = i + 1 < first + place.frame_count};
+        if (!naming.lines) continue;
+        frame.path = source.path;
+        frame.file = files[source.path];
+        frame.line = source.line;
+        frame.first_line = hides_frames ? 0 : source.function.line;
+        if (!source.line_in_function) continue;
+        frame.line_owner = function(task.functions[i]);
+        frame.line_offset = source.line_in_function - 1;
+      }
+      ++at;
+    }
+  });
 }
 
 }  // namespace
 
-void symbolize(Profile& profile, const SymbolizeOptions& options, Progress& progress) {
+Profile symbolized(Profile profile, const Naming& naming, Progress& progress) {
   progress.begin("Looking up addresses");
-  const std::vector<u32> order = in_address_order(profile.locations);
-  Memory memory = options.needs_debug_info() && options.demangle ? load_memory(profile) : Memory();
-  Interner<std::string> texts;
-  texts.intern("");
+  profile.naming = naming;
+  NamedCode code;
+  code.locations.assign(
+      profile.locations.begin(),
+      std::ranges::find(profile.locations, Location::Role::kSkid, &Location::role));
+  code.locations.push_back({.role = Location::Role::kSkid});
+  code.places.resize(code.locations.size());
+  const std::vector<u32> order = in_address_order(code.locations);
+  Memory memory =
+      naming.needs_debug_info() && naming.demangle ? load_memory(code.locations) : Memory();
+
+  Interner<std::string> interned;
+  interned.intern("");
+  Interner<FunctionKey> functions;
   PerThread<Symbolizer> symbolizers;
-  std::vector<std::vector<Frame>> frames((order.size() + kLocationsPerTask - 1) /
-                                         kLocationsPerTask);
-  profile.places.resize(order.size());
+  std::vector<FoundPlaces> tasks((order.size() + kLocationsPerTask - 1) / kLocationsPerTask);
   parallel_ranges(order.size(), kLocationsPerTask, [&](size_t begin, size_t end) {
-    Symbolizer& symbolizer = symbolizers.local(options, memory, texts);
-    for (const u32 id : std::span(order).subspan(begin, end - begin))
-      profile.places[id] =
-          symbolizer.describe(id, profile.locations[id], frames[begin / kLocationsPerTask]);
+    Symbolizer& symbolizer = symbolizers.local(naming, memory, interned, functions);
+    FoundPlaces& task = tasks[begin / kLocationsPerTask];
+    task.locations = std::span(order).subspan(begin, end - begin);
+    for (const u32 id : task.locations)
+      code.places[id] = symbolizer.describe(code.locations[id], task);
     progress.set(static_cast<double>(begin) / static_cast<double>(order.size()));
   });
+  std::vector<std::string> texts = interned.take();
+  store_memory(code, tasks, texts, memory);
 
-  profile.frames.clear();
-  for (size_t i = 0, base = 0; i < order.size(); ++i) {
-    if (i % kLocationsPerTask == 0) {
-      const std::vector<Frame> part = std::move(frames[i / kLocationsPerTask]);
-      base = profile.frames.size();
-      profile.frames.insert(profile.frames.end(), part.begin(), part.end());
-    }
-    profile.places[order[i]].first_frame += base;
-  }
-  profile.texts = texts.take();
-  profile.has_lines = options.lines;
-  store_memory(profile, order, memory);
-  if (!options.inlines && options.lines) drop_inlined_frames(profile);
-  if (options.inlines && !options.lines) drop_lines(profile);
+  make_frames(profile, code, tasks, functions.take(), std::move(texts));
+  settle_stacks(profile, code);
+  profile.locations = std::move(code.locations);
+  profile.places = std::move(code.places);
+  profile.frames = std::move(code.frames);
+  return profile;
 }
 
 }  // namespace bt::profile

@@ -143,10 +143,11 @@ class TraceSamples::Expansion {
   bool clock_ticked_;
 };
 
-TraceSamples::TraceSamples(trace::Trace& trace, const TraceChoice& choice, Header& header)
+TraceSamples::TraceSamples(trace::Trace& trace, const TraceChoice& choice, Header& header,
+                           Diagnostics& diagnostics)
     : trace_(trace) {
   choose(choice);
-  if (itrace_.period_is_time && !trace.has_clock()) replace_period_of_time();
+  if (itrace_.period_is_time && !trace.has_clock()) replace_period_of_time(diagnostics);
   if (history_period_) {
     stack_event_ = add_event(kBranchesConfig, 0, true, header);
     return;
@@ -186,10 +187,10 @@ void TraceSamples::choose(const TraceChoice& choice) {
 }
 
 // Samples at the few moments that such a trace knows would all fall just after system calls.
-void TraceSamples::replace_period_of_time() {
+void TraceSamples::replace_period_of_time(Diagnostics& diagnostics) {
   if (itrace_.period_given)
-    warn("the trace has no clock, so a period of {0} ns is taken as {0} instructions",
-         itrace_.instruction_period);
+    diagnostics.warn("the trace has no clock, so a period of {0} ns is taken as {0} instructions",
+                     itrace_.instruction_period);
   itrace_.period_is_time = false;
 }
 

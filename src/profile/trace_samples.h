@@ -12,7 +12,8 @@ class TraceSamples {
   enum class Exact : u8 { kNothing, kInstructions, kBranches };
 
   // Adds the events to `header`.
-  TraceSamples(trace::Trace& trace, const TraceChoice& choice, perfdata::Header& header);
+  TraceSamples(trace::Trace& trace, const TraceChoice& choice, perfdata::Header& header,
+               Diagnostics& diagnostics);
 
   trace::Trace& trace() const { return trace_; }
   const trace::Itrace& itrace() const { return itrace_; }
@@ -31,7 +32,7 @@ class TraceSamples {
   class Expansion;
 
   void choose(const TraceChoice& choice);
-  void replace_period_of_time();
+  void replace_period_of_time(Diagnostics& diagnostics);
   const perfdata::Event* add_event(u64 config, u64 period, bool with_stack,
                                    perfdata::Header& header) const;
 

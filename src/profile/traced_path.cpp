@@ -18,7 +18,7 @@ class PathFinder {
       if (!branch.from || !branch.to) continue;
       const u32 edge = cache_.get(stretch.thread, branch.from, branch.to,
                                   [&] { return edge_of(stretch.thread, branch); });
-      if (!chosen_ && is_goal_[path_.profile.edges[edge].to]) {
+      if (!chosen_ && is_goal_[distinct_edges_[edge].to]) {
         chosen_ = context;
         path_.arrival = thread.edges.size();
       }
@@ -30,6 +30,8 @@ class PathFinder {
   std::optional<TracedPath> finish() && {
     if (!chosen_) return std::nullopt;
     path_.thread = *chosen_;
+    path_.profile.edges = std::move(distinct_edges_);
+    path_.profile.locations = std::move(distinct_locations_);
     path_.edges = std::move(threads_[chosen_->tid].edges);
     path_.skipped = threads_[chosen_->tid].skipped;
     return std::move(path_);
@@ -57,7 +59,7 @@ class PathFinder {
                             mapping ? mapping->offset_of(address) : address};
     const auto [entry, is_new] = locations_.try_emplace(location, locations_.size());
     if (is_new) {
-      path_.profile.locations.push_back(location);
+      distinct_locations_.push_back(location);
       is_goal_.push_back(choice_.is_goal(location));
     }
     return entry->second;
@@ -66,7 +68,7 @@ class PathFinder {
   u32 edge_of(const process::ThreadView& thread, const trace::Branch& branch) {
     const Edge edge{location_of(thread, branch.from), location_of(thread, branch.to)};
     const auto [entry, is_new] = edges_.try_emplace(edge, edges_.size());
-    if (is_new) path_.profile.edges.push_back(edge);
+    if (is_new) distinct_edges_.push_back(edge);
     return entry->second;
   }
 
@@ -76,6 +78,8 @@ class PathFinder {
   absl::flat_hash_map<i32, Thread> threads_;
   size_t kept_ = 0;
   EdgeCache cache_;
+  std::vector<Location> distinct_locations_;
+  std::vector<Edge> distinct_edges_;
   absl::flat_hash_map<Location, u32> locations_;
   absl::flat_hash_map<Edge, u32> edges_;
   std::vector<bool> is_goal_;  // by location

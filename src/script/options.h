@@ -1,5 +1,7 @@
 #pragma once
 
+#include "names/namer.h"
+#include "names/pattern.h"
 #include "profile/recording.h"
 #include "profile/sample_filter.h"
 #include "script/fields.h"

@@ -8,6 +8,8 @@
 #include "base/large_pages.h"
 #include "base/per_thread.h"
 #include "base/text_buffer.h"
+#include "names/namer.h"
+#include "names/pattern.h"
 #include "script/options.h"
 
 namespace bt::script {

@@ -35,12 +35,12 @@ class AnnotationView final : public View {
     const analysis::SampledFunction* function = session.annotator().function_of(frame);
     if (!function) fail("This code has no name, so its extent is unknown");
     annotation_ = session.annotator().annotate(*function);
-    const perfdata::Event& event = session.recording().header().events[session.event()];
+    const perfdata::Event& event = session.profile().events[session.event()];
     style_ = {.event = event.name,
               .total = session.profile().totals[event.index],
               .children = session.plan().analysis.children,
               .software_branches = event.attr.has_software_branches(),
-              .numbering = session.settings().numbering,
+              .numbering = session.settings().labels().numbering,
               .syntax = session.syntax(),
               .appearance = session.appearance()};
     if (with_code || !annotation_.has_lines()) try_code();

@@ -22,7 +22,7 @@ Document& Documents::document(const Key& key) {
 
 std::string Documents::function_of(u32 number) const {
   const auto name = [this](const profile::Frame& frame) {
-    return frame.function ? appearance_.name(profile_.texts[frame.function]) : "[unknown]";
+    return frame.function ? appearance_.name(profile_.texts[frame.label()]) : "[unknown]";
   };
   const profile::Frame& frame = profile_.frames[number];
   if (!frame.inlined) return name(frame);

@@ -9,24 +9,29 @@ namespace {
 using analysis::Field;
 using analysis::ReportKind;
 
-std::string next_kind(ReportKind kind, Changes& changes) {
-  changes.kind = kind == ReportKind::kSamples    ? ReportKind::kBranches
-                 : kind == ReportKind::kBranches ? ReportKind::kBranchHistory
-                                                 : ReportKind::kSamples;
-  // Each kind has keys and an order of its own.
-  changes.sort = "";
-  changes.children = changes.callers_first = changes.chain_lines = std::nullopt;
-  return changes.kind == ReportKind::kSamples    ? "Samples"
-         : changes.kind == ReportKind::kBranches ? "Branches"
-                                                 : "Branch history";
+// Each kind has keys and an order of its own.
+std::string next_kind(ReportKind kind, output::ReportChoices& choices) {
+  choices.branch_stack = kind == ReportKind::kSamples;
+  choices.branch_history = kind == ReportKind::kBranches;
+  choices.chains_with_branches = choices.chains_asked_for = false;
+  choices.children = choices.callers_first = choices.chain_lines = std::nullopt;
+  sort_by("", choices);
+  return *choices.branch_stack ? "Branches" : choices.branch_history ? "Branch history" : "Samples";
 }
 
 }  // namespace
 
+void sort_by(std::string_view keys, output::ReportChoices& choices) {
+  choices.sort = choices.fields = {};
+  choices.given.style.columns.widths.clear();
+  if (!keys.empty()) choices.sort.parse(keys);
+}
+
 std::optional<Toggled> toggle_setting(u32 key, const Session& session) {
   const analysis::ReportOptions& now = session.plan().analysis;
   Toggled toggled{session.settings()};
-  Changes& changes = toggled.settings.changes;
+  output::ReportChoices& choices = toggled.settings.report;
+  analysis::LabelOptions& labels = choices.given.analysis.labels;
   const auto flip = [&](auto& setting, bool was_on, const char* on, const char* off) {
     setting = !was_on;
     toggled.message = was_on ? off : on;
@@ -34,35 +39,33 @@ std::optional<Toggled> toggle_setting(u32 key, const Session& session) {
   const bool is_history = now.kind == ReportKind::kBranchHistory;
   switch (key) {
     case 'o':
-      flip(changes.callers_first, now.chains.callers_first,
+      flip(choices.callers_first, now.chains.callers_first,
            is_history ? "Oldest branch first" : "Callers first",
            is_history ? "Newest branch first" : "Callees first");
       break;
     case 'u':
-      flip(changes.children, now.children, "With children", "Without children");
+      flip(choices.children, now.children, "With children", "Without children");
       break;
     case 'I':
-      flip(changes.inlines, session.plan().inlines, "With inlined functions",
+      flip(toggled.settings.inlines, session.settings().inlines, "With inlined functions",
            "Without inlined functions");
       break;
     case 'S':
-      flip(changes.chain_lines, now.chains.with_lines, "Chains by line", "Chains by function");
+      flip(choices.chain_lines, now.chains.with_lines, "Chains by line", "Chains by function");
       break;
     case 'R':
-      flip(changes.folds_recursion, now.chains.folds_recursion, "Recursion folded",
+      flip(choices.folds_recursion, now.chains.folds_recursion, "Recursion folded",
            "Recursion in full");
       break;
     case 'N':
-      flip(toggled.settings.short_names, now.labels.short_names, "Short names", "Whole names");
+      flip(labels.short_names, now.labels.short_names, "Short names", "Whole names");
       break;
     case '#':
-      toggled.settings.numbering = analysis::next_numbering(now.labels.numbering);
-      toggled.message = fmt::format("Line numbers: {}", name_of(toggled.settings.numbering));
+      labels.numbering = analysis::next_numbering(now.labels.numbering);
+      toggled.message = fmt::format("Line numbers: {}", name_of(labels.numbering));
       break;
     case 'b':
-      if (session.recording().trace_samples())
-        fail("A trace is decoded for one kind of report: start with -b or --branch-history");
-      toggled.message = next_kind(now.kind, changes);
+      toggled.message = next_kind(now.kind, choices);
       break;
     default:
       return std::nullopt;

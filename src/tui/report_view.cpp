@@ -189,14 +189,15 @@ class ReportView final : public View {
 
   void sort(const std::string& keys) {
     Settings settings = session_.settings();
-    settings.changes.sort = keys;
+    sort_by(keys, settings.report);
     apply(std::move(settings));
   }
 
   void limit(const std::string& text) {
     Settings settings = session_.settings();
-    std::optional<double>& limit = settings.changes.percent_limit = parse_double(trim(text));
+    const std::optional<double> limit = parse_double(trim(text));
     if (!limit || *limit < 0 || *limit > 100) fail("'{}' is not a percentage", text);
+    settings.report.chain_threshold = settings.report.given.analysis.percent_limit = *limit;
     apply(std::move(settings));
   }
 
@@ -237,7 +238,7 @@ class ReportView final : public View {
   }
 
   std::string whole_text(const analysis::Label& label) const {
-    return analysis::Vocabulary{session_.profile(), session_.recording()}.text(label);
+    return analysis::Vocabulary{session_.profile()}.text(label);
   }
 
   std::string whole_text(const Entry& entry) const {
@@ -248,15 +249,17 @@ class ReportView final : public View {
 
   std::string title() const {
     const Settings& settings = session_.settings();
-    const perfdata::Header& header = session_.recording().header();
+    const profile::Profile& profile = session_.profile();
     const analysis::Table& table = session_.table();
     const bool of_branches = session_.plan().analysis.kind == analysis::ReportKind::kBranches;
     std::string text =
-        fmt::format(" {}: {} {} of ", printable(base_name(session_.recording().reader().name())),
+        fmt::format(" {}: {} {} of ",
+                    profile.inputs.size() == 1 ? std::string(base_name(profile.inputs[0].name))
+                                               : counted(profile.inputs.size(), "recording"),
                     table.totals[0].samples, of_branches ? "branches" : "samples");
     for (const u32 event : table.events)
-      text.append(event == table.events[0] ? "" : ", ") += printable(header.events[event].name);
-    if (header.events[session_.event()].attr.has_software_branches()) text += " (time-weighted)";
+      text.append(event == table.events[0] ? "" : ", ") += printable(profile.events[event].name);
+    if (profile.events[session_.event()].attr.has_software_branches()) text += " (time-weighted)";
     if (settings.object) text += ", binary: " + printable(*settings.object);
     if (settings.thread) text += ", thread: " + settings.thread->name;
     if (!sought_.empty()) text += ", with: " + printable(sought_);

@@ -21,7 +21,8 @@ constexpr int kPollMilliseconds = 30;
 
 class Application {
  public:
-  explicit Application(const Setup& setup) : setup_(setup), terminal_(setup.appearance.colour) {}
+  Application(const Setup& setup, Diagnostics& diagnostics)
+      : setup_(setup), diagnostics_(diagnostics), terminal_(setup.appearance.colour) {}
 
   [[noreturn]] void run() {
     work(milliseconds(0), [this] {
@@ -44,7 +45,7 @@ class Application {
   // Without waiting for the work in hand, or taking a large profile apart.
   [[noreturn]] void quit() {
     terminal_.close();
-    diagnostics_.release();
+    std::fputs(diagnostics_.lines().c_str(), stderr);
     _exit(0);
   }
 
@@ -91,7 +92,7 @@ class Application {
   }
 
   const Setup& setup_;
-  HeldDiagnostics diagnostics_;  // before the terminal, so that it is released after it
+  Diagnostics& diagnostics_;
   Terminal terminal_;
   Progress progress_{false};
   std::optional<Session> session_;
@@ -102,6 +103,6 @@ class Application {
 
 }  // namespace
 
-void run(const Setup& setup) { Application(setup).run(); }
+void run(const Setup& setup, Diagnostics& diagnostics) { Application(setup, diagnostics).run(); }
 
 }  // namespace bt::tui

@@ -1,76 +1,88 @@
 #include "tui/session.h"
 
 #include "base/error.h"
+#include "doctor/diagnose.h"
 #include "profile/symbolize.h"
 
 namespace bt::tui {
 
-Session::Session(const Setup& setup, Progress& progress, const HeldDiagnostics& diagnostics)
+Session::Session(const Setup& setup, Progress& progress, Diagnostics& diagnostics)
     : setup_(setup), progress_(progress), diagnostics_(diagnostics), finder_(setup.sources) {
-  progress.begin("Opening the recording");
-  recording_ = setup.open();
-  plan_ = setup.plan(*recording_, {});
-  settings_.numbering = plan_.analysis.labels.numbering;
-  settings_.short_names = plan_.analysis.labels.short_names;
-  collected_ = everything();
-  profile_ = profile::collect(*recording_, collected_, progress);
-  symbolize(profile_);
-  setup.check(*recording_, profile_, plan_);
-  make_report();
+  const Settings settings{setup.report, setup.request.naming.inlines};
+  load(settings);
+  doctor::warn_of_unknowns(named(settings.inlines), diagnostics);
+  apply(settings);
   if (table().totals[0].samples == 0) turn_table(false);
 }
 
-// All that any key can ask for later, except times, which would keep nearly every sample apart.
-profile::CollectOptions Session::everything() const {
-  const auto any_event = [this](bool (perfdata::Attr::*property)() const) {
-    return std::ranges::any_of(recording_->header().events, [&](const perfdata::Event& event) {
-      return (event.attr.*property)();
-    });
-  };
-  profile::CollectOptions options = plan_.collect;
-  options.comm = options.pid = options.tid = options.cpu = options.run_time_addresses = true;
-  options.call_chains = any_event(&perfdata::Attr::has_call_chain);
-  if (any_event(&perfdata::Attr::has_branch_history))
-    options.branch_histories = options.transfers = options.transfer_cycles =
-        options.transfer_ranges = true;
-  if (recording_->trace_samples()) options.transfer_ranges = true;
-  options.prepares_debug_info = true;
-  return options;
-}
-
-Plan Session::plan_for(const Settings& settings) const {
-  Plan plan = setup_.plan(*recording_, settings.changes);
-  if (plan.collect.time_quantum != 0 && collected_.time_quantum == 0)
-    fail("Times were not kept: start with -s time");
-  plan.analysis.labels.numbering = settings.numbering;
-  plan.analysis.labels.short_names = settings.short_names;
+output::ReportPlan Session::plan_for(const Settings& settings, const profile::Recording& recording,
+                                     Diagnostics& diagnostics) const {
+  output::ReportPlan plan = settings.report.plan_for(recording, setup_.request, diagnostics);
   if (settings.object) plan.analysis.filter.objects = {*settings.object};
-  if (settings.thread) plan.analysis.covers_context = settings.thread->covers;
   return plan;
 }
 
+// With all that any key can ask for later, except times, which would keep nearly every sample
+// apart.
+void Session::load(const Settings& settings) {
+  using namespace profile::need;
+  progress_.begin("Opening the recording");
+  profile::Needs needs = 0;
+  const auto needs_of = [&](const profile::Recording& recording) {
+    if (needs) return needs;
+    needs = plan_for(settings, recording, diagnostics_).needs | kComm | kPid | kTid | kCpu |
+            kRunTimeAddresses | kChains | kSource;
+    if (recording.header().any_event(&perfdata::Attr::has_branch_history))
+      needs |= kHistories | kBranchSites;
+    if (recording.trace_samples()) needs |= kRanges;
+    return needs;
+  };
+  profile::Profile loaded = profile::load(setup_.request, settings.report.trace_view(), needs_of,
+                                          diagnostics_, progress_);
+  if (std::ranges::none_of(loaded.totals, &profile::Weight::samples))
+    fail("{}", why_no_samples(setup_.request, loaded));
+  loaded_view_ = settings.report.trace_view();
+  loaded_needs_ = needs;
+  named_ = {};
+  named_[setup_.request.naming.inlines] = std::move(loaded);
+  branches_.reset();
+}
+
+const profile::Profile& Session::named(bool inlines) {
+  if (named_[inlines]) return *named_[inlines];
+  profile::Naming naming = named_[!inlines]->naming;
+  naming.inlines = inlines;
+  return named_[inlines].emplace(symbolized(*named_[!inlines], naming, progress_));
+}
+
 void Session::apply(Settings settings) {
-  Plan plan = plan_for(settings);
-  settings_ = std::move(settings);
+  if (!settings.inlines && setup_.request.naming.is_mine) fail("--mine needs inlined frames");
+  Diagnostics unheard;
+  const profile::Profile& now = named(settings.inlines);
+  const bool changes_view = now.inputs[0].is_trace && settings.report.trace_view() != loaded_view_;
+  if (changes_view || (plan_for(settings, now.recording(), unheard).needs & ~loaded_needs_ &
+                       profile::need::kTime)) {
+    if (!setup_.request.can_read_again())
+      fail("A pipe is read only once: start with {}",
+           changes_view ? "-b or --branch-history" : "-s time");
+    load(settings);
+  }
   report_.reset();
   annotator_.reset();
-  const bool had_inlines = std::exchange(plan_, std::move(plan)).inlines;
-  if (had_inlines != plan_.inlines) symbolize(profile_);
-  make_report();
-}
-
-void Session::symbolize(profile::Profile& profile) const {
-  profile::symbolize(profile, {.inlines = plan_.inlines, .demangle = setup_.demangle}, progress_);
-}
-
-void Session::make_report() {
+  settings_ = std::move(settings);
+  profile_ = select(named(settings_.inlines), {.covers = settings_.covers()});
+  plan_ = plan_for(settings_, recording(), unheard);
   progress_.begin("Merging");
-  report_.emplace(analysis::make_report(profile_, *recording_, plan_.analysis));
+  report_.emplace(analysis::make_report(profile_, plan_.analysis));
+  if (changes_view) {
+    table_ = 0;
+    if (table().totals[0].samples == 0) turn_table(false);
+  }
 }
 
 output::Appearance Session::appearance() const {
   output::Appearance appearance = setup_.appearance;
-  appearance.short_names = settings_.short_names;
+  appearance.short_names = settings_.labels().short_names;
   return appearance;
 }
 
@@ -86,21 +98,13 @@ bool Session::turn_table(bool backwards) {
   return false;
 }
 
-const profile::Profile& Session::with_inlines() {
-  if (plan_.inlines) return profile_;
-  if (!with_inlines_) {
-    with_inlines_.emplace().locations = profile_.locations;
-    profile::symbolize(*with_inlines_, {.demangle = setup_.demangle}, progress_);
-  }
-  return *with_inlines_;
-}
-
 const analysis::Annotator& Session::annotator() {
-  if (!branches_) branches_ = analysis::find_branch_sites(profile_, recording_->header());
+  if (!branches_) branches_ = analysis::find_branch_sites(named(true));
   if (!annotator_)
-    annotator_.emplace(profile_, with_inlines(), finder_,
-                       analysis::AnnotationOptions{event(), collected_.call_chains,
-                                                   plan_.analysis.covers_context, *branches_});
+    annotator_.emplace(
+        select(named(true), {event(), settings_.covers()}), finder_,
+        analysis::AnnotationOptions{.children = profile_.events[event()].attr.has_call_chain(),
+                                    .branches = *branches_});
   return *annotator_;
 }
 

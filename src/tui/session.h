@@ -1,46 +1,47 @@
 #pragma once
 
-#include "tui/held_diagnostics.h"
-#include "tui/setup.h"
+#include "tui/run.h"
 
 namespace bt::tui {
 
-// Everything that the report depends on, besides the command line.
+// Everything that the report depends on.
 struct Settings {
   struct Thread {
     std::string name;
     std::function<bool(const profile::Context&)> covers;
   };
 
-  Changes changes;
-  analysis::LineNumbering numbering = analysis::LineNumbering::kAbsolute;
-  bool short_names = true;
+  output::ReportChoices report;
+  bool inlines = true;
   std::optional<std::string> object;  // zoomed into
   std::optional<Thread> thread;
+
+  std::function<bool(const profile::Context&)> covers() const {
+    return thread ? thread->covers : nullptr;
+  }
+  const analysis::LabelOptions& labels() const { return report.given.analysis.labels; }
 };
 
-// The recording, read once, and the report that the settings make of it.
+// The profile, and the report that the settings make of it.
 class Session {
  public:
-  Session(const Setup& setup, Progress& progress, const HeldDiagnostics& diagnostics);
+  Session(const Setup& setup, Progress& progress, Diagnostics& diagnostics);
 
   const Settings& settings() const { return settings_; }
   // Makes a new report: what referred to the old one is void. If it throws Error, nothing changed.
   void apply(Settings settings);
 
-  const profile::Recording& recording() const { return *recording_; }
+  const profile::Recording& recording() const { return profile_.recording(); }
   const profile::Profile& profile() const { return profile_; }
-  const Plan& plan() const { return plan_; }
+  const profile::Request& request() const { return setup_.request; }
+  const output::ReportPlan& plan() const { return plan_; }
   const analysis::Report& report() const { return *report_; }
   source::Finder& finder() { return finder_; }
   machine::Syntax syntax() const { return setup_.syntax; }
   output::Appearance appearance() const;
-  std::string warnings() const { return diagnostics_.text(); }
+  std::string warnings() const { return diagnostics_.lines(); }
 
   Progress& progress() const { return progress_; }
-  // As the settings ask.
-  void symbolize(profile::Profile& profile) const;
-
   // The table that is shown, and its first event.
   const analysis::Table& table() const { return report_->tables[table_]; }
   u32 event() const { return table().events[0]; }
@@ -48,25 +49,26 @@ class Session {
   bool turn_table(bool backwards);
 
   // The profile's locations with their inlined frames, even while the report leaves those out.
-  const profile::Profile& with_inlines();
+  const profile::Profile& with_inlines() { return annotator().profile(); }
   // Of with_inlines().
   const analysis::Annotator& annotator();
 
  private:
-  Plan plan_for(const Settings& settings) const;
-  profile::CollectOptions everything() const;
-  void make_report();
+  output::ReportPlan plan_for(const Settings& settings, const profile::Recording& recording,
+                              Diagnostics& diagnostics) const;
+  void load(const Settings& settings);
+  const profile::Profile& named(bool inlines);
 
   const Setup& setup_;
   Progress& progress_;
-  const HeldDiagnostics& diagnostics_;
-  std::unique_ptr<profile::Recording> recording_;
+  Diagnostics& diagnostics_;
   source::Finder finder_;
   Settings settings_;
-  Plan plan_;
-  profile::CollectOptions collected_;
-  profile::Profile profile_;
-  std::optional<profile::Profile> with_inlines_;
+  output::ReportPlan plan_;
+  profile::TraceView loaded_view_ = profile::TraceView::kNone;
+  profile::Needs loaded_needs_ = 0;
+  std::array<std::optional<profile::Profile>, 2> named_;  // without inlines, and with
+  profile::Profile profile_;                              // what the settings select
   std::optional<analysis::Report> report_;
   std::optional<std::vector<analysis::BranchSite>> branches_;
   std::optional<analysis::Annotator> annotator_;

@@ -17,12 +17,11 @@ class TraceRoute final : public Route {
   TraceRoute(const Session& session, TracedPath path)
       : path_(std::move(path)),
         labeller_(path_.profile, session.plan().analysis.labels),
-        vocabulary_{path_.profile, session.recording(), session.settings().short_names} {}
+        vocabulary_{path_.profile, session.settings().labels().short_names} {}
 
   std::string title() const override {
-    std::string text =
-        fmt::format("The trace of {} {}", path_.thread.tid,
-                    printable(vocabulary_.recording.machine().name(path_.thread.comm)));
+    std::string text = fmt::format("The trace of {} {}", path_.thread.tid,
+                                   path_.profile.origins[path_.thread.comm].comm);
     if (path_.skipped || path_.is_cut)
       text += fmt::format(": only its branches {} to {}", path_.skipped + 1,
                           path_.skipped + path_.edges.size());
@@ -39,8 +38,8 @@ class TraceRoute final : public Route {
     if (number == TracedPath::kGap)
       return {StyledLine(is_target ? " [the trace goes on]" : " [a gap]", Tone::kWarning)};
     const profile::Edge& edge = path_.profile.edges[number];
-    const Spot from{path_.profile.places[edge.from].first_frame};
-    const Spot to{path_.profile.places[edge.to].first_frame};
+    const Spot from{path_.profile.frame_at(edge.from)};
+    const Spot to{path_.profile.frame_at(edge.to)};
     const Spot here = is_target ? to : from;
     StyledLine text(" ");
     text.add(end_mark(is_target), Tone::kDim)
@@ -81,6 +80,7 @@ class TraceRoute final : public Route {
 std::unique_ptr<Route> make_trace_route(Session& session, u32 frame) {
   const profile::TraceSamples* samples = session.recording().trace_samples();
   if (!samples) fail("The recording is no full trace");
+  if (session.profile().inputs.size() > 1) fail("Only one trace at a time can be walked");
   const u32 location = session.profile().frames[frame].location;
   const symbols::Object* object = session.profile().locations[location].object;
   const symbols::Symbol* goal =
@@ -91,10 +91,11 @@ std::unique_ptr<Route> make_trace_route(Session& session, u32 frame) {
   };
   std::optional<TracedPath> path = profile::find_traced_path(
       samples->trace(), session.event(),
-      {session.plan().collect.filter, session.plan().analysis.covers_context, is_goal},
+      {session.request().samples_of(session.recording()), session.settings().covers(), is_goal},
       session.progress());
   if (!path) fail("No traced branch leads into this function");
-  session.symbolize(path->profile);
+  path->profile.origins = session.profile().origins;
+  path->profile = symbolized(path->profile, session.profile().naming, session.progress());
   return std::make_unique<TraceRoute>(session, std::move(*path));
 }
 

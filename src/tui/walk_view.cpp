@@ -29,7 +29,7 @@ class WalkView final : public View {
   WalkView(Session& session, std::unique_ptr<Route> route)
       : session_(session),
         route_(std::move(route)),
-        style_{session.settings().numbering, session.appearance()},
+        style_{session.settings().labels().numbering, session.appearance()},
         documents_(route_->profile(), session.finder(), session.syntax(), style_.appearance) {
     cursor_.jump_to(route_->start());
   }

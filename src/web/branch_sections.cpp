@@ -1,8 +1,8 @@
 #include <absl/container/flat_hash_set.h>
 
+#include "analysis/spelled_stacks.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "merge/spelled_stacks.h"
 #include "output/branches_text.h"
 #include "output/figures.h"
 #include "web/sections.h"
@@ -37,7 +37,7 @@ void write_branch(const analysis::SourceBranch& branch, SharedTables& tables, Js
   json.value(place.line ? tables.show(tables.finder().find(place.object, place.address, place.path),
                                       place.line, place.line)
                         : SharedTables::kNoFile);
-  json.member("name", tables.text(place.function.empty() ? "[unknown]" : place.function));
+  json.member("name", tables.text(place.label.empty() ? "[unknown]" : place.label));
   json.member("place", output::line_label(place, false));
   json.member("target", output::target_label(branch)).member("kind", branch.kind_name());
   json.member("executions", branch.seen());
@@ -51,19 +51,19 @@ void write_branch(const analysis::SourceBranch& branch, SharedTables& tables, Js
   write_figure("cycles", cycles, output::rounded_text(cycles), json);
   write_figure("trips", trips, output::trips_text(trips), json);
   json.key("targets").begin_array();
-  for (const auto& [name, share] : output::target_rows(branch, kMostTargets, false))
+  for (const auto& [name, share] : output::target_rows(branch, kMostTargets, {}))
     json.begin_object().member("name", name).member("share", share).end_object();
   json.end_array().end_object();
 }
 
 class WalkWriter {
  public:
-  WalkWriter(const analysis::Report& report, const merge::MergedProfile& merged,
-             SharedTables& tables, JsonWriter& json)
-      : report_(report), profile_(merged.profile), tables_(tables), json_(json) {
-    for (const u32 location : merge::rank_locations(merged).examples)
+  WalkWriter(const analysis::Report& report, const profile::Profile& profile, SharedTables& tables,
+             JsonWriter& json)
+      : report_(report), profile_(profile), tables_(tables), json_(json) {
+    for (const u32 location : analysis::rank_locations(profile).examples)
       if (!profile_.locations[location].is_return_address)
-        location_by_path_.try_emplace(profile_.frames_at(location)[0].path, location);
+        location_by_path_.try_emplace(profile_.frames[profile_.frame_at(location)].path, location);
   }
 
   void write(const analysis::Entry& entry) {
@@ -137,14 +137,14 @@ class WalkWriter {
 
 void write_branches(const Page& page, SharedTables& tables, JsonWriter& json, Progress& progress) {
   json.key("branches");
-  if (!page.branches.merged) return void(json.null());
+  if (!page.branches) return void(json.null());
   const std::vector<analysis::SourceBranch> branches = analysis::merge_by_source(
-      merge::branch_sites_of(*page.branches.merged), page.naming, page.filter, progress);
+      analysis::find_branch_sites(*page.branches), page.branches->naming, page.filter, progress);
   const size_t shown = std::min(branches.size(), kMostBranches);
-  const merge::MergedProfile& merged = *page.branches.merged;
+  const profile::Profile& profile = *page.branches;
   json.begin_object().member("leftOut", branches.size() - shown);
-  json.member("note", output::software_branches_note(merged.events[page.branches.event].attr));
-  json.member("countTitle", output::count_title(!merged.profile.runs.empty()));
+  json.member("note", output::software_branches_note(profile.events[profile.chosen_event].attr));
+  json.member("countTitle", output::count_title(!profile.runs.empty()));
   json.key("rows").begin_array();
   for (size_t i = 0; i < shown; ++i) write_branch(branches[i], tables, json);
   json.end_array().end_object();
@@ -152,15 +152,15 @@ void write_branches(const Page& page, SharedTables& tables, JsonWriter& json, Pr
 
 void write_walks(const Page& page, SharedTables& tables, JsonWriter& json) {
   json.key("walks").begin_array();
-  if (page.histories.merged) {
+  if (page.histories) {
     const analysis::Report report =
-        report_on(page.histories,
+        report_on(*page.histories,
                   {.kind = analysis::ReportKind::kBranchHistory,
                    .keys = {Field::kSourceLine, Field::kSymbol, Field::kDso},
                    .order = {Field::kOverhead, Field::kSourceLine, Field::kSymbol, Field::kDso},
                    .chains = {.threshold_percent = 0},
                    .filter = page.filter});
-    WalkWriter writer(report, *page.histories.merged, tables, json);
+    WalkWriter writer(report, *page.histories, tables, json);
     const std::vector<analysis::Entry>& entries = report.tables[0].entries;
     for (size_t i = 0; i < std::min(entries.size(), kMostWalks); ++i) writer.write(entries[i]);
     const u64 total = report.tables[0].totals[0].period;

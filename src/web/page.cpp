@@ -15,16 +15,15 @@ extern const std::string_view kScript;  // page/*.js
 namespace {
 
 void write_subject(const Page& page, JsonWriter& json) {
-  const merge::MergedProfile& merged = *page.samples.merged;
-  const merge::Event& event = merged.events[page.samples.event];
-  const profile::Weight& total = merged.profile.totals[page.samples.event];
+  const perfdata::Event& event = page.samples.event();
+  const profile::Weight& total = page.samples.total();
   json.member("version", BACKTRAIL_VERSION).member("filters", page.filters);
   json.member("withSource", page.with_source).key("event").begin_object();
-  json.member("name", event.name).member("isClock", event.is_clock());
+  json.member("name", event.name).member("isClock", event.attr.is_clock());
   json.member("period", total.period).member("samples", total.samples);
-  json.member("hasChains", page.samples.has_call_chains()).end_object();
+  json.member("hasChains", event.attr.has_call_chain()).end_object();
   json.key("inputs").begin_array();
-  for (const merge::Input& input : merged.inputs) {
+  for (const profile::Input& input : page.samples.inputs) {
     json.begin_object().member("name", input.name).member("host", input.host);
     json.member("system", input.system).member("processor", input.processor);
     json.member("command", input.command).member("written", input.written).end_object();
@@ -34,16 +33,13 @@ void write_subject(const Page& page, JsonWriter& json) {
 
 void write_findings(const Page& page, JsonWriter& json) {
   constexpr double kLeastPercent = 0.1;
-  std::vector<Finding> findings = page.losses;
-  for (doctor::Finding& finding : doctor::diagnose(page.samples.merged->profile))
-    if (!finding.is_loss()) findings.push_back({"", std::move(finding)});
-  std::ranges::stable_sort(findings, {}, [](const Finding& each) {
-    return std::pair(each.finding.is_minor, -each.finding.percent);
-  });
+  std::vector<profile::Finding> findings = doctor::diagnose(page.samples);
+  for (const Diagnostic& warning : page.warnings)
+    if (warning.kind == Diagnostic::Kind::kWarning) findings.push_back({.problem = warning.text});
   json.key("findings").begin_array();
-  for (const auto& [input, finding] : findings) {
+  for (const profile::Finding& finding : findings) {
     if (finding.percent < kLeastPercent && !finding.is_loss()) continue;
-    json.begin_object().member("input", input).member("percent", finding.percent);
+    json.begin_object().member("input", finding.input).member("percent", finding.percent);
     json.member("isMinor", finding.is_minor).member("sentence", printable(finding.sentence()));
     json.member("cure", printable(finding.cure)).key("searched").array(finding.searched);
     json.end_object();
@@ -63,8 +59,6 @@ void write_page(const Page& page, WholeFile& file, Progress& progress) {
   write_annotations(page, tables, json);
   write_branches(page, tables, json, progress);
   write_walks(page, tables, json);
-  // The tables filter for themselves, as they also count the samples that fell in callees.
-  merge::keep_code(page.samples.merged->profile, page.filter);
   write_flame(page, tables, json);
   tables.write(json);
   json.end_object();

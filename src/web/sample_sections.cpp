@@ -1,7 +1,7 @@
 #include "analysis/annotation.h"
-#include "base/error.h"
 #include "base/parallel.h"
 #include "flame/flame_tree.h"
+#include "profile/symbolize.h"
 #include "web/sections.h"
 
 namespace bt::web {
@@ -60,9 +60,9 @@ void write_function(const analysis::AnnotatedFunction& function, SharedTables& t
 }
 
 std::vector<const analysis::SampledFunction*> choose_functions(
-    const profile::Profile& profile, const profile::CodeFilter& filter,
+    const profile::Profile& profile, const names::CodeFilter& filter,
     const analysis::Annotator& annotator) {
-  const std::vector<bool> covered = analysis::frames_covered(profile, filter);
+  const std::vector<bool> covered = frames_covered(profile, filter);
   std::vector<const analysis::SampledFunction*> functions;
   for (const analysis::SampledFunction& function : annotator.functions())
     if ((function.total.samples || function.children.samples) && covered[function.frames[0]] &&
@@ -79,16 +79,12 @@ std::vector<const analysis::SampledFunction*> choose_functions(
 
 }  // namespace
 
-analysis::Report report_on(const merge::Narrowed& subject, analysis::ReportOptions options) {
-  const merge::MergedProfile& merged = *subject.merged;
-  if (subject.event >= merged.recordings[0]->header().events.size())
-    fail("{} has no event {}; name a recording that has it first", merged.inputs[0].name,
-         merged.events[subject.event].name);
+analysis::Report report_on(const profile::Profile& profile, analysis::ReportOptions options) {
   options.groups = false;
-  options.labels.full_paths = true;
+  options.labels.full_paths = options.labels.is_uniform = true;
   options.chains.with_lines = true;
-  analysis::Report report = analysis::make_report(merged.profile, *merged.recordings[0], options);
-  std::swap(report.tables[0], report.tables[subject.event]);
+  analysis::Report report = analysis::make_report(profile, options);
+  std::swap(report.tables[0], report.tables[profile.chosen_event]);
   report.tables.resize(1);
   return report;
 }
@@ -102,7 +98,7 @@ void write_entries(const Page& page, SharedTables& tables, JsonWriter& json) {
                      .chains = {.threshold_percent = kLeastChainPercent},
                      .filter = page.filter});
   const analysis::Table& table = report.tables[0];
-  const std::vector<std::string>& texts = report.vocabulary.profile.texts;
+  const auto& texts = report.vocabulary.profile.texts;
   std::vector<std::array<analysis::TreeNode, 2>> trees(table.entries.size());
   parallel_for(trees.size(), [&](size_t i) {
     if (table.entries[i].paths.empty()) return;
@@ -127,18 +123,15 @@ void write_entries(const Page& page, SharedTables& tables, JsonWriter& json) {
 }
 
 void write_annotations(const Page& page, SharedTables& tables, JsonWriter& json) {
-  const profile::Profile& profile = page.samples.merged->profile;
   json.key("annotations").begin_array();
   // A line's cost needs the frames of what was inlined, even where the rest of the page hides them.
-  profile::Profile with_inlines;
-  if (!page.naming.inlines) {
-    Progress unseen(false);
-    with_inlines.locations = profile.locations;
-    profile::symbolize(with_inlines, {.demangle = page.naming.demangle}, unseen);
-  }
-  const profile::Profile& named = page.naming.inlines ? profile : with_inlines;
-  const analysis::Annotator annotator(profile, named, tables.finder(),
-                                      {page.samples.event, page.samples.has_call_chains()});
+  profile::Naming naming = page.samples.naming;
+  Progress unseen(false);
+  const profile::Profile named =
+      std::exchange(naming.inlines, true) ? page.samples : symbolized(page.samples, naming, unseen);
+  const analysis::Annotator annotator(
+      named, tables.finder(),
+      {.children = named.event().attr.has_call_chain(), .names_binaries = true});
   const auto functions = choose_functions(named, page.filter, annotator);
   std::vector<analysis::Annotation> annotations(functions.size());
   parallel_for(functions.size(),
@@ -153,12 +146,13 @@ void write_annotations(const Page& page, SharedTables& tables, JsonWriter& json)
 }
 
 void write_flame(const Page& page, SharedTables& tables, JsonWriter& json) {
-  const flame::NameTable table(std::array<const merge::MergedProfile*, 1>{page.samples.merged}, {});
+  const profile::Profile chosen = select(page.samples, {.code = page.filter});
+  const flame::NameTable table(std::array{&chosen}, {});
   absl::flat_hash_map<u32, i32> numbers{{flame::Box::kRoot, -1}};
   std::vector<const flame::Name*> used;
   json.key("flame").begin_object();
   for (const bool inverted : {false, true}) {
-    const merge::SpelledStacks stacks = table.stacks(0, inverted);
+    const analysis::SpelledStacks stacks = table.stacks(0, inverted);
     const flame::FlameTree tree = flame::build_flame_tree(std::array{&stacks}, kMostBoxes);
     const auto column = [&](std::string_view name, const auto& cell) {
       json.key(name).begin_array();

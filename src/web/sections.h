@@ -13,6 +13,6 @@ void write_branches(const Page& page, SharedTables& tables, JsonWriter& json, Pr
 void write_walks(const Page& page, SharedTables& tables, JsonWriter& json);
 
 // With lines and whole paths in its chains. Its only table is the event's.
-analysis::Report report_on(const merge::Narrowed& subject, analysis::ReportOptions options);
+analysis::Report report_on(const profile::Profile& profile, analysis::ReportOptions options);
 
 }  // namespace bt::web

@@ -32,7 +32,7 @@ i32 SharedTables::show(const source::File& source, u32 first_line, u32 last_line
 
 u32 SharedTables::label(const analysis::Vocabulary& vocabulary, const analysis::Label& label) {
   using Form = analysis::Label::Form;
-  const std::vector<std::string>& texts = vocabulary.profile.texts;
+  const auto& texts = vocabulary.profile.texts;
   Label made{.inlined = label.inlined, .is_gap = label.form == Form::kGap};
   if (label.form == Form::kNameLine) {
     made.name = text(texts[label.name]);

@@ -6,9 +6,8 @@
 #include "base/parallel.h"
 #include "doctor/diagnose.h"
 #include "output/header_text.h"
-#include "profile/collect.h"
-#include "profile/resolved_places.h"
-#include "profile/symbolize.h"
+#include "profile/load.h"
+#include "profile/place_cache.h"
 #include "targets.h"
 
 namespace bt::fuzz {
@@ -29,16 +28,18 @@ void recording(Bytes input) {
   with_threads(1, [&] {
     try {
       Progress progress(false);
-      profile::Recording read(fmt::format("/proc/self/fd/{}", file.get()),
-                              {.symfs = "/nonexistent"});
-      TextBuffer header;
-      output::print_header(read.header(), header);
-      profile::CollectOptions options;
-      options.call_chains = options.transfers = options.comm = true;
-      options.branch_histories = options.stream.stitch_call_stacks = input.size() % 2;
-      profile::Profile profile = profile::collect(read, options, progress);
-      profile::symbolize(profile, {}, progress);
-      doctor::diagnose(profile);
+      profile::Request request{{fmt::format("/proc/self/fd/{}", file.get())},
+                               {.symfs = "/nonexistent"}};
+      request.stitches_call_stacks = input.size() % 2;
+      const auto needs_of = [&](const profile::Recording& read) {
+        using namespace profile::need;
+        TextBuffer header;
+        output::print_header(read.header(), header);
+        return kChains | kTransfers | kComm | kSource | (input.size() % 2 ? kHistories : 0);
+      };
+      Diagnostics diagnostics;
+      doctor::diagnose(
+          load(request, profile::TraceView::kInstructions, needs_of, diagnostics, progress));
     } catch (const Error&) {
       return;
     }

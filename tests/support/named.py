@@ -45,7 +45,7 @@ def chains_by(key, *options, label="srcline", **run_options):
 def frames_by_address(*options, key="addr", **run_options):
     def parse(label):
         placed = re.fullmatch(r"(.*) (\S+):(\d+)", label.removesuffix(" (inlined)"))
-        return (Frame(placed[1], placed[2], int(placed[3])) if placed else
+        return (Frame(placed[1], placed[2].split("/")[-1], int(placed[3])) if placed else
                 Frame(re.sub(r"\+0x\w+$| \(inlined\)$", "", label), "", 0))
     return {int(address, 16): [parse(label) for label in chains[0]]
             for address, chains in chains_by(key, *options, **run_options).items()}

@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"
 BACKTRAIL = os.environ.get("BACKTRAIL", str(ROOT / "build" / "backtrail"))
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or os.path.expanduser("~/.rustup")
 NEWEST_PERF = str(CACHE / "newest-perf" / "bin" / "perf")
 
 

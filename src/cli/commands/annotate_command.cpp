@@ -1,17 +1,12 @@
 #include "base/error.h"
 #include "base/parallel.h"
-#include "cli/chosen_events.h"
 #include "cli/command.h"
 #include "cli/display_options.h"
 #include "cli/input_options.h"
 #include "cli/pager.h"
-#include "cli/source_options.h"
-#include "cli/warnings.h"
-#include "names/pattern.h"
+#include "doctor/diagnose.h"
 #include "output/annotation_sheet.h"
 #include "output/figures.h"
-#include "profile/collect.h"
-#include "profile/symbolize.h"
 
 namespace bt::cli {
 namespace {
@@ -23,11 +18,9 @@ class AnnotateCommand final : public Command {
   void declare(OptionTable& options) override {
     options.value('s', "symbol", "FUNC",
                   "This function, inlined or not (default: all with samples)",
-                  [this](std::string_view name) { names_.emplace_back(name); });
-    input_.declare(options);
-    input_.declare_trace(options);
-    filters_.declare(options, 'd');
-    sources_.declare(options);
+                  [this](std::string_view name) { input_.request.code.functions.emplace(name); });
+    input_.declare_files(options);
+    input_.declare_samples(options);
     options.text('e', "event", "NAME", "Only this event", event_);
     options.flag(0, "asm", "Show the instructions between the lines, with arrows for jumps", asm_);
     options.add({0, "open", Option::Kind::kAttachedValue, "LEVELS",
@@ -48,8 +41,7 @@ class AnnotateCommand final : public Command {
   }
 
   int run(Arguments operands) override {
-    names_.insert(names_.end(), operands.begin(), operands.end());
-    names_.insert(names_.end(), filters_.code.functions.begin(), filters_.code.functions.end());
+    input_.request.code.functions.insert(operands.begin(), operands.end());
     style_.appearance = display_.appearance();
     with_threads(input_.threads, [this] { read_and_print(); });
     return 0;
@@ -74,76 +66,52 @@ class AnnotateCommand final : public Command {
                   });
   }
 
-  profile::CollectOptions collect_options(const perfdata::Header& header) const {
-    if (style_.children && std::ranges::none_of(header.events, [](const perfdata::Event& event) {
-          return event.attr.has_call_chain();
-        }))
+  profile::Needs needs_of(const profile::Recording& recording) const {
+    using namespace profile::need;
+    if (style_.children && !recording.header().any_event(&perfdata::Attr::has_call_chain))
       fail("--children: the recording has no call chains; record with -g");
     if (style_.children && asm_) fail("--children is for lines of source, not for --asm");
-    return {.filter = filters_.samples(header),
-            .call_chains = style_.children,
-            .transfers = true,
-            .transfer_cycles = true,
-            .transfer_ranges = true,
-            .prepares_debug_info = true};
+    return kBranchSites | kSource | (style_.children ? kChains : 0);
   }
 
   void read_and_print() {
     Progress progress;
-    profile::Recording recording(input_.chosen_path(), input_.search,
-                                 input_.trace_choice(profile::TraceChoice::View::kInstructions));
-    profile::Profile profile =
-        profile::collect(recording, collect_options(recording.header()), progress);
-    profile::symbolize(profile, {.demangle = input_.demangle}, progress);
-    const auto branches = analysis::find_branch_sites(profile, recording.header());
+    const profile::Profile profile =
+        load(input_.chosen(), profile::TraceView::kInstructions,
+             std::bind_front(&AnnotateCommand::needs_of, this), diagnostics, progress);
+    const auto branches = analysis::find_branch_sites(profile);
+    const std::vector<bool> covered = frames_covered(profile, input_.request.code);
     progress.finish();
 
-    source::Finder finder(sources_.search(input_.search.symfs));
+    source::Finder finder(input_.sources());
     std::optional<Pager> pager;
-    for (const u32 event : chosen_events(recording.header(), profile, event_)) {
-      const perfdata::Event& described = recording.header().events[event];
-      style_.event = described.name;
+    for (const u32 event : chosen_events(profile, event_)) {
+      style_.event = profile.events[event].name;
       style_.total = profile.totals[event];
-      style_.software_branches = described.attr.has_software_branches();
-      const analysis::Annotator annotator(profile, profile, finder,
-                                          {event, style_.children, {}, branches});
-      const std::vector<const SampledFunction*> functions = choose(annotator, profile);
+      style_.software_branches = profile.events[event].attr.has_software_branches();
+      const analysis::Annotator annotator(select(profile, {event}), finder,
+                                          {.children = style_.children, .branches = branches});
+      const std::vector<const SampledFunction*> functions = choose(annotator, covered);
       if (!pager && !functions.empty()) pager.emplace(display_.wants_pager());
       print(annotator, functions, finder);
     }
-    warn_of_losses(recording);
-    warn_of_unknowns(profile);
-    if (!pager) fail("{}", why_none(profile, recording.reader().name()));
+    doctor::warn_of_unknowns(profile, diagnostics);
+    if (!pager)
+      fail("{} has no samples in a named function that the options allow", profile.inputs[0].name);
   }
 
   std::vector<const SampledFunction*> choose(const analysis::Annotator& annotator,
-                                             const profile::Profile& profile) const {
-    const std::vector<names::NamePattern> patterns(names_.begin(), names_.end());
+                                             const std::vector<bool>& covered) const {
     std::vector<const SampledFunction*> chosen;
     for (const SampledFunction& function : annotator.functions()) {
-      const auto is_named = [&](const names::NamePattern& pattern) {
-        return pattern.matches_name(profile.texts[function.name]);
-      };
       const profile::Weight& weight = style_.children ? function.children : function.total;
-      if (weight.samples && filters_.code.covers_object(function.object) &&
+      if (weight.samples &&
           output::percent_of(weight.period, style_.total.period) >= percent_limit_ &&
-          (names_.empty() ? !function.always_inlined : std::ranges::any_of(patterns, is_named)))
+          (!function.always_inlined || !input_.request.code.functions.empty()) &&
+          std::ranges::any_of(function.frames, [&](u32 frame) { return covered[frame]; }))
         chosen.push_back(&function);
     }
     return chosen;
-  }
-
-  std::string why_none(const profile::Profile& profile, std::string_view recording) const {
-    if (names_.empty())
-      return fmt::format("{} has no samples in a named function that the options allow", recording);
-    const names::NamePattern pattern(names_[0]);
-    std::set<std::string_view> names;
-    for (const profile::Frame& frame : profile.frames) names.insert(profile.texts[frame.function]);
-    if (std::ranges::any_of(names,
-                            [&](std::string_view name) { return pattern.matches_name(name); }))
-      return fmt::format("{} has no samples that the options allow", names_[0]);
-    return fmt::format("{} has no samples in a function {}{}", recording, names_[0],
-                       names::near_matches(names_[0], names));
   }
 
   void print(const analysis::Annotator& annotator,
@@ -189,11 +157,9 @@ class AnnotateCommand final : public Command {
   }
 
   InputOptions input_;
-  FilterOptions filters_;
-  SourceOptions sources_;
   DisplayOptions display_;
   output::AnnotationStyle style_;
-  std::vector<std::string> names_;
+
   std::string event_;
   double percent_limit_ = 0;
   size_t open_levels_ = 0;

@@ -7,11 +7,8 @@
 #include "base/path.h"
 #include "cli/command.h"
 #include "cli/input_options.h"
-#include "cli/source_options.h"
-#include "cli/warnings.h"
+#include "doctor/diagnose.h"
 #include "packing/pack.h"
-#include "profile/collect.h"
-#include "profile/symbolize.h"
 
 namespace bt::cli {
 namespace {
@@ -46,8 +43,9 @@ bool holds_trace(const profile::Recording& recording) {
 class ArchiveCommand final : public Command {
  public:
   void declare(OptionTable& options) override {
-    input_.declare(options);
-    source_options_.declare(options);
+    input_.declare_files(options);
+    input_.declare_reading(options);
+    input_.declare_sources(options);
     options.text('o', "output", "FILE",
                  "The archive, or - (default: the recording's name and .tar.zst)", output_);
     options.flag(0, "sources", "Pack source files too (the default)", with_sources_);
@@ -56,15 +54,14 @@ class ArchiveCommand final : public Command {
   }
 
   int run(Arguments operands) override {
-    if (operands.size() + !input_.path.empty() > 1) fail("archive takes one recording");
-    if (!operands.empty()) input_.path = operands[0];
+    input_.request.paths.insert(input_.request.paths.end(), operands.begin(), operands.end());
     with_threads(input_.threads, [this] { pack(); });
     return 0;
   }
 
  private:
-  void pack() const {
-    std::string path = input_.chosen_path();
+  void pack() {
+    std::string path = input_.only_path();
     while (path.size() > 1 && path.ends_with('/')) path.pop_back();
     const std::string target =
         !output_.empty() ? output_ : (path == "-" ? "perf.data" : path) + ".tar.zst";
@@ -74,15 +71,18 @@ class ArchiveCommand final : public Command {
 
     Progress progress;
     const FileDescriptor stored = store_if_piped(path);
-    profile::Recording recording(stored ? fmt::format("/proc/self/fd/{}", stored.get()) : path,
-                                 input_.search);
-    if (recording.reader().files().empty()) fail("{} is not a file", path);
-    profile::CollectOptions options;
-    options.call_chains = options.transfers = options.prepares_debug_info = true;
-    options.folds_garbage = false;
-    profile::Profile profile = profile::collect(recording, options, progress);
-    profile::symbolize(profile, {}, progress);
-    source::Finder finder(source_options_.search(input_.search.symfs));
+    profile::Request request = input_.request;
+    request.paths = {stored ? fmt::format("/proc/self/fd/{}", stored.get()) : path};
+    const auto needs_of = [&](const profile::Recording& recording) {
+      using namespace profile::need;
+      if (recording.reader().files().empty()) fail("{} is not a file", path);
+      return kChains | kGarbage | kTransfers | kSource;
+    };
+    const profile::Profile profile =
+        load(request, profile::TraceView::kInstructions, needs_of, diagnostics, progress);
+    const profile::Recording& recording = profile.recording();
+
+    source::Finder finder(input_.sources());
     const packing::Contents contents =
         packing::gather(profile, holds_trace(recording), with_sources_ ? &finder : nullptr);
 
@@ -94,20 +94,19 @@ class ArchiveCommand final : public Command {
 
     for (const auto* group : {&contents.recording, &contents.objects, &contents.sources})
       for (const packing::Contents::File& file : *group)
-        if (verbose_) print_diagnostic(fmt::format("{} from {}", file.name, file.origin));
-    print_diagnostic(fmt::format(
-        "wrote {} ({:.1f} MB): the recording, {} with code or symbols, and {}{}", target,
-        static_cast<double>(writer.written()) / 1e6, counted(contents.objects.size(), "file"),
-        counted(contents.sources.size(), "source file"),
-        contents.missing_sources
-            ? fmt::format(" ({} more missing or changed)", contents.missing_sources)
-            : ""));
-    warn_of_losses(recording);
-    warn_of_unknowns(profile);
+        if (verbose_) diagnostics.note("{} from {}", file.name, file.origin);
+    diagnostics.note("wrote {} ({:.1f} MB): the recording, {} with code or symbols, and {}{}",
+                     target, static_cast<double>(writer.written()) / 1e6,
+                     counted(contents.objects.size(), "file"),
+                     counted(contents.sources.size(), "source file"),
+                     contents.missing_sources
+                         ? fmt::format(" ({} more missing or changed)", contents.missing_sources)
+                         : "");
+
+    doctor::warn_of_unknowns(profile, diagnostics);
   }
 
   InputOptions input_;
-  SourceOptions source_options_;
   std::string output_;
   bool with_sources_ = true;
   bool verbose_ = false;

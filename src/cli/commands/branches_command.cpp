@@ -4,12 +4,11 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/report_options.h"
-#include "cli/source_options.h"
-#include "cli/warnings.h"
+#include "cli/display_options.h"
+#include "cli/input_options.h"
+#include "doctor/diagnose.h"
 #include "output/branches_text.h"
 #include "output/figures.h"
-#include "profile/symbolize.h"
 
 namespace bt::cli {
 namespace {
@@ -22,10 +21,8 @@ constexpr std::string_view kKinds = "cond, loop, jump, switch, call, indirect, r
 class BranchesCommand final : public Command {
  public:
   void declare(OptionTable& options) override {
-    input_.declare(options);
-    input_.declare_trace(options);
-    filters_.declare(options, 'd');
-    sources_.declare(options);
+    input_.declare_files(options);
+    input_.declare_samples(options);
     options.value('s', "sort", "KEY", "Order by executions (the default), mispredicts or cycles",
                   [this](std::string_view key) { order_ = order_named(key); });
     options.value(0, "kind", "LIST", "Only these kinds: " + std::string(kKinds),
@@ -35,7 +32,8 @@ class BranchesCommand final : public Command {
                   [this](std::string_view text) { percent_limit_ = to_percent(text); });
     options.value(0, "limit", "N", "Print only the first N branches",
                   [this](std::string_view text) { limit_ = to_count(text, 1); });
-    options.flag(0, "inline", "Treat inlined functions as functions (the default)", inlines_);
+    input_.declare_inline(options);
+    display_.declare_names(options);
     options.flag(0, "json", "Print JSON", json_);
     options.flag('q', "quiet", "Print only the rows", quiet_);
   }
@@ -74,29 +72,29 @@ class BranchesCommand final : public Command {
            order_ == BranchOrder::kCycles ? "cycle counts" : "predictions");
   }
 
-  void read_and_print() const {
+  void read_and_print() {
     Progress progress;
-    profile::Recording recording(input_.chosen_path(), input_.search,
-                                 input_.trace_choice(profile::TraceChoice::View::kBranches));
-    require_branch_stacks(recording);
-    profile::Profile profile = profile::collect(recording,
-                                                {.filter = filters_.samples(recording.header()),
-                                                 .transfers = true,
-                                                 .transfer_cycles = true,
-                                                 .transfer_ranges = true,
-                                                 .prepares_debug_info = true},
-                                                progress);
-    const auto sites = analysis::find_branch_sites(profile, recording.header());
-    require_figures(sites, recording.reader().name());
-    std::vector<SourceBranch> branches = analysis::merge_by_source(
-        sites, {.inlines = inlines_, .demangle = input_.demangle}, filters_.code, progress);
-    profile::symbolize(profile, {.inlines = false, .demangle = false}, progress);
+    // The filter also applies to branches that were never taken, which only their sites have.
+    profile::Request request = input_.chosen();
+    const names::CodeFilter filter = std::exchange(request.code, {});
+    const auto needs_of = [](const profile::Recording& recording) {
+      require_branch_stacks(recording);
+      return profile::need::kBranchSites | profile::need::kSource;
+    };
+    const profile::Profile profile =
+        load(request, profile::TraceView::kBranches, needs_of, diagnostics, progress);
+    const auto sites = analysis::find_branch_sites(profile);
+    require_figures(sites, profile.inputs[0].name);
+    std::vector<SourceBranch> branches =
+        analysis::merge_by_source(sites, profile.naming, filter, progress, &diagnostics);
     progress.finish();
 
-    source::Finder finder(sources_.search(input_.search.symfs));
-    output::BranchesView view{.full_paths = input_.full_paths, .sources = &finder};
+    source::Finder finder(input_.sources());
+    output::BranchesView view{.full_paths = input_.full_paths,
+                              .short_names = display_.appearance().short_names,
+                              .sources = &finder};
     for (const analysis::BranchSite& site : sites) view.executions += site.seen();
-    for (const perfdata::Event& event : recording.header().events)
+    for (const perfdata::Event& event : profile.events)
       if (event.attr.has_software_branches())
         view.software_note = output::software_branches_note(event.attr);
     view.is_exact = !profile.runs.empty();
@@ -111,18 +109,17 @@ class BranchesCommand final : public Command {
     JsonWriter json(out);
     json_ ? output::write_branches(view, json) : output::print_branches(view, quiet_, out);
     out.flush();
-    warn_of_losses(recording);
-    if (!quiet_) warn_of_unknowns(profile);
+
+    if (!quiet_) doctor::warn_of_unknowns(profile, diagnostics);
   }
 
   InputOptions input_;
-  FilterOptions filters_;
-  SourceOptions sources_;
+  DisplayOptions display_;
   BranchOrder order_ = BranchOrder::kExecutions;
   std::set<std::string, std::less<>> kinds_;
   double percent_limit_ = 0;
   size_t limit_ = SIZE_MAX;
-  bool inlines_ = true;
+
   bool json_ = false;
   bool quiet_ = false;
 };

@@ -6,8 +6,6 @@
 #include "base/text_buffer.h"
 #include "cli/command.h"
 #include "cli/input_options.h"
-#include "cli/warnings.h"
-#include "profile/collect.h"
 #include "symbols/kernel_symbols.h"
 #include "symbols/object.h"
 
@@ -17,31 +15,32 @@ namespace {
 // Paths with their build ids, in the order of printing.
 using Listing = std::set<std::pair<std::string, std::string>>;
 
-void add_objects_with_hits(profile::Recording& recording, Listing& listing) {
+void add_objects_with_hits(profile::Recording& recording, Listing& listing,
+                           Diagnostics& diagnostics) {
   Progress progress;
-  const profile::Profile profile = profile::collect(recording, {.call_chains = true}, progress);
+  const profile::Samples samples = profile::collect(recording, {profile::need::kChains}, progress);
   std::set<const symbols::Object*> hit;
-  for (const profile::Location& location : profile.locations)
+  for (const profile::Location& location : samples.locations)
     if (location.object &&
         location.object->identity().kind != symbols::ObjectIdentity::Kind::kMemory)
       hit.insert(location.object);
   for (const symbols::Object* object : hit)
     listing.emplace(object->identity().path, object->build_id().hex());
   progress.finish();
-  warn_of_losses(recording);
+  warn_of_losses(recording, diagnostics);
 }
 
 class BuildidListCommand final : public Command {
  public:
   void declare(OptionTable& options) override {
-    input_.declare_file(options);
+    input_.declare_files(options);
     options.flag('H', "with-hits", "Only the binaries that have samples", with_hits_);
     options.flag('k', "kernel", "Print the running kernel's build id instead", kernel_);
     options.unsupported("m:kernel-maps v:verbose");
   }
 
   int run(Arguments) override {
-    const std::string path = input_.chosen_path();
+    const std::string path = input_.only_path();
     TextBuffer out;
     if (kernel_)
       print_alone(symbols::running_kernel_build_id(), "the running kernel", out);
@@ -59,13 +58,13 @@ class BuildidListCommand final : public Command {
     out << id.hex() << '\n';
   }
 
-  void print_recorded(const std::string& path, TextBuffer& out) const {
-    profile::Recording recording(path, {});
+  void print_recorded(const std::string& path, TextBuffer& out) {
+    profile::Recording recording(path, {}, {}, diagnostics);
     Listing listing;
     // Without a list in the header, the ids are spread over the records.
     if (with_hits_ || recording.header().piped ||
         !recording.header().features.contains(perfdata::Feature::kBuildId))
-      add_objects_with_hits(recording, listing);
+      add_objects_with_hits(recording, listing, diagnostics);
     else
       for (const perfdata::BuildIdEntry& entry : recording.header().build_ids)
         listing.emplace(entry.path, entry.id.hex());

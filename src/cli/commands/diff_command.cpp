@@ -3,9 +3,10 @@
 #include "base/text.h"
 #include "base/whole_file.h"
 #include "cli/command.h"
-#include "cli/merged_input.h"
-#include "cli/warnings.h"
+#include "cli/display_options.h"
+#include "cli/input_options.h"
 #include "diff/diff.h"
+#include "doctor/diagnose.h"
 
 namespace bt::cli {
 namespace {
@@ -31,7 +32,10 @@ class DiffCommand final : public Command {
     options.value(0, "fail-above", "PERCENT",
                   "End with status 2 if the total or a function grew by more, beyond noise",
                   [this](std::string_view text) { fail_above_ = to_growth(text); });
-    reader_.declare(options);
+    options.text('e', "event", "NAME", "Only this event", event_);
+    input_.declare_samples(options);
+    input_.declare_chains(options);
+    display_.declare_names(options);
   }
 
   int run(Arguments operands) override {
@@ -43,7 +47,7 @@ class DiffCommand final : public Command {
     if (svg_ == "-") fail("--svg needs a file: the tables go to standard output");
     refuse_to_overwrite(svg_, paths_);
     int status = 0;
-    with_threads(reader_.input.threads, [&] { status = compare(); });
+    with_threads(input_.threads, [&] { status = compare(); });
     return status;
   }
 
@@ -76,98 +80,94 @@ class DiffCommand final : public Command {
     }
   }
 
-  struct Read {
-    merge::MergedProfile merged;
-    std::optional<merge::MergedProfile> edges;  // of a trace
-    diff::Subject subject;
-    std::optional<diff::RecordedBranches> branches;
-  };
+  // Adds the side's branches, if it has any.
+  diff::Subject read(const std::string& path, std::optional<diff::RecordedBranches>& branches,
+                     Progress& progress) {
+    using namespace profile::need;
+    profile::Request request = input_.chosen();
+    request.paths = {path};
+    const profile::Needs of_branches = tables_.branches.value_or(true) ? kTransfers | kRanges : 0;
+    const profile::Profile side = select_one_event(
+        load(request, kSource | of_branches | (children_ || !svg_.empty() ? kChains : 0),
+             diagnostics, progress),
+        event_, diagnostics);
+    const std::string& name = side.inputs[0].name;
+    if (!side.total().samples) fail("{} has no samples", name);
 
-  diff::RecordedBranches branches_of(const diff::Subject& subject, Progress& progress) const {
-    const profile::Profile& profile = subject.merged->profile;
-    return {analysis::merge_by_source(merge::branch_sites_of(*subject.merged), reader_.naming(),
-                                      reader_.filters.code, progress),
-            std::max(1.0, static_cast<double>(profile.branch_totals[subject.event]) /
-                              static_cast<double>(profile.totals[subject.event].samples)),
-            subject.merged->events[subject.event].attr.has_paths()};
-  }
-
-  void read(const std::string& path, Read& side, Progress& progress) const {
-    Reading reading;
-    reading.collect.call_chains = children_ || !svg_.empty();
-    const bool wants_branches = tables_.branches.value_or(true);
-    if (wants_branches) reading.keep_branches();
-    side.merged = reader_.read({&path, 1}, reading, progress);
-    side.subject = reader_.keep_one_event(side.merged);
-    const std::string& name = side.merged.inputs[0].name;
-    if (!side.merged.profile.totals[side.subject.event].samples) fail("{} has no samples", name);
-    if (wants_branches)
-      side.edges = reader_.read_trace_again({&path, 1}, side.merged,
-                                            profile::TraceChoice::View::kBranches, progress);
-    const diff::Subject edges = side.edges ? narrowed_to_trace(*side.edges) : side.subject;
-    if (edges.has_branches()) side.branches = branches_of(edges, progress);
-    if (tables_.branches.value_or(false) && !side.branches)
+    const profile::Profile edges =
+        !of_branches ? side
+                     : load_trace_again(request, side, profile::TraceView::kBranches, of_branches,
+                                        diagnostics, progress)
+                           .value_or(side);
+    if (!edges.transfers.empty())
+      branches = {edges,
+                  analysis::merge_by_source(analysis::find_branch_sites(edges), side.naming,
+                                            request.code, progress),
+                  std::max(1.0, profile::ratio(edges.branch_totals[edges.chosen_event],
+                                               edges.total().samples)
+                                    .value_or(1)),
+                  edges.event().attr.has_paths()};
+    if (tables_.branches.value_or(false) && !branches)
       fail("{} has no branches to compare; record them with `backtrail record -b`", name);
-    merge::keep_code(side.merged.profile, reader_.filters.code);
+    return select(side, {.code = request.code});
   }
 
-  void require_like_events(const BothSides<diff::Subject>& subjects) const {
-    const merge::Event& a = subjects[kOld].described();
-    const merge::Event& b = subjects[kNew].described();
-    const bool count_the_same = (a.is_clock() && b.is_clock()) || a.name == b.name ||
+  void require_like_events(const BothSides<diff::Subject>& subjects) {
+    const perfdata::Event& a = subjects[kOld].event();
+    const perfdata::Event& b = subjects[kNew].event();
+    const bool count_the_same = (a.attr.is_clock() && b.attr.is_clock()) || a.name == b.name ||
                                 (a.attr.type == b.attr.type && a.attr.config == b.attr.config);
     if (!count_the_same && !shares_)
       fail("{} counts {} and {} counts {}; choose an event with --event, or compare --shares",
            paths_[kOld], a.name, paths_[kNew], b.name);
     for (const auto flag : {perfdata::AttrFlag::kExcludeKernel, perfdata::AttrFlag::kExcludeUser})
       if (a.attr.is(flag) != b.attr.is(flag))
-        warn("only one of the recordings samples {} code",
-             flag == perfdata::AttrFlag::kExcludeUser ? "user" : "kernel");
+        diagnostics.warn("only one of the recordings samples {} code",
+                         flag == perfdata::AttrFlag::kExcludeUser ? "user" : "kernel");
   }
 
-  int compare() const {
+  int compare() {
     std::optional<WholeFile> picture;
     if (!svg_.empty()) picture.emplace(svg_);
     Progress progress;
-    BothSides<Read> sides;
-    for (const diff::Side side : diff::kSides) read(paths_[side], sides[side], progress);
-    const BothSides<diff::Subject> subjects{sides[kOld].subject, sides[kNew].subject};
+    BothSides<std::optional<diff::RecordedBranches>> branches;
+    const BothSides<diff::Subject> subjects{read(paths_[kOld], branches[kOld], progress),
+                                            read(paths_[kNew], branches[kNew], progress)};
     require_like_events(subjects);
-    const BothSides<merge::StackSum> totals{diff::total_of(subjects[kOld]),
-                                            diff::total_of(subjects[kNew])};
+    const BothSides<analysis::StackSum> totals{diff::total_of(subjects[kOld]),
+                                               diff::total_of(subjects[kNew])};
     for (const diff::Side side : diff::kSides)
       if (!totals[side].weight.period)
-        fail("no sample of {} passes the filters", sides[side].merged.inputs[0].name);
+        fail("no sample of {} passes the filters", subjects[side].inputs[0].name);
 
     progress.begin("Comparing");
-    const diff::Matcher matcher({&sides[kOld].merged.profile, &sides[kNew].merged.profile},
-                                reader_.input.full_paths);
+    const diff::Matcher matcher({&subjects[kOld], &subjects[kNew]}, input_.full_paths);
     const diff::Scale scale(totals, shares_);
     diff::Diff result{subjects, scale, scale.judge(totals, 1), children_};
     result.functions = compare_costs(subjects, matcher, scale, {false, children_});
     if (tables_.lines) result.lines = compare_costs(subjects, matcher, scale, {true, children_});
-    if (sides[kOld].branches && sides[kNew].branches)
+    if (branches[kOld] && branches[kNew])
       result.branches = diff::compare_branches(
-          {std::move(*sides[kOld].branches), std::move(*sides[kNew].branches)}, matcher,
-          reader_.input.full_paths);
+          {std::move(*branches[kOld]), std::move(*branches[kNew])}, matcher, input_.full_paths);
     const std::vector<std::string> failures = regressions(result);
     if (!tables_.functions) result.functions.reset();
 
     TextBuffer out;
     if (picture) {
-      print_flame_graph(result, out);
+      print_flame_graph(result, display_.may_shorten_names(), out);
       picture->drain(out);
       picture->commit();
     }
     progress.finish();
-    json_ ? print_json(result, out) : print_text(result, limit_.value_or(20), out);
+    json_ ? print_json(result, out)
+          : print_text(result, limit_.value_or(20), display_.appearance().short_names, out);
     try {
       out.flush();
     } catch (const OutputClosed&) {
       if (failures.empty()) throw;  // the verdict outlives a reader that has gone
     }
-    for (const Read& side : sides) warn_of_unknowns(side.merged.profile);
-    for (const std::string& failure : failures) print_diagnostic(failure);
+    for (const diff::Subject& side : subjects) doctor::warn_of_unknowns(side, diagnostics);
+    for (const std::string& failure : failures) diagnostics.note("{}", failure);
     return failures.empty() ? 0 : kRegression;
   }
 
@@ -185,8 +185,10 @@ class DiffCommand final : public Command {
     return failures;
   }
 
-  MergedInput reader_;
+  InputOptions input_;
   std::vector<std::string> paths_;
+  DisplayOptions display_;
+  std::string event_;
   Tables tables_;
   std::optional<size_t> limit_;
   std::optional<double> fail_above_;

@@ -1,10 +1,9 @@
 #include "base/parallel.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/input_options.h"
 #include "doctor/diagnose.h"
 #include "output/findings_text.h"
-#include "profile/collect.h"
-#include "profile/symbolize.h"
 
 namespace bt::cli {
 namespace {
@@ -12,7 +11,8 @@ namespace {
 class DoctorCommand final : public Command {
  public:
   void declare(OptionTable& options) override {
-    input_.declare(options);
+    input_.declare_files(options);
+    input_.declare_reading(options);
     options.flag(0, "json", "Print JSON, with every finding", json_);
     options.flag('a', "all", "Also print findings that affect under 0.1% of the samples", all_);
   }
@@ -25,13 +25,14 @@ class DoctorCommand final : public Command {
  private:
   void examine() const {
     Progress progress;
-    profile::Recording recording(input_.chosen_path(), input_.search);
-    profile::CollectOptions options;
-    options.call_chains = true;
-    options.prepares_debug_info = true;
-    profile::Profile profile = profile::collect(recording, options, progress);
-    profile::symbolize(profile, {.demangle = false}, progress);
-    output::Diagnosis diagnosis{recording.reader().name(), 0, doctor::diagnose(profile)};
+    profile::Request request = input_.chosen();
+    request.naming.demangle = false;
+    const profile::Profile profile =
+        load_for_diagnosis(request, profile::need::kChains | profile::need::kSource, progress);
+    output::Diagnosis diagnosis{request.paths.size() == 1
+                                    ? profile.recording().reader().name()
+                                    : counted(request.paths.size(), "recording"),
+                                0, doctor::diagnose(profile)};
     progress.finish();
     for (const profile::Weight& total : profile.totals) diagnosis.samples += total.samples;
     TextBuffer out;

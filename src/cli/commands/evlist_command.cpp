@@ -11,7 +11,7 @@ namespace {
 class EvlistCommand final : public Command {
  public:
   void declare(OptionTable& options) override {
-    input_.declare_file(options);
+    input_.declare_files(options);
     options.flag('F', "freq", "Add each event's frequency or period", frequency_);
     options.flag('g', "group", "Show the groups", groups_);
     options.flag('v', "verbose", "Add every attribute that is set", verbose_);
@@ -19,7 +19,7 @@ class EvlistCommand final : public Command {
   }
 
   int run(Arguments) override {
-    const perfdata::Reader reader(input_.chosen_path());
+    const perfdata::Reader reader(input_.only_path());
     const auto& events = reader.header().events;
     TextBuffer out;
     bool has_groups = false;

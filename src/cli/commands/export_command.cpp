@@ -2,9 +2,8 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/merged_input.h"
-#include "cli/source_options.h"
-#include "cli/warnings.h"
+#include "cli/display_options.h"
+#include "cli/input_options.h"
 #include "doctor/diagnose.h"
 #include "export/formats.h"
 #include "export/trace_events.h"
@@ -15,24 +14,32 @@ namespace {
 
 enum class Format : u8 { kHtml, kFolded, kSvg, kPprof, kFirefox, kTrace, kBolt, kProfgen, kJsonl };
 using enum Format;
-using TraceView = profile::TraceChoice::View;
+using profile::TraceView;
+namespace need = profile::need;
 
 struct FormatInfo {
   Format format;
   std::string_view name;
   std::string_view ending;  // of a file name that implies it
+  profile::Needs needs = 0;
+  bool holds_all_events = false;
   bool suits_a_terminal = false;
 };
 
-constexpr FormatInfo kFormats[] = {{kHtml, "html", ".html"},
-                                   {kFolded, "folded", ".folded", true},
-                                   {kSvg, "svg", ".svg"},
-                                   {kPprof, "pprof", ".pb.gz"},
-                                   {kFirefox, "firefox"},
-                                   {kTrace, "trace"},
-                                   {kBolt, "bolt", "", true},
-                                   {kProfgen, "llvm-profgen", "", true},
-                                   {kJsonl, "jsonl", ".jsonl", true}};
+constexpr profile::Needs kStacks = need::kChains | need::kComm | need::kInlines;
+constexpr profile::Needs kStacksByLine = kStacks | need::kLines;
+constexpr profile::Needs kCountedRanges = need::kTransfers | need::kRanges;
+constexpr FormatInfo kFormats[] = {
+    {kHtml, "html", ".html", kStacksByLine | need::kBranchSites | need::kHistories},
+    {kFolded, "folded", ".folded", kStacks, false, true},
+    {kSvg, "svg", ".svg", kStacks},
+    {kPprof, "pprof", ".pb.gz", kStacksByLine, true},
+    {kFirefox, "firefox", "",
+     kStacksByLine | need::kInputs | need::kPid | need::kTid | need::kTime},
+    {kTrace, "trace"},
+    {kBolt, "bolt", "", kCountedRanges, true, true},
+    {kProfgen, "llvm-profgen", "", kCountedRanges, true, true},
+    {kJsonl, "jsonl", ".jsonl", kStacksByLine | need::kHosts, true, true}};
 
 std::string format_names() {
   std::string names;
@@ -48,8 +55,7 @@ class ExportCommand final : public Command {
       if (format_ == std::end(kFormats)) fail("'{}' is not one of {}", name, format_names());
     });
     options.text('o', "output", "FILE", "Write this file (default: standard output)", output_);
-    options.value('i', "input", "FILE", "A recording; give several to merge them",
-                  [this](std::string_view path) { paths_.emplace_back(path); });
+    input_.declare_files(options);
     options.text('x', "binary", "FILE", "bolt, llvm-profgen: the binary to optimize", binary_);
     options.flag(0, "branches", "jsonl: a row for each edge, not for each stack", branches_);
     options.text(0, "label", "TEXT", "jsonl: put this in the column `label` of each row", label_);
@@ -61,21 +67,23 @@ class ExportCommand final : public Command {
     options.value(0, "depth", "N", "trace: only N levels of calls", [this](std::string_view text) {
       calls_.depth = to_count(text, 1, analysis::flow::kDeepestCut);
     });
-    sources_.declare(options);
-    reader_.declare(options);
+    options.text('e', "event", "NAME", "Only this event", event_);
+    input_.declare_samples(options);
+    input_.declare_chains(options);
+    display_.declare_names(options);
   }
 
   int run(Arguments operands) override {
-    paths_.insert(paths_.end(), operands.begin(), operands.end());
-    if (paths_.empty()) paths_.push_back(reader_.input.chosen_path());
+    input_.request.paths.insert(input_.request.paths.end(), operands.begin(), operands.end());
+    request_ = input_.chosen();
     choose_format();
     check_options();
-    refuse_to_overwrite(output_, paths_);
+    refuse_to_overwrite(output_, request_.paths);
     refuse_to_overwrite(output_, {&binary_, 1});
     WholeFile file(output_);
     if (file.is_terminal() && !format_->suits_a_terminal)
       fail("--format {} is not for a terminal; name a file with -o", format_->name);
-    with_threads(reader_.input.threads,
+    with_threads(input_.threads,
                  [&] { is_one_of({kTrace}) ? write_calls(file) : read_and_write(file); });
     return 0;
   }
@@ -100,37 +108,22 @@ class ExportCommand final : public Command {
     allow(!label_.empty(), "--label", {kJsonl});
     allow(lines_, "--lines", {kFolded, kSvg});
     allow(!with_source_, "--no-source", {kHtml});
-    allow(!sources_.search("").directories.empty(), "--source", {kHtml});
-    allow(!sources_.search("").prefixes.empty(), "--prefix", {kHtml});
+    // They also tell --mine where the sources are now.
+    allow(!input_.sources().directories.empty() && !request_.naming.is_mine, "--source", {kHtml});
+    allow(!input_.sources().prefixes.empty() && !request_.naming.is_mine, "--prefix", {kHtml});
     allow(!calls_.code.from.empty(), "--from", {kTrace});
     allow(calls_.depth != analysis::flow::kAnyDepth, "--depth", {kTrace});
-    if (is_one_of({kTrace}) && (paths_.size() > 1 || reader_.chooses_more_than_threads()))
-      fail("--format trace takes one recording, and only --from, --depth and --tid choose from it");
+    const bool chooses_samples = !request_.times.empty() || !request_.samples.cpus.empty() ||
+                                 !event_.empty() || request_.itrace || !request_.reads_trace ||
+                                 !request_.naming.demangle || !request_.naming.inlines ||
+                                 request_.stitches_call_stacks || request_.most_frames != SIZE_MAX;
+    if (is_one_of({kTrace}) && (request_.paths.size() > 1 || chooses_samples))
+      fail(
+          "--format trace takes one recording, and only --from, --depth, --tid and the other "
+          "filters of `flow` choose from it");
     if (binary_.empty() && is_one_of({kBolt, kProfgen}))
       fail("--format {} needs -x BINARY, the binary to optimize", format_->name);
     if (output_.empty()) fail("-o needs a file name");
-  }
-
-  Reading plan() const {
-    Reading reading;
-    profile::CollectOptions& collect = reading.collect;
-    const bool is_for_compiler = is_one_of({kBolt, kProfgen});
-    reading.needs_branches = is_for_compiler || branches_;
-    if (reading.needs_branches) reading.of_trace = TraceView::kBranches;
-    collect.branch_histories = is_one_of({kHtml});
-    if (reading.needs_branches || collect.branch_histories) reading.keep_branches();
-    collect.transfer_cycles = collect.transfers && !is_for_compiler;
-    collect.call_chains = !reading.needs_branches;
-    collect.comm = !reading.needs_branches;
-    reading.symbolize.inlines = !is_for_compiler;
-    reading.symbolize.lines = is_one_of({kFolded, kSvg}) ? lines_ : !is_for_compiler;
-    if (is_one_of({kJsonl})) reading.apart = merge::MergeOptions::Apart::kHosts;
-    if (is_one_of({kFirefox})) {
-      reading.apart = merge::MergeOptions::Apart::kInputs;
-      collect.pid = collect.tid = true;
-      collect.time_quantum = 1;
-    }
-    return reading;
   }
 
   std::unique_ptr<symbols::ElfFile> open_binary() const {
@@ -141,116 +134,111 @@ class ExportCommand final : public Command {
     return binary;
   }
 
-  void note_losses(const profile::Recording& recording) {
-    warn_of_losses(recording);
-    for (doctor::Finding& loss : doctor::check_losses(recording))
-      losses_.push_back(
-          {paths_.size() > 1 ? printable(recording.reader().name()) : "", std::move(loss)});
-  }
-
   void read_and_write(WholeFile& file) {
     Progress progress;
     const std::unique_ptr<symbols::ElfFile> binary = open_binary();
-    Reading reading = plan();
-    reading.inspect = [this](const profile::Recording& recording) { note_losses(recording); };
-    merge::MergedProfile merged = reader_.read(paths_, reading, progress);
-    const bool holds_all_events = is_one_of({kPprof, kJsonl, kBolt, kProfgen});
-    const merge::Narrowed chosen = holds_all_events && reader_.event.empty()
-                                       ? merge::Narrowed{&merged}
-                                       : reader_.keep_one_event(merged);
-    if (!is_one_of({kHtml}) && !branches_) merge::keep_code(merged.profile, reader_.filters.code);
-    const bool is_empty =
-        binary || branches_ ? merged.profile.transfers.empty() : merged.profile.stacks.empty();
-    if (is_empty) {
-      const auto what = fmt::format("there are no {} to export from {}",
-                                    binary || branches_ ? "branches" : "samples",
-                                    paths_.size() == 1 ? merged.inputs[0].name : "the recordings");
+    const bool of_branches = binary || branches_;
+    const auto needs_of = [&](const profile::Recording& recording) {
+      if (of_branches) require_branch_stacks(recording);
+      return branches_ ? need::kBranchSites | need::kSource | need::kHosts
+                       : format_->needs | (lines_ ? need::kLines : 0);
+    };
+    const profile::Profile loaded =
+        load(request_, of_branches ? TraceView::kBranches : TraceView::kInstructions, needs_of,
+             diagnostics, progress);
+    const profile::Profile of_event = format_->holds_all_events && event_.empty()
+                                          ? loaded
+                                          : select_one_event(loaded, event_, diagnostics);
+    const bool filters_itself = is_one_of({kHtml}) || branches_;
+    const profile::Profile chosen =
+        filters_itself ? of_event : select(of_event, {.code = request_.code});
+    if (of_branches ? chosen.transfers.empty() : chosen.stacks.empty()) {
+      const auto what =
+          fmt::format("there are no {} to export from {}", of_branches ? "branches" : "samples",
+                      request_.paths.size() == 1 ? chosen.inputs[0].name : "the recordings");
       // An idle host's share of a table is no rows.
       if (!is_one_of({kFolded, kJsonl})) throw Error(what);
-      warn("{}", what);
+      diagnostics.warn("{}", what);
     }
+
     if (file.is_terminal()) progress.finish();
     progress.begin("Writing");
     write(chosen, binary.get(), file, progress);
     file.commit();
     progress.finish();
-    if (!binary) warn_of_unknowns(merged.profile);
+    if (!binary) doctor::warn_of_unknowns(chosen, diagnostics);
   }
 
   void write_calls(WholeFile& file) {
     Progress progress;
-    profile::Recording recording(paths_[0], reader_.input.search, {TraceView::kPath});
-    trace::Trace* trace = recording.read_trace(progress);
-    if (!trace)
-      fail("{} has no trace; record one with `backtrail record -e branches:u -c 1 -d`",
-           recording.reader().name());
-    const analysis::flow::Flow flow(*trace, calls_, reader_.filters.without_times(), diagnostics,
-                                    progress);
-    if (flow.is_empty()) fail("there are no calls to export from {}", recording.reader().name());
+    const auto recording = request_.open(request_.paths[0], TraceView::kPath, diagnostics);
+    calls_.code.filter = request_.code;
+    calls_.code.is_mine = request_.naming.is_mine;
+    const analysis::flow::Flow flow(recording->read_trace(progress), calls_, request_.samples,
+                                    diagnostics, progress);
+    if (flow.is_empty()) fail("there are no calls to export from {}", recording->reader().name());
     progress.begin("Writing");
     exports::write_trace_events(flow, file, diagnostics);
     file.commit();
     progress.finish();
-    warn_of_losses(recording);
+    warn_of_losses(*recording, diagnostics);
   }
 
-  void write_page(const merge::Narrowed& chosen, WholeFile& file, Progress& progress) const {
+  void write_page(const profile::Profile& chosen, WholeFile& file, Progress& progress) {
     web::Page page{.samples = chosen,
-                   .filter = reader_.filters.code,
-                   .naming = reader_.naming(),
-                   .sources = sources_.search(reader_.input.search.symfs),
+                   .filter = request_.code,
+                   .sources = input_.sources(),
                    .with_source = with_source_,
-                   .filters = reader_.filters_in_words(),
-                   .losses = losses_};
-    if (chosen.has_branches()) page.branches = page.histories = chosen;
-    auto edges = reader_.read_trace_again(paths_, *chosen.merged, TraceView::kBranches, progress);
-    std::optional<merge::MergedProfile> histories;
-    if (edges) {
-      histories = reader_.read_trace_again(paths_, *chosen.merged, TraceView::kHistories, progress);
-      page.branches = narrowed_to_trace(*edges);
-      page.histories = narrowed_to_trace(*histories);
-    }
+                   .filters = input_.filters_in_words()};
+    const auto again = [&](TraceView view, profile::Needs needs) {
+      return load_trace_again(request_, chosen, view, needs | need::kSource, diagnostics, progress);
+    };
+    page.branches = again(TraceView::kBranches, need::kTransfers | need::kRanges);
+    if (page.branches)
+      page.histories = again(TraceView::kHistories, need::kHistories);
+    else if (!chosen.transfers.empty())
+      page.branches = page.histories = chosen;
+    page.warnings = diagnostics.all();
     web::write_page(page, file, progress);
   }
 
-  void write(const merge::Narrowed& chosen, const symbols::ElfFile* binary, WholeFile& file,
-             Progress& progress) const {
-    merge::MergedProfile& merged = *chosen.merged;
-    const u32 event = chosen.event;
-    const flame::FlameOptions names{lines_, reader_.input.full_paths};
+  void write(const profile::Profile& chosen, const symbols::ElfFile* binary, WholeFile& file,
+             Progress& progress) {
+    const flame::FlameOptions names{lines_, input_.full_paths};
     switch (format_->format) {
       case kHtml:
         return write_page(chosen, file, progress);
       case kFolded:
-        return exports::write_folded(merged, names, file);
+        return exports::write_folded(chosen, names,
+                                     output_ == "-" && display_.appearance().short_names, file);
       case kSvg:
-        return exports::write_flame_graph(merged, event, names, file);
+        return exports::write_flame_graph(chosen, names, display_.may_shorten_names(), file);
       case kPprof:
-        return exports::write_pprof(merged, file);
+        return exports::write_pprof(chosen, file);
       case kFirefox:
-        return exports::write_firefox(merged, event, file);
+        return exports::write_firefox(chosen, file);
       case kBolt:
-        return exports::write_bolt(merged, *binary, file);
+        return exports::write_bolt(chosen, *binary, file);
       case kProfgen:
-        return exports::write_llvm_profgen(merged, *binary, file);
+        return exports::write_llvm_profgen(chosen, *binary, file);
       case kJsonl:
-        if (!branches_) return exports::write_stack_rows(merged, label_, file);
-        return exports::write_branch_rows(merged, reader_.filters.code, reader_.naming(), label_,
-                                          file);
+        if (!branches_) return exports::write_stack_rows(chosen, label_, file);
+        return exports::write_branch_rows(chosen, request_.code, label_, file);
       case kTrace:  // it is no profile
         return;
     }
   }
 
-  MergedInput reader_;
-  SourceOptions sources_;
+  InputOptions input_;
+  DisplayOptions display_;
+  profile::Request request_;
   analysis::flow::Options calls_;
   const FormatInfo* format_ = nullptr;
-  std::vector<std::string> paths_;
+  std::string event_;
   std::string output_ = "-";
   std::string binary_;
   std::string label_;
-  std::vector<web::Finding> losses_;
+
   bool branches_ = false;
   bool lines_ = false;
   bool with_source_ = true;

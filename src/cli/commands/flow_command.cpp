@@ -11,8 +11,6 @@
 #include "cli/display_options.h"
 #include "cli/input_options.h"
 #include "cli/pager.h"
-#include "cli/source_options.h"
-#include "cli/warnings.h"
 #include "output/flow_text.h"
 #include "record/recorder.h"
 
@@ -20,14 +18,6 @@ namespace bt::cli {
 namespace {
 
 namespace flow = analysis::flow;
-
-constexpr profile::TraceChoice kWholePath{profile::TraceChoice::View::kPath};
-
-trace::Trace& trace_of(profile::Recording& recording, Progress& progress) {
-  if (trace::Trace* trace = recording.read_trace(progress)) return *trace;
-  fail("{} has no trace; record one with `backtrail record -e branches:u -c 1 -d`",
-       recording.reader().name());
-}
 
 // Returns the command's exit status.
 int record_into(const std::string& path, Arguments command) {
@@ -48,12 +38,12 @@ class FlowCommand : public Command {
  public:
   void declare(OptionTable& table) override {
     table.stop_at_first_operand();
-    input_.declare_file(table);
+    input_.declare_files(table);
     table.value(0, "depth", "N", "Show only N levels of calls", [&](std::string_view text) {
       options_.depth = to_count(text, 1, analysis::flow::kDeepestCut);
     });
     table.text(0, "from", "FUNCTION", "Show only the calls of FUNCTION", options_.code.from);
-    filters_.declare_code_and_threads(table, 'd');
+    input_.declare_choice(table);
     table.flag(0, "lines", "Show each source line that runs, with its text", options_.lines);
     table.value(0, "tail", "N", "Show only each thread's last N lines, and the calls around them",
                 [&](std::string_view text) { tail_ = to_count(text, 1); });
@@ -64,13 +54,13 @@ class FlowCommand : public Command {
     table.flag(0, "libraries", "With --diff, compare the system's libraries too", libraries_);
     table.flag(0, "pager", "On a terminal, show the tree in a pager (the default)", pages_);
     input_.declare_search(table);
-    sources_.declare_with_mine(table);
+
     display_.declare_names(table);
   }
 
   int run(Arguments operands) override {
-    options_.code.filter = filters_.code;
-    options_.code.is_mine = sources_.is_mine(input_.search.symfs);
+    options_.code.filter = input_.request.code;
+    options_.code.is_mine = input_.chosen().naming.is_mine;
     options_.code.short_names = display_.appearance().short_names;
     int status = 0;
     with_threads(input_.threads, [&] { status = run_with_threads(operands); });
@@ -82,10 +72,10 @@ class FlowCommand : public Command {
     if (diff_) return compare(operands);
     if (libraries_) fail("--libraries goes with --diff");
     if (operands.empty()) {
-      show(input_.chosen_path());
+      show(input_.only_path());
       return 0;
     }
-    if (!input_.path.empty()) fail("give a command or -i, not both");
+    if (!input_.request.paths.empty()) fail("give a command or -i, not both");
     const FileDescriptor file = create_unnamed_file();
     const std::string path = fmt::format("/proc/self/fd/{}", file.get());
     const int status = record_into(path, operands);
@@ -95,50 +85,47 @@ class FlowCommand : public Command {
 
   void show(const std::string& path) {
     Progress progress;
-    profile::Recording recording(path, input_.search, kWholePath);
-    const flow::Flow calls(trace_of(recording, progress), options_, filters_.without_times(),
+    const auto recording = input_.request.open(path, profile::TraceView::kPath, diagnostics);
+    const flow::Flow calls(recording->read_trace(progress), options_, input_.request.samples,
                            diagnostics, progress);
     progress.finish();
     if (calls.threads().empty())
-      fail("the trace has no branches{}", filters_.without_times().covers_every_thread()
+      fail("the trace has no branches{}", input_.request.samples.covers_every_thread()
                                               ? ""
                                               : " of the threads given to --tid, --pid or --comms");
     if (calls.is_empty() && !options_.code.from.empty() && !options_.code.prunes())
       fail("the trace has no call of {}", options_.code.from);
     const Pager pager(pages_ && is_on_terminal());
-    output::print_flow(calls, tail_, sources_.search(input_.search.symfs), diagnostics);
-    warn_of_losses(recording);
+    output::print_flow(calls, tail_, input_.sources(), diagnostics);
+    warn_of_losses(*recording, diagnostics);
   }
 
   // As with diff, the status is 1 if they differ.
   int compare(Arguments files) {
-    if (files.size() != 2 || !input_.path.empty())
+    if (files.size() != 2 || !input_.request.paths.empty())
       fail("--diff takes two recordings, after all options");
-    if (!filters_.without_times().covers_every_thread() || options_.code.prunes() || tail_ ||
+    if (!input_.request.samples.covers_every_thread() || options_.code.prunes() || tail_ ||
         options_.lines || options_.depth != flow::kAnyDepth)
       fail("--diff cannot go with --tid, other filters, --mine, --tail, --lines or --depth");
     Progress progress;
-    profile::Recording first(files[0], input_.search, kWholePath);
-    profile::Recording second(files[1], input_.search, kWholePath);
-    trace::Trace& first_trace = trace_of(first, progress);
-    trace::Trace& second_trace = trace_of(second, progress);
+    const auto first = input_.request.open(files[0], profile::TraceView::kPath, diagnostics);
+    const auto second = input_.request.open(files[1], profile::TraceView::kPath, diagnostics);
+    trace::Trace& first_trace = first->read_trace(progress);
+    trace::Trace& second_trace = second->read_trace(progress);
     progress.begin("Comparing");
     const flow::Diff diff(first_trace, second_trace, options_.code, libraries_, diagnostics);
     progress.finish();
-    warn_of_losses(first);
-    warn_of_losses(second);
+    warn_of_losses(*first, diagnostics);
+    warn_of_losses(*second, diagnostics);
     if (!diff.parting() && diff.common_branches() == 0)
       fail("the traces have no branches to compare{}",
            options_.code.from.empty() ? "" : " in " + options_.code.from);
-    output::print_flow_diff(diff, {files[0], files[1]}, sources_.search(input_.search.symfs),
-                            diagnostics);
+    output::print_flow_diff(diff, {files[0], files[1]}, input_.sources(), diagnostics);
     return diff.parting() || diff.threads()[0].size() != diff.threads()[1].size();
   }
 
   InputOptions input_;
-  SourceOptions sources_;
   flow::Options options_;
-  FilterOptions filters_;
   DisplayOptions display_;
   u64 tail_ = 0;
   bool pages_ = true;

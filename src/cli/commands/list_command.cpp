@@ -5,16 +5,11 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/path.h"
-#include "cli/chosen_events.h"
 #include "cli/command.h"
 #include "cli/display_options.h"
 #include "cli/input_options.h"
 #include "cli/pager.h"
-#include "cli/source_options.h"
-#include "cli/warnings.h"
 #include "output/listing_text.h"
-#include "profile/collect.h"
-#include "profile/symbolize.h"
 
 namespace bt::cli {
 namespace {
@@ -49,14 +44,13 @@ ObjectIdentity identity_of_running_kernel(symbols::Search& search) {
 }
 
 // The binaries that ran most come first.
-std::vector<const Object*> objects_by_cost(const profile::Recording& recording,
-                                           const profile::Profile& profile) {
+std::vector<const Object*> objects_by_cost(const profile::Profile& profile) {
   absl::flat_hash_map<const Object*, u64> samples;
   for (const profile::Stack& stack : profile.stacks)
     samples[profile.locations[stack.location()].object] += stack.weight().samples;
   std::vector<const Object*> objects;
-  for (const Object& object : recording.machine().objects().all())
-    if (object.identity().kind != ObjectIdentity::Kind::kMemory) objects.push_back(&object);
+  for (const Object* object : profile.objects)
+    if (object->identity().kind != ObjectIdentity::Kind::kMemory) objects.push_back(object);
   std::ranges::stable_sort(objects, std::greater(),
                            [&](const Object* object) { return samples[object]; });
   return objects;
@@ -67,8 +61,9 @@ class ListCommand : public Command {
   void declare(OptionTable& options) override {
     options.text('x', "exec", "BINARY", "The program, library or kernel module to look in",
                  binary_);
-    input_.declare(options);
-    sources_.declare(options, 's');
+    input_.declare_files(options);
+    input_.declare_reading(options);
+    input_.declare_sources(options, 's');
     options.text('e', "event", "NAME", "The recording's event to show (default: the first)",
                  event_);
     declare_line_numbers(options, "relative", [this](auto how) { style_.numbering = how; });
@@ -85,9 +80,9 @@ class ListCommand : public Command {
   void list(std::string_view text, bool reads_recording_by_default) {
     spec_ = analysis::ListingSpec::parse(text);
     style_.appearance = display_.appearance();
-    const bool names_binary = !binary_.empty() || !input_.search.vmlinux.empty();
+    const bool names_binary = !binary_.empty() || !input_.request.search.vmlinux.empty();
     const bool has_recording =
-        !input_.path.empty() || (reads_recording_by_default && !names_binary);
+        !input_.request.paths.empty() || (reads_recording_by_default && !names_binary);
     if (!has_recording && !event_.empty()) fail("--event needs a recording; give it with -i");
     with_threads(input_.threads, [&] { has_recording ? list_recorded() : list_binary(); });
   }
@@ -96,7 +91,7 @@ class ListCommand : public Command {
 
  private:
   void list_binary() {
-    symbols::Search search = input_.search;
+    symbols::Search search = input_.request.search;
     const std::string& path = binary_.empty() ? search.vmlinux : binary_;
     const Object object(0,
                         path.empty() ? identity_of_running_kernel(search) : identity_of_file(path),
@@ -104,31 +99,29 @@ class ListCommand : public Command {
     if (path.empty() && !object.debug_info())
       fail(
           "no vmlinux of the running kernel was found; give -k VMLINUX, -x BINARY or -i RECORDING");
-    source::Finder finder(sources_.search(search.symfs));
+    source::Finder finder(input_.sources());
     print(find({&object}, finder).second);
   }
 
   void list_recorded() {
     Progress progress;
-    profile::Recording recording(input_.chosen_path(), input_.search);
-    profile::Profile profile = profile::collect(recording, {.prepares_debug_info = true}, progress);
-    profile::symbolize(profile, {}, progress);
-    const u32 event = chosen_events(recording.header(), profile, event_)[0];
-    std::vector<const Object*> objects = objects_by_cost(recording, profile);
+    const profile::Profile profile =
+        load(input_.chosen(), profile::need::kSource, diagnostics, progress);
+    const u32 event = chosen_events(profile, event_)[0];
+    std::vector<const Object*> objects = objects_by_cost(profile);
     if (!binary_.empty()) keep_named_binary(objects);
 
     progress.begin("Searching");
-    source::Finder finder(sources_.search(input_.search.symfs));
+    source::Finder finder(input_.sources());
     auto [object, listings] = find(objects, finder);
     for (analysis::Listing& listing : listings) add_costs(profile, event, *object, listing);
     style_.total_period = profile.totals[event].period;
     progress.finish();
     print(listings);
-    warn_of_losses(recording);
   }
 
   void keep_named_binary(std::vector<const Object*>& objects) const {
-    const profile::CodeFilter by_name{.objects = {binary_}};
+    const names::CodeFilter by_name{.objects = {binary_}};
     const auto file = symbols::ElfFile::open(binary_);
     const bool has_id = file && !file->build_id().empty();
     std::erase_if(objects, [&](const Object* object) {
@@ -155,20 +148,19 @@ class ListCommand : public Command {
     throw Error(cause);
   }
 
-  void print(const std::vector<analysis::Listing>& listings) const {
+  void print(const std::vector<analysis::Listing>& listings) {
     const Pager pager(display_.wants_pager());
-    std::set<std::string> problems;
+
     TextBuffer out;
     for (const analysis::Listing& listing : listings) {
       const std::string problem = listing.file->problem();
-      if (!problem.empty() && problems.insert(problem).second) warn("{}", problem);
+      if (!problem.empty()) diagnostics.warn("{}", problem);
       output::print_listing(listing, style_, out);
       out.flush();
     }
   }
 
   InputOptions input_;
-  SourceOptions sources_;
   DisplayOptions display_;
   std::string event_;
   analysis::ListingSpec spec_;

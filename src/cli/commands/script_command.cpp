@@ -5,10 +5,8 @@
 #include "cli/command.h"
 #include "cli/display_options.h"
 #include "cli/input_options.h"
-#include "cli/source_options.h"
-#include "cli/warnings.h"
+#include "doctor/diagnose.h"
 #include "output/header_text.h"
-#include "profile/symbolize.h"
 #include "script/script.h"
 
 namespace bt::cli {
@@ -26,10 +24,8 @@ class ScriptCommand final : public Command {
                    if (!list.empty()) fields_.apply(list);
                  },
                  nullptr, script::FieldChoice::is_field_list});
-    input_.declare(options);
-    input_.declare_trace(options);
-    filters_.declare(options, 0);
-    sources_.declare_with_mine(options);
+    input_.declare_files(options);
+    input_.declare_samples(options, 0);
     display_.declare_names(options);
     options.value('F', "fields", "[KIND:]FIELDS",
                   "What to print, or with + and - what to change, for all events or those of the "
@@ -61,12 +57,7 @@ class ScriptCommand final : public Command {
   void declare_chains(OptionTable& options) {
     options.toggle('G', "hide-call-graph", "Print no call chains",
                    [this](bool hides) { options_.call_chains = !hides; });
-    options.flag(0, "inline", "Show inlined functions in call chains (the default)",
-                 options_.inlines);
-    options.value(0, "max-stack", "N", "Print at most N return addresses of each chain",
-                  [this](std::string_view text) { options_.most_frames = to_count(text); });
-    options.flag(0, "stitch-lbr", "Extend hardware call stacks from earlier samples",
-                 options_.stream.stitch_call_stacks);
+    input_.declare_chains(options);
     options.flag(0, "show-kernel-path", "Name the kernel by the path of the vmlinux in use",
                  options_.kernel_path);
     choose(options, "user-only", "Leave out branches that have an end in the kernel",
@@ -100,21 +91,26 @@ class ScriptCommand final : public Command {
   }
 
   void read_and_print() {
-    using View = profile::TraceChoice::View;
-    profile::Recording recording(input_.chosen_path(), input_.search,
-                                 input_.trace_choice(header_only_ ? View::kNone : View::kList));
+    const profile::Request request = input_.chosen();
+    const std::shared_ptr<profile::Recording> opened = request.open(
+        input_.only_path(), header_only_ ? profile::TraceView::kNone : profile::TraceView::kList,
+        diagnostics);
+    profile::Recording& recording = *opened;
     TextBuffer header;
     if (header_ || header_only_) output::print_header(recording.reader().header(), header);
     if (header_only_) return header.flush();
 
     options_.fields = fields_.for_events(recording.header(), options_.call_chains);
-    options_.samples = filters_.samples(recording.header());
-    options_.code = filters_.code;
-    options_.is_mine = sources_.is_mine(input_.search.symfs, options_.inlines);
+    options_.samples = request.samples_of(recording);
+    options_.code = input_.request.code;
+    options_.is_mine = request.naming.is_mine;
+    options_.inlines = request.naming.inlines;
+    options_.most_frames = request.most_frames;
+    options_.stream.stitch_call_stacks = request.stitches_call_stacks;
     options_.short_names = display_.appearance().short_names;
     options_.forgets_exited_threads =
         !recording.header().features.contains(perfdata::Feature::kAuxtrace);
-    options_.demangle = input_.demangle;
+    options_.demangle = request.naming.demangle;
     options_.full_paths = input_.full_paths;
     header.flush();
     // Where the lines go to a terminal, or may through a pager, they are progress enough.
@@ -122,20 +118,16 @@ class ScriptCommand final : public Command {
     std::optional<profile::Survey> survey;
     if (std::ranges::any_of(options_.fields,
                             [](auto fields) { return fields & script::field::kSymbol; }))
-      survey.emplace(recording, profile::CollectOptions{.filter = options_.samples,
-                                                        .call_chains = options_.call_chains,
-                                                        .most_frames = options_.most_frames});
+      survey.emplace(recording, profile::CollectOptions{
+                                    .needs = options_.call_chains ? profile::need::kChains : 0,
+                                    .filter = options_.samples,
+                                    .most_frames = options_.most_frames});
     script::print_script(recording, options_, survey ? &*survey : nullptr, diagnostics, progress);
-    profile::Profile surveyed = survey ? survey->finish() : profile::Profile();
-    profile::symbolize(surveyed, {.inlines = false, .lines = false, .demangle = false}, progress);
-    progress.finish();
-    warn_of_losses(recording);
-    warn_of_unknowns(surveyed);
+    warn_of_losses(recording, diagnostics);
+    if (survey) doctor::warn_of_unknowns(profile_of(opened, *survey, progress), diagnostics);
   }
 
   InputOptions input_;
-  FilterOptions filters_;
-  SourceOptions sources_;
   DisplayOptions display_;
   script::FieldChoice fields_;
   ScriptOptions options_;
