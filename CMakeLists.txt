@@ -23,8 +23,6 @@ target_link_libraries(core PUBLIC libraries)
 target_compile_definitions(core PUBLIC BACKTRAIL_VERSION="${PROJECT_VERSION}")
 compile_by_folder(core)
 precompile(core ${CMAKE_SOURCE_DIR}/cmake/precompiled.h)
-list(FILTER sources INCLUDE REGEX "/src/record/")
-set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 embed(core bt::flame kSvgScript src/flame/flame_svg.js)
 embed(core bt::web kStyle src/web/page/style.css)

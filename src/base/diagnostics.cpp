@@ -1,6 +1,7 @@
 #include "base/diagnostics.h"
 
 #include <algorithm>
+#include <cstdio>
 
 #include "base/text.h"
 
@@ -9,6 +10,8 @@ namespace bt {
 std::string Diagnostic::line() const {
   return fmt::format("backtrail: {}{}\n", kind == Kind::kNote ? "" : "warning: ", printable(text));
 }
+
+void Diagnostic::print() const { std::fputs(line().c_str(), stderr); }
 
 void Diagnostics::add(Diagnostic::Kind kind, std::string text) {
   if (listener_) return listener_({kind, std::move(text)});

@@ -21,6 +21,7 @@ struct Diagnostic {
 
   // Printable, with the program's name and a line end.
   std::string line() const;
+  void print() const;  // on standard error
 };
 
 // Gathers a command's diagnostics, from any thread. The command decides when and where they show.

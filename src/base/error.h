@@ -27,12 +27,4 @@ template <class... Args>
 // Throws "SUBJECT: " followed by the text of errno.
 [[noreturn]] void fail_errno(std::string_view subject);
 
-// Prints one line on standard error, with control characters escaped.
-void print_diagnostic(std::string_view message);
-
-template <class... Args>
-void warn(fmt::format_string<Args...> format, Args&&... args) {
-  print_diagnostic("warning: " + fmt::format(format, std::forward<Args>(args)...));
-}
-
 }  // namespace bt

@@ -15,6 +15,8 @@ namespace {
 
 constexpr int kFailure = 1;
 
+void print_error(std::string text) { Diagnostic{Diagnostic::Kind::kNote, std::move(text)}.print(); }
+
 int run_command(std::string_view name, Arguments arguments) {
   const CommandInfo& info = command_named(name);
   const auto [command, options] = DeclaredCommand(info);
@@ -75,11 +77,11 @@ int main(int argc, char** argv) {
     return 0;
   } catch (const Unsupported& error) {
     if (named_perf) cli::hand_over_to_real_perf(argv);
-    print_diagnostic(error.what());
+    cli::print_error(error.what());
   } catch (const std::bad_alloc&) {
-    print_diagnostic("out of memory");
+    cli::print_error("out of memory");
   } catch (const std::exception& error) {
-    print_diagnostic(error.what());
+    cli::print_error(error.what());
   }
   return cli::kFailure;
 }

@@ -54,29 +54,10 @@ std::string describe_attr(const perfdata::Header& header, const perfdata::Event&
   const auto add = [&](std::string_view name, const std::string& value) {
     text.append(text.empty() ? "" : ", ").append(name).append(equals).append(value);
   };
-  const auto add_if_set = [&](std::string_view name, const std::string& value) {
-    if (!value.empty() && value != "0") add(name, value);
-  };
   add("type", type_text(header, attr));
-  add_if_set("size", std::to_string(attr.size));
+  if (attr.size) add("size", std::to_string(attr.size));
   add("config", config_text(event));
-  add_if_set("{ sample_period, sample_freq }", std::to_string(attr.sample_period));
-  add_if_set("sample_type", perfdata::sample_field_names(attr.sample_type));
-  add_if_set("read_format", perfdata::read_format_names(attr.read_format));
-  for (const auto& [name, value] : perfdata::flags_set(attr)) add(name, std::to_string(value));
-  add_if_set("{ wakeup_events, wakeup_watermark }", std::to_string(attr.wakeup_events));
-  add_if_set("bp_type", std::to_string(attr.breakpoint_type));
-  add_if_set("{ bp_addr, config1 }", c_hex(attr.config1));
-  add_if_set("{ bp_len, config2 }", c_hex(attr.config2));
-  add_if_set("branch_sample_type", perfdata::branch_filter_names(attr.branch_sample_type));
-  add_if_set("sample_regs_user", c_hex(attr.sample_regs_user));
-  add_if_set("sample_stack_user", std::to_string(attr.sample_stack_user));
-  add_if_set("clockid", std::to_string(attr.clock_id));
-  add_if_set("sample_regs_intr", c_hex(attr.sample_regs_intr));
-  add_if_set("aux_watermark", std::to_string(attr.aux_watermark));
-  add_if_set("sample_max_stack", std::to_string(attr.sample_max_stack));
-  add_if_set("aux_sample_size", std::to_string(attr.aux_sample_size));
-  add_if_set("sig_data", std::to_string(attr.sig_data));
+  for (const auto& [name, value] : perfdata::fields_set(attr)) add(name, value);
   return text;
 }
 

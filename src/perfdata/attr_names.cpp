@@ -63,4 +63,29 @@ std::vector<std::pair<std::string_view, unsigned>> flags_set(const Attr& attr) {
   return set;
 }
 
+std::vector<std::pair<std::string_view, std::string>> fields_set(const Attr& attr) {
+  std::vector<std::pair<std::string_view, std::string>> fields;
+  const auto add = [&](std::string_view name, std::string value) {
+    if (!value.empty() && value != "0") fields.emplace_back(name, std::move(value));
+  };
+  add("{ sample_period, sample_freq }", std::to_string(attr.sample_period));
+  add("sample_type", sample_field_names(attr.sample_type));
+  add("read_format", read_format_names(attr.read_format));
+  for (const auto& [name, value] : flags_set(attr)) add(name, std::to_string(value));
+  add("{ wakeup_events, wakeup_watermark }", std::to_string(attr.wakeup_events));
+  add("bp_type", std::to_string(attr.breakpoint_type));
+  add("{ bp_addr, config1 }", c_hex(attr.config1));
+  add("{ bp_len, config2 }", c_hex(attr.config2));
+  add("branch_sample_type", branch_filter_names(attr.branch_sample_type));
+  add("sample_regs_user", c_hex(attr.sample_regs_user));
+  add("sample_stack_user", std::to_string(attr.sample_stack_user));
+  add("clockid", std::to_string(attr.clock_id));
+  add("sample_regs_intr", c_hex(attr.sample_regs_intr));
+  add("aux_watermark", std::to_string(attr.aux_watermark));
+  add("sample_max_stack", std::to_string(attr.sample_max_stack));
+  add("aux_sample_size", std::to_string(attr.aux_sample_size));
+  add("sig_data", std::to_string(attr.sig_data));
+  return fields;
+}
+
 }  // namespace bt::perfdata

@@ -16,4 +16,7 @@ std::string branch_filter_names(u64 branch_sample_type);
 // The members of the bit field that are not 0, with their values.
 std::vector<std::pair<std::string_view, unsigned>> flags_set(const Attr& attr);
 
+// Those after type, size and config that are not 0, under perf's names and in its order.
+std::vector<std::pair<std::string_view, std::string>> fields_set(const Attr& attr);
+
 }  // namespace bt::perfdata

@@ -31,7 +31,8 @@ void check_options(const RecordOptions& options) {
   if (has_software_options(options) && options.branch_source == BranchSource::kHardware)
     fail("--branch-depth and --check-branches work only in software");
   if (sampling.frequency > highest_frequency() && !options.output.quiet)
-    warn("kernel.perf_event_max_sample_rate limits the frequency to {}", highest_frequency());
+    options.output.diagnostics->warn("kernel.perf_event_max_sample_rate limits the frequency to {}",
+                                     highest_frequency());
 }
 
 // cpu-clock takes the place of cycles, at the same levels. False if there is no cycles event.
@@ -57,7 +58,8 @@ void record_with_kernel(std::vector<Event> events, const RecordOptions& options,
     if (!clock_would_do || !replace_cycles_by_clock(events)) throw;
   }
   if (!options.events.empty() && !options.output.quiet)
-    warn("this machine has no hardware PMU, so cpu-clock takes the place of cycles");
+    options.output.diagnostics->warn(
+        "this machine has no hardware PMU, so cpu-clock takes the place of cycles");
   record_events(std::move(events), options, target);
 }
 
@@ -67,13 +69,14 @@ void record_branches(const std::vector<Event>& events, const RecordOptions& opti
     return record_events(events, options, target);
   if (options.branch_source == BranchSource::kAutomatic && has_software_options(options)) {
     if (!options.output.quiet)
-      print_diagnostic("with --branch-depth or --check-branches, stacks are recorded in software");
+      options.output.diagnostics->note(
+          "with --branch-depth or --check-branches, stacks are recorded in software");
   } else if (options.branch_source == BranchSource::kAutomatic) {
     try {
       return record_events(events, options, target);
     } catch (const NoHardware&) {
       if (!options.output.quiet) {
-        print_diagnostic(
+        options.output.diagnostics->note(
             "no branch hardware serves this event, so branch stacks are recorded in software");
       }
     }
@@ -102,7 +105,8 @@ void record_branch_trace(const std::vector<Event>& events, const RecordOptions& 
       return record_events(events, options, target);
     } catch (const NoHardware&) {
       if (!options.output.quiet && !needs_hardware)
-        print_diagnostic("no branch trace hardware is here, so branches are recorded in software");
+        options.output.diagnostics->note(
+            "no branch trace hardware is here, so branches are recorded in software");
     }
   }
   if (needs_hardware)
@@ -133,8 +137,8 @@ int record(const RecordOptions& options) {
     if (!target.workload() || !target.workload()->started() || target.workload()->has_ended())
       throw;
     // The command's work may be worth more than its profile.
-    print_diagnostic(fmt::format("{}. The recording ends here and can be read; the command runs on",
-                                 error.what()));
+    options.output.diagnostics->note(
+        "{}. The recording ends here and can be read; the command runs on", error.what());
     target.finish();
     return kFailure;
   }

@@ -21,7 +21,9 @@ namespace flow = analysis::flow;
 
 // Returns the command's exit status.
 int record_into(const std::string& path, Arguments command) {
+  Diagnostics at_once(&Diagnostic::print);
   record::RecordOptions options{.events = {"branches:u"}};
+  options.output.diagnostics = &at_once;
   options.sampling.period = 1;
   options.branch_source = record::BranchSource::kSoftware;
   options.target.command.assign(command.begin(), command.end());

@@ -62,6 +62,8 @@ class RecordCommand : public Command {
     if (target.command.empty() && target.observes_command())
       fail("name a command to record, or give -p, -t, -a or -C");
     if (target.all_cpus && target.attaches()) fail("give -a, or -p and -t, not both");
+    Diagnostics at_once(&Diagnostic::print);
+    options_.output.diagnostics = &at_once;
     return record::record(options_);
   }
 

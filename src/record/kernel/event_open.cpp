@@ -8,14 +8,28 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/text.h"
+#include "perfdata/attr_names.h"
 #include "perfdata/writer_records.h"
-#include "record/events/attr_text.h"
 #include "record/events/pmu.h"
 #include "record/events/sampling.h"
 #include "record/target/procfs.h"
 
 namespace bt::record {
 namespace {
+
+// As `perf record -vv` prints it.
+std::string attr_text(const perfdata::Attr& attr) {
+  std::string text = "perf_event_attr:\n";
+  const auto add = [&](std::string_view name, std::string_view value) {
+    if (value != "0") text += fmt::format("  {:<32} {}\n", name, value);
+  };
+  add("type", std::to_string(static_cast<u32>(attr.type)));
+  add("config", c_hex(attr.config));
+  for (const auto& [name, value] : perfdata::fields_set(attr)) add(name, value);
+  add("config3", c_hex(attr.config3));
+  return text;
+}
 
 using perfdata::Attr;
 using perfdata::AttrFlag;

@@ -10,8 +10,6 @@
 
 namespace bt::record {
 
-inline constexpr size_t kPageSize = 4096;
-
 struct MemoryRegion {
   u64 start = 0;
   u64 end = 0;

@@ -15,7 +15,8 @@ std::unique_ptr<symbols::ElfFile> open_object(const HitObject& object, const Map
                                       : nullptr;
 }
 
-void cache_object(const HitObject& object, const MappedFiles& files, const BuildIdCache& cache) {
+void cache_object(Diagnostics& diagnostics, const HitObject& object, const MappedFiles& files,
+                  const BuildIdCache& cache) {
   const std::string_view kind = object.path == kKernelName ? "kallsyms"
                                 : object.path == kVdsoName ? "vdso"
                                                            : "elf";
@@ -26,8 +27,9 @@ void cache_object(const HitObject& object, const MappedFiles& files, const Build
   } else if (const auto file = open_object(object, files)) {
     cache.add(object.build_id, object.path, kind, file->bytes());
   } else if (object.mode == perfdata::CpuMode::kUser) {
-    warn("{} was replaced or removed during the recording, so it is not in the build-id cache",
-         object.path);
+    diagnostics.warn(
+        "{} was replaced or removed during the recording, so it is not in the build-id cache",
+        object.path);
   }
 }
 
@@ -51,12 +53,13 @@ perfdata::ByteWriter encode_build_ids(std::span<const HitObject> objects) {
   return out;
 }
 
-void cache_objects(std::span<const HitObject> objects, const MappedFiles& files) {
+void cache_objects(Diagnostics& diagnostics, std::span<const HitObject> objects,
+                   const MappedFiles& files) {
   const BuildIdCache cache;
   try {
-    for (const HitObject& object : objects) cache_object(object, files, cache);
+    for (const HitObject& object : objects) cache_object(diagnostics, object, files, cache);
   } catch (const Error& error) {
-    warn("cannot fill the build-id cache: {}", error.what());
+    diagnostics.warn("cannot fill the build-id cache: {}", error.what());
   }
 }
 

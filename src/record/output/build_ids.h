@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/diagnostics.h"
 #include "perfdata/writer_bytes.h"
 #include "record/output/hit_objects.h"
 #include "record/output/mapped_files.h"
@@ -11,6 +12,7 @@ void identify_objects(std::vector<HitObject>& objects, const MappedFiles& files 
 // The BUILD_ID feature.
 perfdata::ByteWriter encode_build_ids(std::span<const HitObject> objects);
 // Copies the objects into the build-id cache. Warns of what cannot be kept.
-void cache_objects(std::span<const HitObject> objects, const MappedFiles& files = {});
+void cache_objects(Diagnostics& diagnostics, std::span<const HitObject> objects,
+                   const MappedFiles& files = {});
 
 }  // namespace bt::record

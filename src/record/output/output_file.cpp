@@ -28,7 +28,7 @@ FileDescriptor open_output(const OutputOptions& options) {
   FileDescriptor fd(open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0600));
   if (fd && fstat(fd.get(), &status) == 0 && S_ISREG(status.st_mode) && status.st_mode & 077 &&
       fchmod(fd.get(), 0600) != 0)
-    warn("{} cannot be made private, so others may read it", options.path);
+    options.diagnostics->warn("{} cannot be made private, so others may read it", options.path);
   return fd;
 }
 

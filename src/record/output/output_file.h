@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/diagnostics.h"
 #include "perfdata/writer.h"
 
 namespace bt::record {
@@ -13,6 +14,7 @@ struct OutputOptions {
   bool collect_build_ids = true;
   bool all_build_ids = false;  // also of binaries without samples
   bool fill_build_id_cache = true;
+  Diagnostics* diagnostics = nullptr;  // takes the warnings and the summary; required
 
   bool is_standard_output() const { return path == "-"; }
 };

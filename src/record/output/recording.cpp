@@ -59,7 +59,7 @@ void Recording::note(const perfdata::Record& record) {
 void Recording::add_kernel_mappings() {
   const std::vector<perfdata::MappingToWrite> mappings = kernel_mappings();
   if (mappings.empty() && !options_.quiet) {
-    warn(
+    options_.diagnostics->warn(
         "the kernel hides its addresses, so its functions will have no names. Run as root, or set "
         "kernel.kptr_restrict=0 and kernel.perf_event_paranoid=1");
   }
@@ -96,30 +96,35 @@ void Recording::finish(const std::optional<perfdata::CpuTime>& time) {
   identify_objects(objects, mapped_files_);
   if (!objects.empty()) writer_.set_feature(perfdata::Feature::kBuildId, encode_build_ids(objects));
   writer_.flush();
-  if (options_.fill_build_id_cache) cache_objects(objects, mapped_files_);
+  if (options_.fill_build_id_cache) cache_objects(*options_.diagnostics, objects, mapped_files_);
   print_summary(time);
 }
 
 // Losses make every figure doubtful, so -q does not hide them.
 void Recording::print_summary(const std::optional<perfdata::CpuTime>& time) const {
   if (lost_to_full_buffers_) {
-    warn("lost {} of {} because the buffers were full. Use a larger -m, or a lower rate",
-         lost_to_full_buffers_, counted(samples_ + lost_to_full_buffers_, "sample"));
+    options_.diagnostics->warn(
+        "lost {} of {} because the buffers were full. Use a larger -m, or a lower rate",
+        lost_to_full_buffers_, counted(samples_ + lost_to_full_buffers_, "sample"));
   }
-  if (lost_in_hardware_) warn("the hardware lost {}", counted(lost_in_hardware_, "sample"));
+  if (lost_in_hardware_)
+    options_.diagnostics->warn("the hardware lost {}", counted(lost_in_hardware_, "sample"));
   if (options_.quiet) return;
-  const auto tell = [](const perfdata::Shortfall& it) { warn("{}; {}", it.problem, it.cure); };
+  const auto tell = [this](const perfdata::Shortfall& it) {
+    options_.diagnostics->warn("{}; {}", it.problem, it.cure);
+  };
   if (samples_ == 0)
     tell(perfdata::explain_no_samples(header_.events[0], time));
   else if (const auto percent = time ? time->notable_missing_percent() : std::nullopt)
     tell(perfdata::explain_missing_kernel_time(*percent));
   if (throttles_) {
-    warn("the kernel paused sampling {}: the rate is above kernel.perf_event_max_sample_rate",
-         counted(throttles_, "time"));
+    options_.diagnostics->warn(
+        "the kernel paused sampling {}: the rate is above kernel.perf_event_max_sample_rate",
+        counted(throttles_, "time"));
   }
-  print_diagnostic(fmt::format("wrote {} to {} ({:.3f} MB)", counted(samples_, "sample"),
-                               options_.is_standard_output() ? "standard output" : options_.path,
-                               writer_.bytes_written() / 1e6));
+  options_.diagnostics->note("wrote {} to {} ({:.3f} MB)", counted(samples_, "sample"),
+                             options_.is_standard_output() ? "standard output" : options_.path,
+                             writer_.bytes_written() / 1e6);
 }
 
 }  // namespace bt::record

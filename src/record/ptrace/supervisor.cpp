@@ -27,12 +27,13 @@ std::string explain_ptrace_refusal(const TaskStatus& status) {
   return "it needs CAP_SYS_PTRACE, or a seccomp profile forbids ptrace";
 }
 
-void warn_if_denied_privileges(pid_t id) {
+void warn_if_denied_privileges(pid_t id, Diagnostics& diagnostics) {
   struct stat program {};
   if (geteuid() != 0 && stat(fmt::format("/proc/{}/exe", id).c_str(), &program) == 0 &&
       ((program.st_mode & S_ISUID && program.st_uid != geteuid()) ||
        (program.st_mode & S_ISGID && program.st_gid != getegid())))
-    warn("{} runs without its set-user-ID or set-group-ID rights, as it is traced", name_of(id));
+    diagnostics.warn("{} runs without its set-user-ID or set-group-ID rights, as it is traced",
+                     name_of(id));
 }
 
 // SIGCONT has had its effect by the time that it is delivered.
@@ -87,7 +88,7 @@ bool Supervisor::seize(pid_t id, std::string_view need) {
   const std::string refusal = fmt::format("{} needs ptrace, which was refused for {}: {}", need, id,
                                           explain_ptrace_refusal(status));
   if (!target_.is_earlier_child(status.process())) throw Error(refusal);
-  if (id == status.process()) warn("{}", refusal);
+  if (id == status.process()) target_.diagnostics().warn("{}", refusal);
   return false;
 }
 
@@ -207,7 +208,7 @@ void Supervisor::handle_exec(pid_t id) {
   threads_.erase(former_id);
   Thread& thread = threads_.try_emplace(id, id).first->second;
   thread.in_call_ = true;
-  warn_if_denied_privileges(id);
+  warn_if_denied_privileges(id, target_.diagnostics());
   attend(thread, [&] { on_exec(thread, former_id); });
 }
 

@@ -52,7 +52,7 @@ PathTracer::~PathTracer() {
     finish();
     while (serve()) continue;
   } catch (const std::exception& error) {
-    warn("the program may be left stopped: {}", error.what());
+    target().diagnostics().warn("the program may be left stopped: {}", error.what());
   }
 }
 
@@ -70,7 +70,8 @@ void PathTracer::follow(Thread& thread) {
     followed.timer.set_running(!is_suspended_);
   } catch (const Error& error) {
     if (!std::exchange(has_warned_, true))
-      warn("thread {}, and perhaps later ones, will have no paths: {}", id, error.what());
+      target().diagnostics().warn("thread {}, and perhaps later ones, will have no paths: {}", id,
+                                  error.what());
   }
 }
 

@@ -70,7 +70,7 @@ class PathTracer final : public Supervisor {
   PathStatistics& statistics_;
   PathSchedule schedule_;
   CallWatch watch_;
-  PtraceUsers ptrace_users_;
+  PtraceUsers ptrace_users_{target().diagnostics()};
   LookAhead look_ahead_;
   MemoryCopy memory_;
   std::map<pid_t, Followed> followed_;

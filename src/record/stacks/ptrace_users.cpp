@@ -46,7 +46,8 @@ void PtraceUsers::note_end(pid_t process, int wait_status) {
 
 void PtraceUsers::warn_once(std::string_view what) {
   if (std::exchange(has_warned_, true)) return;
-  warn("{}. A thread can have only one tracer, and -b in software takes that place", what);
+  diagnostics_.warn("{}. A thread can have only one tracer, and -b in software takes that place",
+                    what);
 }
 
 }  // namespace bt::record

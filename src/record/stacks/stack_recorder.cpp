@@ -25,7 +25,6 @@ namespace field = perfdata::field;
 namespace filter = perfdata::branch_filter;
 
 constexpr unsigned kDefaultDepth = 32;
-constexpr u64 kSecond = 1'000'000'000;
 constexpr u64 kDefaultFrequency = 1000;
 constexpr u64 kHighestFrequency = 10000;
 
@@ -45,12 +44,13 @@ void check_request(std::span<const Event> events, const RecordOptions& options) 
 
 u64 choose_period(const Event& event, const RecordOptions& options) {
   u64 period = options.sampling.period.value_or(
-      kSecond / options.sampling.frequency.value_or(kDefaultFrequency));
+      kNanosecondsPerSecond / options.sampling.frequency.value_or(kDefaultFrequency));
   if (const u64 own = event.attr.sample_period)
-    period = event.attr.is(AttrFlag::kFrequency) ? kSecond / own : own;
-  const u64 shortest = kSecond / std::min(kHighestFrequency, highest_frequency());
+    period = event.attr.is(AttrFlag::kFrequency) ? kNanosecondsPerSecond / own : own;
+  const u64 shortest = kNanosecondsPerSecond / std::min(kHighestFrequency, highest_frequency());
   if (period < shortest && !options.output.quiet)
-    warn("software branch stacks are taken at most {} times a second", kSecond / shortest);
+    options.output.diagnostics->warn("software branch stacks are taken at most {} times a second",
+                                     kNanosecondsPerSecond / shortest);
   return std::max(period, shortest);
 }
 
@@ -145,15 +145,15 @@ void print_statistics(const Paths& paths, const RecordOptions& options) {
                             describe(ending));
   }
   if (paths.completer.user_samples() && !options.output.quiet) {
-    print_diagnostic(fmt::format("{} of {} in user code have a branch history, from {}{}",
-                                 paths.completer.samples_with_history(),
-                                 counted(paths.completer.user_samples(), "sample"),
-                                 counted(total, "path"), causes));
+    options.output.diagnostics->note("{} of {} in user code have a branch history, from {}{}",
+                                     paths.completer.samples_with_history(),
+                                     counted(paths.completer.user_samples(), "sample"),
+                                     counted(total, "path"), causes);
   }
   if (options.check_branches) {
-    print_diagnostic(fmt::format("single-stepping confirmed {} and refuted {}",
-                                 counted(paths.statistics.confirmed, "path"),
-                                 paths.statistics.refuted));
+    options.output.diagnostics->note("single-stepping confirmed {} and refuted {}",
+                                     counted(paths.statistics.confirmed, "path"),
+                                     paths.statistics.refuted);
   }
 }
 

@@ -75,7 +75,9 @@ std::string list_of(const std::set<pid_t>& processes) {
 }  // namespace
 
 Target::Target(TargetOptions options, const OutputOptions& output)
-    : options_(std::move(options)), workload_(make_workload(options_, output)) {
+    : diagnostics_(*output.diagnostics),
+      options_(std::move(options)),
+      workload_(make_workload(options_, output)) {
   raise_file_limit();
   if (options_.follows_children()) find_earlier_children(output.quiet);
 }
@@ -101,12 +103,13 @@ void Target::find_earlier_children(bool quiet) {
     }
   }
   if (!earlier_children_.empty() && !quiet) {
-    print_diagnostic(fmt::format("also recording its {}: {}",
-                                 earlier_children_.size() == 1 ? "child" : "children",
-                                 list_of(earlier_children_)));
+    diagnostics_.note("also recording its {}: {}",
+                      earlier_children_.size() == 1 ? "child" : "children",
+                      list_of(earlier_children_));
   }
   if (!forbidden.empty())
-    warn("leaving out the children that this user may not watch: {}", list_of(forbidden));
+    diagnostics_.warn("leaving out the children that this user may not watch: {}",
+                      list_of(forbidden));
 }
 
 void Target::start() {
@@ -201,7 +204,7 @@ int Target::finish() {
     poll(&arrival, 1, 100);
     signals_.read();
   }
-  return workload_->exit_status();
+  return workload_->exit_status(diagnostics_);
 }
 
 }  // namespace bt::record

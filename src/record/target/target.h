@@ -19,6 +19,7 @@ class Target {
 
   const TargetOptions& options() const { return options_; }
   Workload* workload() { return workload_ ? &*workload_ : nullptr; }
+  Diagnostics& diagnostics() const { return diagnostics_; }
   SignalQueue& signals() { return signals_; }
 
   // The threads to attach to, as of now. For whole CPUs, the one entry is -1.
@@ -46,6 +47,7 @@ class Target {
 
   void find_earlier_children(bool quiet);
 
+  Diagnostics& diagnostics_;
   TargetOptions options_;
   std::set<pid_t> earlier_children_;
   std::map<pid_t, Usage> usage_;

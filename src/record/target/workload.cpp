@@ -84,7 +84,7 @@ bool Workload::has_ended() {
   return wait_status_.has_value();
 }
 
-int Workload::exit_status() {
+int Workload::exit_status(Diagnostics& diagnostics) {
   if (!wait_status_) {
     int status = 0;
     if (TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0)) != pid_)
@@ -93,7 +93,7 @@ int Workload::exit_status() {
   }
   int cause = 0;
   if (read(exec_error_.get(), &cause, sizeof cause) == sizeof cause)
-    print_diagnostic(fmt::format("cannot run {}: {}", program(), std::strerror(cause)));
+    diagnostics.note("cannot run {}: {}", program(), std::strerror(cause));
   return WIFSIGNALED(*wait_status_) ? 128 + WTERMSIG(*wait_status_) : WEXITSTATUS(*wait_status_);
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/diagnostics.h"
 #include "base/file.h"
 
 namespace bt::record {
@@ -28,7 +29,7 @@ class Workload {
   bool has_ended();
   // Waits for the end. The status is a shell's: 128 + N after signal N, and 126 or 127, with a
   // message, if the command could not be run.
-  int exit_status();
+  int exit_status(Diagnostics& diagnostics);
 
  private:
   std::vector<std::string> command_;

@@ -14,8 +14,6 @@
 // others.
 namespace bt::record::translate {
 
-inline constexpr u64 kPageSize = 4096;
-
 // The system call through which translated code asks the recorder for help.
 inline constexpr u8 kTrapCall = SYS_getpid;
 

@@ -106,7 +106,7 @@ BuildId TraceFile::identify(u32 pid, const MappingToWrite& mapping) {
   if (std::ranges::none_of(objects_, is_same)) {
     objects_.push_back(found[0]);
     // At once: the file may not outlive the run, and the recorder may not reach its end.
-    if (options_.fill_build_id_cache) cache_objects(found);
+    if (options_.fill_build_id_cache) cache_objects(*options_.diagnostics, found);
     writer_.set_feature(Feature::kBuildId, encode_build_ids(objects_));
   }
   return found[0].build_id;

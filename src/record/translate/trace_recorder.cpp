@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "names/pattern.h"
 #include "record/ptrace/tracing_thread.h"
 #include "record/translate/translator.h"
-#include "trace/function_name.h"
 
 namespace bt::record::translate {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 // Reads each binary's symbols once.
 class FunctionEntries {
  public:
-  explicit FunctionEntries(std::string name) : name_(std::move(name)) {}
+  explicit FunctionEntries(std::string_view name) : pattern_(name) {}
 
   bool found() const { return found_; }
 
@@ -36,14 +36,14 @@ class FunctionEntries {
                                  nullptr);
     std::vector<u64> offsets;
     if (!object.files().binary) return offsets;
-    for (const u64 address : trace::entries_of_function(object, name_))
+    for (const u64 address : names::entries_of_function(object, pattern_))
       for (const symbols::ElfSegment& segment : object.files().binary->segments())
         if (address - segment.address < segment.file_size)
           offsets.push_back(segment.offset + (address - segment.address));
     return offsets;
   }
 
-  std::string name_;
+  names::NamePattern pattern_;
   std::map<std::pair<std::string, std::string>, std::vector<u64>> offsets_;
   bool found_ = false;
 };
@@ -85,11 +85,12 @@ void record_trace(const RecordOptions& options, Target& target) {
   if (!outcome.refusal.empty()) fail("{}", outcome.refusal);
 
   if (trace.finder && !entries.found())
-    warn("the program has no function named {}, unless inlined or stripped", options.trace_from);
+    options.output.diagnostics->warn(
+        "the program has no function named {}, unless inlined or stripped", options.trace_from);
   if (options.output.quiet) return;
-  print_diagnostic(fmt::format(
+  options.output.diagnostics->note(
       "wrote {} branches to {} ({:.3f} MB)", outcome.branches,
-      options.output.is_standard_output() ? "standard output" : options.output.path, size / 1e6));
+      options.output.is_standard_output() ? "standard output" : options.output.path, size / 1e6);
 }
 
 }  // namespace bt::record::translate
