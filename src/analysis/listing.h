@@ -1,11 +1,26 @@
 #pragma once
 
-#include "analysis/listing_spec.h"
+#include <optional>
+#include <string>
+
+#include "base/types.h"
 #include "profile/profile.h"
 #include "source/finder.h"
 
 // The model behind `list`: lines of source, and which of them have code.
 namespace bt::analysis {
+
+// FUNC[@FILE][:N[-M|+K]] or FILE[:N[-M|+K]], or any label of a report.
+struct ListingSpec {
+  std::string name;  // of a function or a file: only the debug information can tell
+
+  u32 first = 0;  // a function's lines count from 0, a file's from 1
+  u32 last = UINT32_MAX;
+
+  // Throws Error.
+  static ListingSpec parse(std::string_view text);
+  bool looks_like_file() const;
+};
 
 struct ListedLine {
   u32 number = 0;

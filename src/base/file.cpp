@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/file.h"
 
 namespace bt {
 
@@ -129,6 +130,12 @@ bool write_all(int fd, Bytes bytes) {
     if (count > 0) bytes = bytes.subspan(count);
   }
   return true;
+}
+
+std::pair<FileDescriptor, FileDescriptor> make_pipe(int flags) {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC | flags) != 0) fail_errno("pipe");
+  return {FileDescriptor(ends[0]), FileDescriptor(ends[1])};
 }
 
 }  // namespace bt

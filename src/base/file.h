@@ -70,4 +70,7 @@ FileDescriptor create_unnamed_file();
 // Retries interrupted and partial writes. False with errno set on failure.
 bool write_all(int fd, Bytes bytes);
 
+// The reading end and the writing end, both closed by exec. Throws Error.
+std::pair<FileDescriptor, FileDescriptor> make_pipe(int flags = 0);
+
 }  // namespace bt

@@ -1,8 +1,7 @@
-#include "cli/completion.h"
-
 #include <fmt/format.h>
 
 #include "cli/command.h"
+#include "cli/help.h"
 
 namespace bt::cli {
 namespace {

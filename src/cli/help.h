@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "cli/command.h"
 
 namespace bt::cli {
@@ -17,5 +19,14 @@ std::string unsupported_options(const OptionTable& options);
 
 void print_overview();
 void print_help(const CommandInfo& command, const OptionTable& options);
+
+// Manual pages, in roff, from the same tables as --help.
+std::string overview_page();
+std::string command_page(const CommandInfo& command);
+
+// Shell completions, from the same tables as --help.
+std::string bash_completion();
+std::string zsh_completion();
+std::string fish_completion();
 
 }  // namespace bt::cli

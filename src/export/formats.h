@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/flow.h"
 #include "base/whole_file.h"
 #include "flame/flame_stacks.h"
 #include "symbols/elf_file.h"
@@ -26,5 +27,10 @@ void write_branch_rows(const profile::Profile& profile, const names::CodeFilter&
 void write_bolt(const profile::Profile& profile, const symbols::ElfFile& binary, WholeFile& file);
 void write_llvm_profgen(const profile::Profile& profile, const symbols::ElfFile& binary,
                         WholeFile& file);
+
+// The calls of a trace in the Trace Event format, which Perfetto reads. A trace need not have
+// times, so the axis counts calls: each takes a microsecond, plus those inside it.
+void write_trace_events(const analysis::flow::Flow& flow, WholeFile& file,
+                        Diagnostics& diagnostics);
 
 }  // namespace bt::exports

@@ -1,8 +1,7 @@
-#include "export/trace_events.h"
-
 #include "base/error.h"
 #include "base/json_writer.h"
 #include "base/text.h"
+#include "export/formats.h"
 
 namespace bt::exports {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "perfdata/attr_names.h"
+#include "perfdata/attr.h"
 #include "perfdata/features.h"
 
 namespace bt::output {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "analysis/block_costs.h"
+#include "analysis/report.h"
 #include "analysis/source_branches.h"
 #include "base/json_writer.h"
 #include "source/finder.h"
@@ -31,5 +33,10 @@ std::vector<std::pair<std::string, std::string>> target_rows(const analysis::Sou
 void print_branches(const BranchesView& view, bool quiet, TextBuffer& out);
 // One object. What was not recorded is null.
 void write_branches(const BranchesView& view, JsonWriter& json);
+
+// `report --total-cycles`, on standard output. Of the options, it takes the labels and the limit.
+void print_block_costs(std::span<const analysis::BlockTable> tables,
+                       const analysis::Vocabulary& vocabulary,
+                       const analysis::ReportOptions& options, bool quiet);
 
 }  // namespace bt::output

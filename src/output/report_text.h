@@ -1,9 +1,13 @@
 #pragma once
 
-#include "output/chain_text.h"
+#include "output/chain_outline.h"
 #include "output/report_columns.h"
 
 namespace bt::output {
+
+// Prints the chains under one entry.
+void print_chains(const analysis::Report& report, const analysis::Table& table,
+                  const analysis::Entry& entry, const ChainStyle& style, TextBuffer& out);
 
 struct ReportStyle {
   ColumnStyle columns;

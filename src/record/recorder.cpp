@@ -4,7 +4,7 @@
 #include <ctime>
 
 #include "record/event_recorder.h"
-#include "record/events/event_parser.h"
+#include "record/events/event.h"
 #include "record/events/pmu.h"
 #include "record/kernel/event_open.h"
 #include "record/stacks/stack_recorder.h"

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/path.h"
-#include "source/function_end.h"
+#include "source/definition.h"
 
 namespace bt::source {
 namespace {

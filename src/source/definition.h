@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <set>
 
 #include "source/finder.h"
+#include "source/text.h"
 #include "symbols/dwarf/function.h"
 
 namespace bt::source {
@@ -24,5 +26,10 @@ struct Extent {
 };
 
 Extent extent_of(const symbols::Object& object, const Definition& definition, Finder& finder);
+
+// The line of the brace that closes a function, in a language of C's family. DWARF does not say
+// where a function ends, and its last line with code may be early, or belong to a neighbour.
+// Nothing if no body opens by `last_code_line`, as when a macro makes the function.
+std::optional<u32> closing_line(const Text& text, u32 first_line, u32 last_code_line);
 
 }  // namespace bt::source

@@ -1,8 +1,7 @@
-#include "source/function_end.h"
-
 #include <cctype>
 
 #include "base/text.h"
+#include "source/definition.h"
 
 namespace bt::source {
 namespace {

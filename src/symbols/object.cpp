@@ -8,7 +8,6 @@
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/elf_symbols.h"
 #include "symbols/generated_code.h"
-#include "symbols/go_symbols.h"
 
 namespace bt::symbols {
 namespace {

@@ -1,10 +1,8 @@
-#include "trace/pt_decoder.h"
-
 #include <intel-pt.h>
 
 #include <memory>
 
-#include "trace/pt_plain.h"
+#include "trace/pt_segments.h"
 
 namespace bt::trace {
 namespace {

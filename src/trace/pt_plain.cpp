@@ -1,8 +1,8 @@
-#include "trace/pt_plain.h"
-
 #include <array>
 #include <bit>
 #include <cstring>
+
+#include "trace/pt_segments.h"
 
 namespace bt::trace {
 namespace {

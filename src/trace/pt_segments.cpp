@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "perfdata/intel_pt.h"
 #include "perfdata/sample.h"
-#include "trace/pt_decoder.h"
+#include "trace/pt_segments.h"
 
 namespace bt::trace {
 namespace {

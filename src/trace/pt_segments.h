@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "trace/block_cache.h"
 #include "trace/buffers.h"
 #include "trace/segments.h"
 
@@ -66,5 +67,22 @@ class PtSegments : public Segments {
   std::map<i32, std::vector<Switch>> starts_;    // by thread
   std::multimap<u64, BufferLoss> losses_;        // by offset in a buffer
 };
+
+// Appends the branches of one segment. libipt answers which way each branch went; the
+// code is walked here, a cached block at a time. After a gap, it goes on at the next known address.
+void decode_segment(const PtSegments& trace, const PtSegment& segment, BlockCache& blocks,
+                    Path& path);
+
+// Where decoding stands, between two packets.
+struct Position {
+  u64 address = 0;
+  u32 instructions = 0;  // since the last branch
+};
+
+// A shortcut for the packets after a synchronization point at `start`, if they hold nothing but
+// outcomes and targets, as nearly all of a busy thread's do: a call into libipt for each would
+// cost more than all the rest. Empty, with `path` as it was, at any other packet or any doubt.
+std::optional<Position> follow_plain_packets(Bytes packets, u64 start, BlockCache& blocks,
+                                             Path& path);
 
 }  // namespace bt::trace

@@ -11,7 +11,7 @@
 #include "tui/dialogs.h"
 #include "tui/entry_tree.h"
 #include "tui/report_keys.h"
-#include "tui/trace_route.h"
+#include "tui/route.h"
 #include "tui/walk_view.h"
 
 namespace bt::tui {

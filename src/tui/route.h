@@ -4,6 +4,7 @@
 
 #include "profile/profile.h"
 #include "tui/canvas.h"
+#include "tui/session.h"
 
 namespace bt::tui {
 
@@ -55,5 +56,9 @@ class Route {
   // Takes that fork's next or previous side, and returns its first step. Throws Error without one.
   virtual size_t turn(size_t index, bool backwards) = 0;
 };
+
+// Every branch of one thread of the session's trace, starting where it first comes to the function
+// of a frame. Throws Error if the recording is no trace.
+std::unique_ptr<Route> make_trace_route(Session& session, u32 frame);
 
 }  // namespace bt::tui

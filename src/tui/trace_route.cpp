@@ -1,10 +1,9 @@
-#include "tui/trace_route.h"
-
 #include "base/error.h"
 #include "base/text.h"
 #include "profile/symbolize.h"
 #include "profile/trace_samples.h"
 #include "profile/traced_path.h"
+#include "tui/route.h"
 
 namespace bt::tui {
 namespace {

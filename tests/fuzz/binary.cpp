@@ -3,7 +3,6 @@
 #include "guarded_copy.h"
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/elf_symbols.h"
-#include "symbols/go_symbols.h"
 #include "targets.h"
 #include "unwind/frame_state.h"
 

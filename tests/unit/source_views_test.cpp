@@ -1,11 +1,11 @@
 #include <gtest/gtest.h>
 
-#include "analysis/listing_spec.h"
+#include "analysis/listing.h"
 #include "base/path.h"
 #include "names/pattern.h"
 #include "names/spelling.h"
 #include "output/arrow_gutter.h"
-#include "source/function_end.h"
+#include "source/definition.h"
 
 namespace bt {
 namespace {

@@ -6,7 +6,6 @@
 #include "cli/input_options.h"
 #include "doctor/diagnose.h"
 #include "export/formats.h"
-#include "export/trace_events.h"
 #include "web/page.h"
 
 namespace bt::cli {

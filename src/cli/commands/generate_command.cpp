@@ -1,8 +1,7 @@
 #include "base/error.h"
 #include "base/text_buffer.h"
 #include "cli/command.h"
-#include "cli/completion.h"
-#include "cli/manual.h"
+#include "cli/help.h"
 
 namespace bt::cli {
 namespace {

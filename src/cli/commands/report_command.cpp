@@ -6,9 +6,8 @@
 #include "cli/input_options.h"
 #include "cli/pager.h"
 #include "doctor/diagnose.h"
-#include "output/blocks_text.h"
+#include "output/branches_text.h"
 #include "output/header_text.h"
-#include "output/statistics_text.h"
 #include "tui/run.h"
 #include "tui/terminal.h"
 

@@ -1,10 +1,9 @@
-#include "record/events/event_parser.h"
-
 #include <algorithm>
 #include <optional>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "record/events/event.h"
 #include "record/events/pmu.h"
 
 namespace bt::record {

@@ -9,7 +9,7 @@
 #include <cstring>
 
 #include "base/text.h"
-#include "perfdata/attr_names.h"
+#include "perfdata/attr.h"
 #include "perfdata/writer_records.h"
 #include "record/events/pmu.h"
 #include "record/events/sampling.h"

@@ -1,6 +1,6 @@
-#include "record/lookahead/common_native.h"
-
 #include <algorithm>
+
+#include "record/lookahead/common_instructions.h"
 
 // From the opcode maps of the Intel manual, volume 2, appendix A.
 namespace bt::record {

@@ -24,4 +24,7 @@ perfdata::Writer create_recording(const OutputOptions& options,
                                   std::vector<perfdata::EventToWrite> events,
                                   perfdata::FeatureSections features = {});
 
+// The feature sections about this machine and this run: host, kernel, CPU, memory, command line.
+perfdata::FeatureSections describe_machine();
+
 }  // namespace bt::record

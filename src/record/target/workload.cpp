@@ -10,7 +10,7 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "base/pipe.h"
+#include "base/file.h"
 #include "base/text.h"
 
 namespace bt::record {

@@ -11,7 +11,6 @@
 
 #include "base/error.h"
 #include "record/target/procfs.h"
-#include "record/translate/memory_locking.h"
 #include "record/translate/syscalls.h"
 
 namespace bt::record::translate {
