@@ -24,11 +24,11 @@ target_compile_definitions(core PUBLIC BACKTRAIL_VERSION="${PROJECT_VERSION}")
 compile_by_folder(core)
 precompile(core ${CMAKE_SOURCE_DIR}/cmake/precompiled.h)
 
-embed(core bt::flame kSvgScript src/flame/flame_svg.js)
-embed(core bt::web kStyle src/web/page/style.css)
+embed(core bt::flame kSvgScript src/views/export/flame_svg.js)
+embed(core bt::web kStyle src/views/web/page/style.css)
 set(scripts dom state words table arrows flame_view functions_view source_view branches_view
     walk_view recording_view main)
-list(TRANSFORM scripts REPLACE ".+" "src/web/page/\\0.js")
+list(TRANSFORM scripts REPLACE ".+" "src/views/web/page/\\0.js")
 embed(core bt::web kScript ${scripts})
 
 # The thread library is not instrumented, so its inline half must not be either.

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "analysis/line_numbering.h"
+#include "binary/isa/disassembler.h"
 #include "cli/options.h"
-#include "machine/disassembler.h"
-#include "output/styled_line.h"
+#include "views/text/styled_line.h"
 
 namespace bt::cli {
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "binary/source/search.h"
 #include "cli/options.h"
 #include "profile/load.h"
-#include "source/search.h"
 
 namespace bt::cli {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "perfdata/sample.h"
+#include "formats/perfdata/sample.h"
 
 namespace bt::profile {
 

@@ -4,9 +4,9 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
-#include "profile/merger.h"
-#include "profile/symbolize.h"
-#include "profile/trace_samples.h"
+#include "profile/merge/merger.h"
+#include "profile/symbolize/symbolize.h"
+#include "replay/stream/trace_samples.h"
 
 namespace bt::profile {
 namespace {

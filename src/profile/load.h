@@ -1,6 +1,6 @@
 #pragma once
 
-#include "profile/collect.h"
+#include "profile/collect/collect.h"
 #include "profile/selection.h"
 
 // How every command gets its profile.

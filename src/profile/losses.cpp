@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "profile/finding.h"
-#include "profile/recording.h"
-#include "trace/path.h"
+#include "replay/stream/recording.h"
+#include "replay/trace/path.h"
 
 namespace bt::profile {
 namespace {

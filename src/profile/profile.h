@@ -7,11 +7,11 @@
 #include "base/frozen.h"
 #include "base/interner.h"
 #include "base/sequence_table.h"
-#include "names/pattern.h"
-#include "perfdata/header.h"
+#include "binary/names/pattern.h"
+#include "formats/perfdata/header.h"
 #include "profile/branch_tally.h"
-#include "profile/chain_end.h"
 #include "profile/finding.h"
+#include "replay/stream/chain_end.h"
 
 // Recordings boiled down to what is distinct in them. Numbers refer to the Profile's arrays.
 namespace bt::profile {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/diagnostics.h"
-#include "perfdata/sample.h"
+#include "formats/perfdata/sample.h"
 
 namespace bt::profile {
 

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "profile/symbolize.h"
+#include "profile/symbolize/symbolize.h"
 
 namespace bt::profile {
 

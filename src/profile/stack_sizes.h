@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "profile/call_chain.h"
+#include "replay/stream/call_chain.h"
 
 namespace bt::profile {
 

@@ -1,6 +1,6 @@
 #include "profile/traced_path.h"
 
-#include "profile/address_cache.h"
+#include "profile/collect/address_cache.h"
 
 namespace bt::profile {
 namespace {

@@ -3,7 +3,7 @@
 #include "base/progress.h"
 #include "profile/profile.h"
 #include "profile/sample_filter.h"
-#include "trace/trace.h"
+#include "replay/trace/trace.h"
 
 namespace bt::profile {
 

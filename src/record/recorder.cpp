@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <ctime>
 
-#include "record/event_recorder.h"
-#include "record/events/event.h"
-#include "record/events/pmu.h"
-#include "record/kernel/event_open.h"
-#include "record/stacks/stack_recorder.h"
-#include "record/translate/trace_recorder.h"
+#include "record/session/event_recorder.h"
+#include "record/session/events/event.h"
+#include "record/session/events/pmu.h"
+#include "record/session/kernel/event_open.h"
+#include "record/x86/branch_stacks/stack_recorder.h"
+#include "record/x86/exact_trace/trace_recorder.h"
 
 namespace bt::record {
 namespace {

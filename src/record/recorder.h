@@ -1,6 +1,6 @@
 #pragma once
 
-#include "record/options.h"
+#include "record/session/options.h"
 
 namespace bt::record {
 

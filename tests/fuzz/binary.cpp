@@ -1,10 +1,10 @@
 #include "base/error.h"
 #include "base/parallel.h"
+#include "binary/symbols/dwarf/debug_info.h"
+#include "binary/symbols/elf_symbols.h"
 #include "guarded_copy.h"
-#include "symbols/dwarf/debug_info.h"
-#include "symbols/elf_symbols.h"
+#include "replay/unwind/frame_state.h"
 #include "targets.h"
-#include "unwind/frame_state.h"
 
 namespace bt::fuzz {
 namespace {

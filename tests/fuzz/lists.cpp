@@ -1,14 +1,14 @@
 #include <numeric>
 
-#include "archive/archive.h"
-#include "archive/tar.h"
 #include "base/error.h"
 #include "base/parallel.h"
+#include "binary/source/text.h"
+#include "binary/symbols/demangle.h"
+#include "binary/symbols/jit_dump.h"
+#include "binary/symbols/symbol_lists.h"
+#include "formats/archive/archive.h"
+#include "formats/archive/tar.h"
 #include "guarded_copy.h"
-#include "source/text.h"
-#include "symbols/demangle.h"
-#include "symbols/jit_dump.h"
-#include "symbols/symbol_lists.h"
 #include "targets.h"
 
 namespace bt::fuzz {

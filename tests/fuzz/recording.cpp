@@ -1,14 +1,14 @@
-#include "profile/recording.h"
+#include "replay/stream/recording.h"
 
 #include <sys/mman.h>
 
+#include "analysis/doctor/diagnose.h"
 #include "base/error.h"
 #include "base/parallel.h"
-#include "doctor/diagnose.h"
-#include "output/header_text.h"
 #include "profile/load.h"
-#include "profile/place_cache.h"
+#include "profile/symbolize/place_cache.h"
 #include "targets.h"
+#include "views/text/header_text.h"
 
 namespace bt::fuzz {
 namespace {

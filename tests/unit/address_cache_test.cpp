@@ -1,11 +1,11 @@
-#include "profile/address_cache.h"
+#include "profile/collect/address_cache.h"
 
 #include <gtest/gtest.h>
 
 #include <array>
 #include <random>
 
-#include "symbols/object.h"
+#include "binary/symbols/object.h"
 
 namespace bt::profile {
 namespace {

@@ -1,4 +1,4 @@
-#include "process/address_space.h"
+#include "replay/process/address_space.h"
 
 #include <gtest/gtest.h>
 
@@ -7,7 +7,7 @@
 #include <random>
 
 #include "base/range_map.h"
-#include "symbols/object.h"
+#include "binary/symbols/object.h"
 
 namespace bt::process {
 namespace {

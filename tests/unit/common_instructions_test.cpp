@@ -1,4 +1,4 @@
-#include "record/lookahead/common_instructions.h"
+#include "record/x86/lookahead/common_instructions.h"
 
 #include <gtest/gtest.h>
 #include <sys/mman.h>
@@ -8,7 +8,7 @@
 #include <random>
 #include <vector>
 
-#include "record/lookahead/look_ahead.h"
+#include "record/x86/lookahead/look_ahead.h"
 
 #if defined(__x86_64__)
 

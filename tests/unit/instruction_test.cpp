@@ -1,4 +1,4 @@
-#include "machine/instruction.h"
+#include "binary/isa/instruction.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "record/lookahead/memory_copy.h"
+#include "record/x86/lookahead/memory_copy.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "names/pattern.h"
-#include "names/spelling.h"
+#include "binary/names/pattern.h"
+#include "binary/names/spelling.h"
 
 namespace bt::names {
 namespace {

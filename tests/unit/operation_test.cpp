@@ -1,10 +1,10 @@
-#include "record/lookahead/operation.h"
+#include "record/x86/lookahead/operation.h"
 
 #include <gtest/gtest.h>
 
 #include <vector>
 
-#include "machine/operands.h"
+#include "binary/isa/operands.h"
 
 #if defined(__x86_64__)
 

@@ -1,11 +1,11 @@
 #include <gtest/gtest.h>
 
-#include "analysis/listing.h"
+#include "analysis/annotate/listing.h"
 #include "base/path.h"
-#include "names/pattern.h"
-#include "names/spelling.h"
-#include "output/arrow_gutter.h"
-#include "source/definition.h"
+#include "binary/names/pattern.h"
+#include "binary/names/spelling.h"
+#include "binary/source/definition.h"
+#include "views/text/arrow_gutter.h"
 
 namespace bt {
 namespace {

@@ -1,12 +1,12 @@
+#include "analysis/doctor/diagnose.h"
 #include "base/error.h"
 #include "base/parallel.h"
 #include "cli/command.h"
 #include "cli/display_options.h"
 #include "cli/input_options.h"
 #include "cli/pager.h"
-#include "doctor/diagnose.h"
-#include "output/annotation_sheet.h"
-#include "output/figures.h"
+#include "views/text/annotation_sheet.h"
+#include "views/text/figures.h"
 
 namespace bt::cli {
 namespace {

@@ -2,13 +2,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "analysis/doctor/diagnose.h"
+#include "analysis/packing/pack.h"
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/path.h"
 #include "cli/command.h"
 #include "cli/input_options.h"
-#include "doctor/diagnose.h"
-#include "packing/pack.h"
 
 namespace bt::cli {
 namespace {

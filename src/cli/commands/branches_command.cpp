@@ -1,14 +1,14 @@
 #include <algorithm>
 
+#include "analysis/doctor/diagnose.h"
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/display_options.h"
 #include "cli/input_options.h"
-#include "doctor/diagnose.h"
-#include "output/branches_text.h"
-#include "output/figures.h"
+#include "views/text/branches_text.h"
+#include "views/text/figures.h"
 
 namespace bt::cli {
 namespace {

@@ -4,9 +4,9 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "base/text_buffer.h"
+#include "binary/symbols/elf_file.h"
 #include "cli/command.h"
-#include "record/output/build_id_cache.h"
-#include "symbols/elf_file.h"
+#include "record/session/output/build_id_cache.h"
 
 namespace bt::cli {
 namespace {

@@ -4,10 +4,10 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "base/text_buffer.h"
+#include "binary/symbols/kernel_symbols.h"
+#include "binary/symbols/object.h"
 #include "cli/command.h"
 #include "cli/input_options.h"
-#include "symbols/kernel_symbols.h"
-#include "symbols/object.h"
 
 namespace bt::cli {
 namespace {

@@ -1,3 +1,4 @@
+#include "analysis/doctor/diagnose.h"
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
@@ -5,8 +6,7 @@
 #include "cli/command.h"
 #include "cli/display_options.h"
 #include "cli/input_options.h"
-#include "diff/diff.h"
-#include "doctor/diagnose.h"
+#include "views/diff/diff.h"
 
 namespace bt::cli {
 namespace {

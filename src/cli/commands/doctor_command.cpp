@@ -1,9 +1,9 @@
+#include "analysis/doctor/diagnose.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/input_options.h"
-#include "doctor/diagnose.h"
-#include "output/findings_text.h"
+#include "views/text/findings_text.h"
 
 namespace bt::cli {
 namespace {

@@ -2,8 +2,8 @@
 #include "base/text_buffer.h"
 #include "cli/command.h"
 #include "cli/input_options.h"
-#include "output/attr_text.h"
-#include "perfdata/reader.h"
+#include "formats/perfdata/reader.h"
+#include "views/text/attr_text.h"
 
 namespace bt::cli {
 namespace {

@@ -1,12 +1,12 @@
+#include "analysis/doctor/diagnose.h"
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/display_options.h"
 #include "cli/input_options.h"
-#include "doctor/diagnose.h"
-#include "export/formats.h"
-#include "web/page.h"
+#include "views/export/formats.h"
+#include "views/web/page.h"
 
 namespace bt::cli {
 namespace {

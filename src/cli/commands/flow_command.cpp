@@ -11,8 +11,8 @@
 #include "cli/display_options.h"
 #include "cli/input_options.h"
 #include "cli/pager.h"
-#include "output/flow_text.h"
 #include "record/recorder.h"
+#include "views/text/flow_text.h"
 
 namespace bt::cli {
 namespace {

@@ -9,7 +9,7 @@
 #include "cli/display_options.h"
 #include "cli/input_options.h"
 #include "cli/pager.h"
-#include "output/listing_text.h"
+#include "views/text/listing_text.h"
 
 namespace bt::cli {
 namespace {

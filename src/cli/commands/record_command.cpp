@@ -6,9 +6,9 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "record/events/pmu.h"
 #include "record/recorder.h"
-#include "record/stacks/stack_recorder.h"
+#include "record/session/events/pmu.h"
+#include "record/x86/branch_stacks/stack_recorder.h"
 
 namespace bt::cli {
 namespace {

@@ -1,3 +1,4 @@
+#include "analysis/doctor/diagnose.h"
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
@@ -5,11 +6,10 @@
 #include "cli/display_options.h"
 #include "cli/input_options.h"
 #include "cli/pager.h"
-#include "doctor/diagnose.h"
-#include "output/branches_text.h"
-#include "output/header_text.h"
-#include "tui/run.h"
-#include "tui/terminal.h"
+#include "views/text/branches_text.h"
+#include "views/text/header_text.h"
+#include "views/tui/run.h"
+#include "views/tui/terminal.h"
 
 namespace bt::cli {
 namespace {

@@ -1,13 +1,13 @@
 #include <unistd.h>
 
+#include "analysis/doctor/diagnose.h"
 #include "base/error.h"
 #include "base/parallel.h"
 #include "cli/command.h"
 #include "cli/display_options.h"
 #include "cli/input_options.h"
-#include "doctor/diagnose.h"
-#include "output/header_text.h"
-#include "script/script.h"
+#include "views/script/script.h"
+#include "views/text/header_text.h"
 
 namespace bt::cli {
 namespace {

@@ -1,0 +1,83 @@
+#include "analysis/branches/block_costs.h"
+
+#include <algorithm>
+
+#include "analysis/branches/branch_sites.h"
+#include "analysis/branches/straight_runs.h"
+#include "binary/symbols/object.h"
+#include "profile/selection.h"
+
+namespace bt::analysis {
+namespace {
+
+// So many executions of a block took so long.
+struct Timing {
+  u32 start;
+  u32 end;
+  u16 cycles;
+  u64 count;
+
+  auto operator<=>(const Timing&) const = default;
+};
+
+// `timings` are those of one block, fastest first.
+BlockCost cost_of(std::span<const Timing> timings) {
+  BlockCost block{timings[0].start, timings[0].end};
+  for (const Timing& timing : timings) {
+    block.executions += timing.count;
+    block.cycles += timing.count * timing.cycles;
+  }
+  u64 faster = 0;
+  for (const Timing& timing : timings) {
+    if (2 * faster < block.executions) block.median = timing.cycles;
+    if (10 * faster < 9 * block.executions) block.ninetieth_percentile = timing.cycles;
+    faster += timing.count;
+  }
+  return block;
+}
+
+BlockTable make_table(u32 event, std::vector<Timing> timings, const profile::Profile& profile,
+                      const std::vector<bool>& covered, bool has_straight_runs) {
+  std::ranges::sort(timings);
+  BlockTable table{event};
+  StraightRuns runs(profile);
+  for (std::span<const Timing> rest = timings; !rest.empty();) {
+    size_t count = 1;
+    while (count < rest.size() && rest[count].start == rest[0].start &&
+           rest[count].end == rest[0].end)
+      ++count;
+    const BlockCost block = cost_of(std::exchange(rest, rest.subspan(count)).first(count));
+    const bool is_block = has_straight_runs && runs.connects(block.start, block.end);
+    (is_block ? table.cycles : table.cycles_over_gaps) += block.cycles;
+    if (is_block &&
+        (covered[profile.frame_at(block.start)] || covered[profile.frame_at(block.end)]))
+      table.blocks.push_back(block);
+  }
+  std::ranges::sort(table.blocks, {}, [&](const BlockCost& block) {
+    const symbols::Object* object = profile.locations[block.start].object;
+    return std::tuple(~block.cycles, object ? object->id() : UINT32_MAX,
+                      profile.places[block.start].address, profile.places[block.end].address);
+  });
+  return table;
+}
+
+}  // namespace
+
+std::vector<BlockTable> find_block_costs(const profile::Profile& profile,
+                                         const names::CodeFilter& filter) {
+  std::vector<std::vector<Timing>> timings(profile.events.size());
+  for (const auto& [transfer, count] : profile.transfers)
+    if (transfer.previous_edge != profile::Transfer::kNoEdge && transfer.flags().cycles())
+      timings[profile.contexts[transfer.context].event].push_back(
+          {profile.edges[transfer.previous_edge].to, profile.edges[transfer.edge].from,
+           transfer.flags().cycles(), count});
+  const std::vector<bool> covered = frames_covered(profile, filter);
+  std::vector<BlockTable> tables;
+  for (const perfdata::Event& event : profile.events)
+    if (!timings[event.index].empty())
+      tables.push_back(make_table(event.index, std::move(timings[event.index]), profile, covered,
+                                  records_every_branch(event.attr)));
+  return tables;
+}
+
+}  // namespace bt::analysis

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+
+#include "analysis/branches/estimate.h"
+#include "profile/profile.h"
+
+// What the recorded branch stacks say about each branch instruction.
+namespace bt::analysis {
+
+enum class BranchKind : u8 {
+  kUnknown,  // the code is not at hand, and the recording does not say
+  kConditional,
+  kJump,
+  kIndirectJump,
+  kCall,
+  kIndirectCall,
+  kReturn,
+  kOther,  // an interrupt, a system call or an abort
+};
+
+// The figures of one branch, or of several added up. Unless the evidence is exact, they count what
+// the samples saw, which is no measure of how often it ran.
+struct BranchCounts {
+  Evidence evidence = Evidence::kExact;
+  Seen taken;
+  Seen not_taken;
+  bool shows_not_taken = true;  // false if a branch filter hid the straight runs
+  // Hardware records these only for a branch that is taken.
+  Seen predicted;
+  Seen mispredicted;
+  Seen timed;
+  Seen cycles;
+  std::optional<Trips> trips;  // if it closes a loop
+
+  BranchCounts& operator+=(const BranchCounts& other);
+  u64 seen() const { return taken.total() + not_taken.total(); }
+  std::optional<Estimate> taken_share() const;
+  std::optional<Estimate> mispredicted_share() const;
+  std::optional<Estimate> mean_cycles() const;
+  std::optional<Estimate> mean_trips() const;
+  // Of one of its targets.
+  Estimate share_of(const Seen& target) const;
+};
+
+struct BranchSite : BranchCounts {
+  profile::Location place;  // object and offset
+  u64 address = 0;          // within its binary
+  BranchKind kind = BranchKind::kUnknown;
+  // The times that it was taken at the end of a straight run, and just before one.
+  Seen taken_after_run;
+  Seen taken_before_run;
+  // Most frequent first. A direct branch has its target even if it was never taken.
+  std::vector<std::pair<profile::Location, Seen>> targets;
+};
+
+// Ordered by object and address. The profile needs kBranchSites.
+std::vector<BranchSite> find_branch_sites(const profile::Profile& profile);
+
+// Whether the event records every taken branch, so that code ran straight between two of them.
+bool records_every_branch(const perfdata::Attr& attr);
+
+}  // namespace bt::analysis

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "analysis/branches/branch_sites.h"
+#include "base/progress.h"
+
+// The model behind `branches`: the copies that inlining and unrolling made of a branch, added up.
+namespace bt::analysis {
+
+// A place in the source. Its texts are printable, and empty where unknown.
+struct CodePlace {
+  const symbols::Object* object = nullptr;
+  u64 address = 0;
+  std::string object_name;
+  std::string function;  // the innermost
+  std::string label;     // its name, and what tells it from its namesakes
+  bool inlined = false;
+  std::string path;
+  std::string file;  // as much of the path as tells it from the others
+  u32 line = 0;
+  u32 first_line = 0;  // of the function
+};
+
+struct SourceBranch : BranchCounts {
+  CodePlace place;  // of its first copy
+  u32 column = 0;
+  BranchKind kind = BranchKind::kUnknown;
+  std::vector<u64> addresses;                       // of its copies
+  std::vector<std::pair<CodePlace, Seen>> targets;  // most frequent first
+
+  // "cond", "loop", "jump", "switch", "call", "indirect", "return", "other" or "-".
+  std::string_view kind_name() const;
+  bool is_indirect() const {
+    return kind == BranchKind::kIndirectCall || kind == BranchKind::kIndirectJump ||
+           (kind == BranchKind::kUnknown && targets.size() > 1);
+  }
+};
+
+enum class BranchOrder : u8 { kExecutions, kMispredicts, kCycles };
+
+// Hottest first. The filter chooses by the branch's own place.
+std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
+                                          const profile::Naming& naming,
+                                          const names::CodeFilter& filter, Progress& progress,
+                                          Diagnostics* diagnostics = nullptr);
+
+// Branches that tie stay in their order.
+void sort_branches(std::vector<SourceBranch>& branches, BranchOrder order);
+
+}  // namespace bt::analysis

@@ -1,0 +1,168 @@
+#include "analysis/branches/trip_counts.h"
+
+#include <algorithm>
+
+#include "analysis/branches/flow_graph.h"
+#include "binary/symbols/object.h"
+
+namespace bt::analysis {
+namespace {
+
+// Finding loops can take time quadratic in a function's size.
+constexpr u64 kLargestFunction = u64{1} << 20;
+
+class LoopCounter {
+ public:
+  LoopCounter(const symbols::Object& object, const symbols::Symbol& function,
+              const Coverage& coverage, std::span<BranchSite> sites)
+      : object_(object),
+        coverage_(coverage),
+        sites_(sites),
+        graph_(object, function.start, function.end,
+               {[this](u64 address) { return targets_at(address); },
+                [&coverage](u64 address) { return coverage.has(address); }}) {}
+
+  void count() {
+    for (const FlowGraph::Loop& loop : graph_.loops())
+      if (BranchSite* site = closing_branch(loop); site && site->shows_not_taken)
+        site->trips = trips_of(loop);
+  }
+
+ private:
+  BranchSite* site_at(u64 address) const {
+    const auto found = std::ranges::lower_bound(sites_, address, {}, &BranchSite::address);
+    return found != sites_.end() && found->address == address ? &*found : nullptr;
+  }
+
+  std::vector<u64> targets_at(u64 address) const {
+    std::vector<u64> targets;
+    if (const BranchSite* site = site_at(address))
+      for (const auto& [target, count] : site->targets)
+        if (target.object == &object_) targets.push_back(object_.address_of(target.offset));
+    return targets;
+  }
+
+  static bool contains(const FlowGraph::Loop& loop, u32 block) {
+    return std::ranges::binary_search(loop.body, block);
+  }
+
+  // kOutside unless the block ends in a direct jump that was seen and stays in the function.
+  u32 target_of(const FlowGraph::Block& block) const {
+    using enum machine::Transfer;
+    if (block.ending != kConditional && block.ending != kJump) return FlowGraph::kOutside;
+    const std::vector<u64> targets = targets_at(block.last);
+    return targets.empty() ? FlowGraph::kOutside : graph_.block_starting_at(targets[0]);
+  }
+
+  // The test at the loop's bottom; else a jump back, which need not lead to the header.
+  BranchSite* closing_branch(const FlowGraph::Loop& loop) const {
+    BranchSite* best = nullptr;
+    std::tuple<bool, bool, u64> best_claim;
+    for (const u32 number : loop.body) {
+      const u32 target = target_of(graph_.blocks()[number]);
+      const bool is_test = is_bottom_test(loop, number);
+      const bool jumps_back = target <= number && contains(loop, target);
+      if (!is_test && !jumps_back) continue;
+      BranchSite* site = site_at(graph_.blocks()[number].last);
+      const std::tuple claim(is_test, jumps_back, site->seen());
+      if (site->trips || (best && claim <= best_claim)) continue;
+      best = site;
+      best_claim = claim;
+    }
+    return best;
+  }
+
+  bool is_bottom_test(const FlowGraph::Loop& loop, u32 number) const {
+    return std::ranges::count(loop.latches, number) &&
+           ways_out(loop, number) != std::pair(false, false);
+  }
+
+  // The sides of the block's last branch that lead out of the loop: taken, and not taken.
+  std::pair<bool, bool> ways_out(const FlowGraph::Loop& loop, u32 number) const {
+    const FlowGraph::Block& block = graph_.blocks()[number];
+    if (block.ending != machine::Transfer::kConditional || !site_at(block.last)) return {};
+    return {!contains(loop, target_of(block)), !contains(loop, number + 1)};
+  }
+
+  Seen exits_from(const FlowGraph::Loop& loop, u32 number) const {
+    const BranchSite* site = site_at(graph_.blocks()[number].last);
+    if (!site) return {};
+    const auto [when_taken, otherwise] = ways_out(loop, number);
+    Seen exits;
+    if (when_taken) exits += site->taken_after_run;
+    if (otherwise) exits += site->not_taken;
+    if (site->kind != BranchKind::kIndirectJump) return exits;
+    for (const auto& [target, count] : site->targets)
+      if (target.object != &object_ ||
+          !contains(loop, graph_.block_starting_at(object_.address_of(target.offset))))
+        exits += count;
+    return exits;
+  }
+
+  // The runs that passed the header, and came there from this latch.
+  Seen returns_from(const FlowGraph::Loop& loop, u32 latch) const {
+    const FlowGraph::Block& block = graph_.blocks()[latch];
+    const BranchSite* site = site_at(block.last);
+    if (target_of(block) == loop.header) return site->taken_before_run;
+    if (site && site->kind == BranchKind::kConditional) return site->not_taken;
+    if (!site || site->kind != BranchKind::kIndirectJump)
+      return site ? site->taken_before_run : coverage_.at(block.last);
+    Seen returns;
+    for (const auto& [target, count] : site->targets)
+      if (target.object == &object_ &&
+          object_.address_of(target.offset) == graph_.blocks()[loop.header].start)
+        returns += count;
+    return returns;
+  }
+
+  Trips trips_of(const FlowGraph::Loop& loop) const {
+    Trips trips{coverage_.at(graph_.blocks()[loop.header].start)};
+    trips.entries = trips.iterations;
+    for (const u32 latch : loop.latches) trips.entries -= returns_from(loop, latch);
+    for (const u32 block : loop.body) trips.exits += exits_from(loop, block);
+    // A loop that is tested at its top runs its header once more than its body.
+    const bool is_tested_at_bottom =
+        std::ranges::any_of(loop.latches, [&](u32 latch) { return is_bottom_test(loop, latch); });
+    if (!is_tested_at_bottom) trips.iterations -= exits_from(loop, loop.header);
+    return trips;
+  }
+
+  const symbols::Object& object_;
+  const Coverage& coverage_;
+  std::span<BranchSite> sites_;
+  FlowGraph graph_;
+};
+
+}  // namespace
+
+Coverage::Coverage(std::vector<Run> runs) : runs_(std::move(runs)) {
+  std::ranges::sort(runs_, {}, &Run::start);
+  for (u64 reach = 0; const Run& run : runs_) reaches_.push_back(reach = std::max(reach, run.end));
+}
+
+Seen Coverage::at(u64 address) const {
+  Seen count;
+  for (size_t i = std::ranges::upper_bound(reaches_, address) - reaches_.begin();
+       i < runs_.size() && runs_[i].start <= address; ++i)
+    if (runs_[i].end > address) count += runs_[i].count;
+  return count;
+}
+
+bool Coverage::has(u64 address) const {
+  const size_t first = std::ranges::upper_bound(reaches_, address) - reaches_.begin();
+  return first < runs_.size() && runs_[first].start <= address;
+}
+
+void count_trips(const symbols::Object& object, const Coverage& coverage,
+                 std::span<BranchSite> sites) {
+  while (!sites.empty()) {
+    const symbols::Symbol* function = object.symbol_at(sites[0].address);
+    size_t count = 1;
+    while (function && count < sites.size() && sites[count].address < function->end) ++count;
+    if (function && function->end - function->start <= kLargestFunction)
+      LoopCounter(object, *function, coverage, sites.first(count)).count();
+    sites = sites.subspan(count);
+  }
+}
+
+}  // namespace bt::analysis

@@ -1,0 +1,86 @@
+#include "analysis/diff/comparison.h"
+
+#include <cmath>
+
+#include "analysis/diff/noise.h"
+
+namespace bt::diff {
+namespace {
+
+using analysis::StackSum;
+
+double period_of(const StackSum& sum) { return static_cast<double>(sum.weight.period); }
+
+// The period of a typical sample: with unequal periods, the long ones decide the noise.
+double step_of(const StackSum& sum) {
+  return std::max(1.0, static_cast<double>(sum.variance) / std::max(1.0, period_of(sum)));
+}
+
+}  // namespace
+
+Scale::Scale(BothSides<StackSum> totals, bool compares_shares)
+    : totals_(totals), compares_shares_(compares_shares) {}
+
+Change Scale::judge(const BothSides<StackSum>& sums, size_t rows) const {
+  Change change{sums};
+  BothSides<Estimate> estimates;
+  for (const Side side : kSides) {
+    const double whole = std::max(1.0, period_of(totals_[compares_shares_ ? side : kOld]));
+    const double step = step_of(sums[side].weight.period ? sums[side] : totals_[side]);
+    estimates[side] = {period_of(sums[side]) / whole, step / whole};
+    change.percents[side] = 100 * period_of(sums[side]) / whole;
+  }
+  change.chance = chance_of_costs(estimates[kOld], estimates[kNew]);
+  change.is_noise = is_noise(change.chance, static_cast<double>(rows));
+  return change;
+}
+
+StackSum total_of(const Subject& subject) {
+  StackSum total;
+  for (const profile::Stack& stack : subject.stacks) total += StackSum::of(stack.weight());
+  return total;
+}
+
+std::vector<CostRow> compare_costs(const BothSides<Subject>& subjects, const Matcher& matcher,
+                                   const Scale& scale, CostOptions options) {
+  absl::flat_hash_map<CodeKey, u32> numbers;
+  std::vector<CostRow> rows;
+  for (const Side side : kSides) {
+    const profile::Profile& profile = subjects[side];
+    constexpr u32 kNoRow = UINT32_MAX;
+    std::vector<u32> row_of(profile.frames.size(), kNoRow);
+    std::vector<const profile::Stack*> last_stack(rows.size());  // so that recursion counts once
+    const auto count = [&](u32 frame, const profile::Stack& stack, const StackSum& sum) {
+      u32& row = row_of[frame];
+      if (row == kNoRow) {
+        const CodeKey key =
+            options.by_line ? matcher.line_key(side, frame) : matcher.function_key(side, frame);
+        row = numbers.try_emplace(key, rows.size()).first->second;
+        rows.resize(numbers.size());
+        last_stack.resize(numbers.size());
+        rows[row].names.offer(side, matcher.name(side, frame, options.by_line));
+      }
+      if (std::exchange(last_stack[row], &stack) != &stack) rows[row].change.sums[side] += sum;
+    };
+    for (const profile::Stack& stack : profile.stacks) {
+      const StackSum sum = StackSum::of(stack.weight());
+      for (const u32 location :
+           stack.locations().first(options.children ? stack.locations().size() : 1)) {
+        const profile::Place& place = profile.places[location];
+        for (u32 i = 0; i < (options.children ? place.frame_count : 1); ++i)
+          count(place.first_frame + i, stack, sum);
+      }
+    }
+  }
+  for (CostRow& row : rows) row.change = scale.judge(row.change.sums, rows.size());
+  std::ranges::sort(rows, [](const CostRow& a, const CostRow& b) {
+    const auto rank = [](const Change& change) {
+      return std::tuple(change.is_noise, -std::abs(change.percent()), -change.percents[kNew]);
+    };
+    if (rank(a.change) != rank(b.change)) return rank(a.change) < rank(b.change);
+    return a.names.sides < b.names.sides;
+  });
+  return rows;
+}
+
+}  // namespace bt::diff

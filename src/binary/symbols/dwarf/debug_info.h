@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+
+#include "binary/symbols/dwarf/function.h"
+#include "binary/symbols/dwarf/function_index.h"
+#include "binary/symbols/dwarf/split_units.h"
+
+// DWARF is read here and not through libdw, because symbolizing is most of a report's time. This
+// reader is shared by all threads, and touches only the units and functions that were hit.
+namespace bt::symbols::dwarf {
+
+struct SourceFrame {
+  Function function;  // without a name where the code has lines but no entry
+  const SourceFile* file = nullptr;
+  u32 line = 0;  // 0 if unknown
+  u32 column = 0;
+  bool inlined = false;
+  DieRef entry;  // of this copy of the function
+
+  // How far the line is below the function's first; nothing if it is outside the function's text.
+  std::optional<u32> line_offset() const;
+};
+
+class DebugInfo {
+ public:
+  // `supplement` is the file that dwz shares among several, or null. Throws Error.
+  DebugInfo(const ElfFile& file, const ElfFile* supplement, SplitSearch split_search);
+
+  // The inline chain at an address, innermost first: each outer frame stands at its call of the
+  // one before. Empty if the address is not described.
+  void frames_at(u64 address, std::vector<SourceFrame>& frames) const;
+
+  const UnitList& units() const { return units_; }
+  // The unit that holds the entries of units()[index]: itself, or its split unit.
+  const Unit& entries_of(size_t index) const;
+
+  // The .dwp and .dwo files that were read so far, with their roles in an archive.
+  std::vector<std::pair<std::string, const ElfFile*>> split_files() const;
+
+  // What was wrong in the parts that were read so far; empty if nothing.
+  std::string damage() const;
+  bool missed_split_units() const { return missed_split_units_; }
+
+ private:
+  struct UnitState {
+    Lazy<SplitUnit> split;
+    Lazy<FunctionIndex> quick;
+    Lazy<FunctionIndex> thorough;
+  };
+
+  void note_damage(const std::exception& error) const;
+  void read_frames(size_t index, u64 address, std::vector<SourceFrame>& frames) const;
+
+  std::optional<UnitList> supplement_;
+  UnitList units_;
+  SplitUnits split_units_;
+  std::unique_ptr<UnitState[]> states_;
+  RangeMap by_address_;  // counts units from the end, so that the first of several wins
+  mutable std::mutex damage_mutex_;
+  mutable std::string damage_;
+  mutable std::atomic<bool> missed_split_units_ = false;
+};
+
+}  // namespace bt::symbols::dwarf

@@ -1,0 +1,47 @@
+#include "profile/collect/collect.h"
+
+#include "profile/collect/collector.h"
+
+namespace bt::profile {
+
+Samples collect(Recording& recording, const CollectOptions& options, Progress& progress) {
+  SharedByCollectors shared(recording, options);
+  PerThread<Collector> collectors;
+  StreamOptions stream = options.stream;
+  stream.whole_slices = true;
+  recording.stream(
+      stream, progress, [&](const Batch& batch, size_t) { collectors.local(shared).add(batch); },
+      [](size_t) {});
+  progress.begin("Reading symbols");
+  return Collector::gather(shared, collectors);
+}
+
+struct Survey::State {
+  State(const Recording& recording, CollectOptions chosen)
+      : options(std::move(chosen)), shared(recording, options) {}
+
+  CollectOptions options;
+  SharedByCollectors shared;
+  PerThread<Collector> collectors;
+};
+
+Survey::Survey(const Recording& recording, CollectOptions options)
+    : state_(std::make_unique<State>(recording, std::move(options))) {
+  constexpr size_t kSmall = size_t{8} << 20;
+  size_t size = 0;
+  for (const auto& [name, file] : recording.reader().files()) size += file->bytes().size();
+  takes_all_ = size > 0 && size < kSmall && !recording.trace_samples();
+}
+
+Survey::~Survey() = default;
+
+void Survey::add(const Item& item, const perfdata::Sample& sample) {
+  constexpr u64 kMix = 0x9e3779b97f4a7c15;
+  if (item.branch && !sample.ip) return;  // where a trace resumes
+  if (takes_all_ || (sample.time + sample.ip) * kMix >> 59 == 0)
+    state_->collectors.local(state_->shared).add(item, sample);
+}
+
+Samples Survey::finish() { return Collector::gather(state_->shared, state_->collectors); }
+
+}  // namespace bt::profile

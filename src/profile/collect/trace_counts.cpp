@@ -1,0 +1,97 @@
+#include "profile/collect/trace_counts.h"
+
+namespace bt::profile {
+namespace {
+
+constexpr size_t kMostEntries = 1 << 19;
+constexpr size_t kEntriesPerGroup = 16;  // what a group costs by itself
+
+}  // namespace
+
+TraceCounts::Tables& TraceCounts::tables_of(const trace::Slice& slice, u32 context) {
+  const trace::Context& moment = slice.context;
+  const auto [entry, added] =
+      tables_.try_emplace({context, moment.pid, trace_.history().version(moment), moment.mode});
+  if (added) entry->second.group = {context, slice.thread, moment};
+  return entry->second;
+}
+
+u64 TraceCounts::add_instructions(const trace::Slice& slice, u32 context) {
+  WordCounts<2>& runs = tables_of(slice, context).instructions;
+  size_ -= runs.size();
+  u64 position = slice.start;
+  u64 total = slice.instructions_after;
+  for (const trace::Branch& branch : slice.branches) {
+    runs.add({branch.start_after(position), branch.instructions});
+    position = branch.to;
+    total += branch.instructions;
+  }
+  runs.add({position, slice.instructions_after});
+  size_ += runs.size();
+  return total;
+}
+
+u64 TraceCounts::add_branches(const trace::Slice& slice, u32 context, bool with_previous) {
+  Tables& tables = tables_of(slice, context);
+  size_ -= tables.size();
+  u64 total = 0;
+  trace::Edge previous = slice.before.empty() ? trace::Edge{} : slice.before.back();
+  for (const trace::Branch& branch : slice.branches) {
+    if (!is_edge(branch)) continue;
+    if (with_previous)
+      tables.pairs.add({branch.from, branch.to, previous.from, previous.to});
+    else
+      tables.edges.add({branch.from, branch.to});
+    previous = {branch.from, branch.to};
+    ++total;
+  }
+  size_ += tables.size();
+  return total;
+}
+
+void TraceCounts::add_runs(const trace::Slice& slice, u32 context) {
+  WordCounts<2>& runs = tables_of(slice, context).runs;
+  size_ -= runs.size();
+  u64 start = slice.start;
+  const auto add = [&](u64 end, bool ends_in_branch) {
+    if (start && start <= end) runs.add({start, 2 * (end - start) + ends_in_branch});
+  };
+  for (const trace::Branch& branch : slice.branches) {
+    const bool is_taken = is_edge(branch) && branch.cause == trace::Branch::Cause::kInstruction;
+    add(branch.from, is_taken);
+    start = branch.to;
+  }
+  if (slice.instructions_after)
+    add(trace_.blocks(slice.context).skip(start, slice.instructions_after), false);
+  size_ += runs.size();
+}
+
+bool TraceCounts::is_large() const {
+  return size_ + tables_.size() * kEntriesPerGroup > kMostEntries;
+}
+
+void TraceCounts::drain(const Visitor& visit) {
+  for (const auto& [key, tables] : tables_) {
+    const Group& group = tables.group;
+    // Runs overlap: each ends at another taken branch.
+    absl::flat_hash_map<u64, u64> by_address;
+    trace::BlockCache& blocks = trace_.blocks(group.moment);
+    tables.instructions.for_each([&](const auto& run, u64 count) {
+      blocks.for_each_of(run[0], run[1], [&](u64 address) { by_address[address] += count; });
+    });
+    for (const auto& [address, count] : by_address) visit.instruction(group, address, count);
+    tables.edges.for_each([&](const auto& edge, u64 count) {
+      visit.branch(group, {edge[0], edge[1]}, {}, count);
+    });
+    tables.pairs.for_each([&](const auto& pair, u64 count) {
+      visit.branch(group, {pair[0], pair[1]}, {pair[2], pair[3]}, count);
+    });
+    tables.runs.for_each([&](const auto& run, u64 count) {
+      visit.run(group, run[0], run[0] + run[1] / 2, run[1] % 2, count);
+    });
+  }
+  tables_.clear();
+  size_ = 0;
+}
+
+}  // namespace bt::profile

@@ -1,0 +1,277 @@
+#include "profile/merge/merger.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include "base/error.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "formats/perfdata/features.h"
+#include "profile/merge/object_pool.h"
+
+namespace bt::profile {
+namespace {
+
+using perfdata::Feature;
+
+using Role = Location::Role;
+
+constexpr size_t kStacksMergedPerTask = 4096;
+
+Input describe(const Recording& recording, Diagnostics& diagnostics) {
+  const perfdata::Header& header = recording.header();
+  Input input{printable(recording.reader().name())};
+  input.written = header.modified;
+  input.is_trace = recording.trace_samples();
+  input.lost_samples = recording.totals().lost_samples;
+  input.losses = check_losses(recording);
+  try {
+    input.host = printable(header.text_feature(Feature::kHostname));
+    input.system = printable(header.text_feature(Feature::kOsRelease));
+    input.processor = printable(header.text_feature(Feature::kCpuDesc));
+    if (ByteReader in = header.feature(Feature::kSampleTime); in.remaining() >= 16) {
+      const u64 first = in.read<u64>();
+      input.duration = std::max(first, in.read<u64>()) - first;
+    }
+    if (ByteReader in = header.feature(Feature::kCmdline); !in.done())
+      for (u32 words = in.read<u32>(); words > 0; --words)
+        append_item(input.command, printable(perfdata::read_feature_string(in)), " ");
+  } catch (const Error&) {
+    diagnostics.warn("{}: its description of itself is damaged", input.name);
+  }
+  return input;
+}
+
+// Gives equal values one number, in the order of their first appearance.
+template <class T>
+class SerialNumbers {
+ public:
+  u32 operator()(const T& value) {
+    const auto [entry, is_new] = numbers_.try_emplace(value, values.size());
+    if (is_new) values.push_back(value);
+    return entry->second;
+  }
+
+  std::vector<T> values;
+
+ private:
+  absl::flat_hash_map<T, u32> numbers_;
+};
+
+}  // namespace
+
+class Merger::Sums {
+ public:
+  Sums(size_t recordings, Needs needs, Diagnostics& diagnostics)
+      : is_alone_(recordings == 1), needs_(needs), diagnostics_(diagnostics) {}
+
+  void add(std::shared_ptr<const Recording> opened, Samples from) {
+    const Recording& recording = *recordings_.emplace_back(std::move(opened));
+    inputs_.push_back(describe(recording, diagnostics_));
+    const std::vector<u32> events = add_events(recording);
+    if (is_alone_) return adopt(recording, std::move(from));
+
+    renumber_contexts(recording, events, from.contexts);
+    Samples& into = samples_;
+    into.totals.resize(events_.size());
+    into.branch_totals.resize(events_.size());
+    for (size_t event = 0; event < events.size(); ++event) {
+      into.totals[events[event]] += from.totals[event];
+      into.branch_totals[events[event]] += from.branch_totals[event];
+    }
+    for (const auto& [size, samples] : from.cut_stack_sizes) into.cut_stack_sizes[size] += samples;
+
+    Renumbering numbers{.locations = add_locations(recording, from)};
+    for (const Context& context : from.contexts) numbers.contexts.push_back(contexts_(context));
+    for (const Edge& edge : from.edges)
+      numbers.edges.push_back(edges_({numbers.locations[edge.from], numbers.locations[edge.to]}));
+    for (auto [transfer, count] : from.transfers) {
+      transfer.context = numbers.contexts[transfer.context];
+      transfer.edge = numbers.edges[transfer.edge];
+      if (transfer.previous_edge != Transfer::kNoEdge)
+        transfer.previous_edge = numbers.edges[transfer.previous_edge];
+      transfers_[transfer] += count;
+    }
+    for (const Run& run : from.runs)
+      runs_[{numbers.locations[run.start], numbers.locations[run.end], run.ends_in_branch}] +=
+          run.count;
+    add_stacks(from, numbers);
+
+    close_unused_recordings();
+  }
+
+  Profile finish() {
+    if (!is_alone_) gather();
+    std::vector<Stack> stacks;
+    for (const Stack::Row* row : samples_.stacks.finish()) stacks.emplace_back(row);
+    return {.inputs = std::move(inputs_),
+            .events = std::move(events_),
+            .origins = std::move(origins_.values),
+            .objects = std::move(objects_),
+            .recordings = std::move(recordings_),
+            .has_like_stacks = are_alike_,
+            .totals = std::move(samples_.totals),
+            .branch_totals = std::move(samples_.branch_totals),
+            .cut_stack_sizes = std::move(samples_.cut_stack_sizes),
+            .contexts = std::move(samples_.contexts),
+            .locations = std::move(samples_.locations),
+            .edges = std::move(samples_.edges),
+            .stacks = std::move(stacks),
+            .transfers = std::move(samples_.transfers),
+            .runs = std::move(samples_.runs),
+            .stack_storage = {
+                std::make_shared<SequenceTable<StackCounts>>(std::move(samples_.stacks))}};
+  }
+
+ private:
+  static constexpr u32 kNoBuild = UINT32_MAX;
+
+  // From a part's numbers to the merged ones.
+  struct Renumbering {
+    std::vector<u32> locations;
+    std::vector<u32> contexts;
+    std::vector<u32> edges;
+  };
+
+  // With nothing to merge, all keeps its numbers, and so do the names of threads.
+  void adopt(const Recording& recording, Samples samples) {
+    samples_ = std::move(samples);
+    for (const symbols::Object& object : recording.machine().objects().all())
+      objects_.push_back(&object);
+    for (const process::ThreadName& name : recording.machine().names())
+      origins_.values.push_back({printable(name.text)});
+  }
+
+  void gather() {
+    for (const ObjectPool::Member& member : pool_.members()) objects_.push_back(member.object);
+    for (auto [build, location] : locations_.values) {
+      if (build != kNoBuild) {
+        location.object = pool_.members()[build].object;
+        if (location.role == Role::kCode) location.offset += pool_.members()[build].base;
+      }
+      samples_.locations.push_back(location);
+    }
+    samples_.contexts = std::move(contexts_.values);
+    samples_.edges = std::move(edges_.values);
+    samples_.transfers.assign(transfers_.begin(), transfers_.end());
+    // Runs stand in for the ranges of all transfers, so every input must have them.
+    if (std::ranges::all_of(inputs_, &Input::is_trace))
+      for (const auto& [run, count] : runs_)
+        samples_.runs.push_back({std::get<0>(run), std::get<1>(run), std::get<2>(run), count});
+  }
+
+  // Returns their numbers among all.
+  std::vector<u32> add_events(const Recording& recording) {
+    std::vector<u32> numbers;
+    absl::flat_hash_map<std::string, u32> namesakes;
+    for (const perfdata::Event& event : recording.header().events) {
+      const u32 number =
+          numbers.emplace_back(event_numbers_({event.name, namesakes[event.name]++}));
+      if (number == events_.size()) {
+        perfdata::Event& added = events_.emplace_back(event);
+        added.name = printable(event.name);
+        added.index = number;
+        added.leader = numbers[std::min(event.leader, event.index)];
+      }
+      perfdata::Attr& attr = events_[number].attr;
+      are_alike_ &= attr.sample_type == event.attr.sample_type &&
+                    attr.sample_stack_user == event.attr.sample_stack_user;
+      // One recording with call chains or branches is enough for the whole to have some.
+      if (event.attr.has_branch_history() && !attr.has_branch_history()) attr = event.attr;
+      if (event.attr.has_call_chain() && !attr.has_call_chain())
+        attr.sample_type |= perfdata::field::kCallchain;
+    }
+    return numbers;
+  }
+
+  void renumber_contexts(const Recording& recording, std::span<const u32> events,
+                         std::span<Context> contexts) {
+    u32 input = inputs_.size() - 1;
+    if (needs_ & need::kHosts)
+      input = first_of_host_.try_emplace(inputs_.back().host, input).first->second;
+    if (!(needs_ & (need::kHosts | need::kInputs))) input = 0;
+    absl::flat_hash_map<u32, u32> origins;
+    for (Context& context : contexts) {
+      const auto [origin, is_new] = origins.try_emplace(context.comm);
+      if (is_new)
+        origin->second = origins_(
+            {needs_ & need::kComm ? printable(recording.machine().names()[context.comm].text) : "",
+             input});
+      context.comm = origin->second;
+      context.event = events[context.event];
+    }
+  }
+
+  std::vector<u32> add_locations(const Recording& recording, const Samples& from) {
+    absl::flat_hash_map<const symbols::Object*, u32> builds;
+    for (const Location& location : from.locations) builds[location.object] = kNoBuild;
+    for (const symbols::Object& object : recording.machine().objects().all())
+      if (builds.contains(&object)) builds[&object] = pool_.add(object, recording);
+    std::vector<u32> numbers;
+    numbers.reserve(from.locations.size());
+    for (Location location : from.locations) {
+      const symbols::Object* object = std::exchange(location.object, nullptr);
+      if (object && location.role == Role::kCode) location.offset -= ObjectPool::base_of(*object);
+      numbers.push_back(locations_({builds[object], location}));
+    }
+    return numbers;
+  }
+
+  void add_stacks(Samples& from, const Renumbering& numbers) {
+    const std::vector<const Stack::Row*> rows = from.stacks.finish();
+    parallel_ranges(rows.size(), kStacksMergedPerTask, [&](size_t begin, size_t end) {
+      std::vector<u32> key;
+      std::vector<BranchTally> tallies;
+      for (size_t i = begin; i < end; ++i) {
+        const Stack stack(rows[i]);
+        key.assign({numbers.contexts[stack.context()], numbers.locations[stack.location()],
+                    static_cast<u32>(stack.history().size())});
+        for (const u32 edge : stack.history()) key.push_back(numbers.edges[edge]);
+        for (const u32 location : stack.recorded_chain())
+          key.push_back(numbers.locations[location]);
+        stack.tallies().unpack(tallies);
+        samples_.stacks.update(key, [&](StackCounts& counts) {
+          counts.weight += stack.weight();
+          if (!tallies.empty()) counts.tallies.add(tallies);
+        });
+      }
+    });
+  }
+
+  void close_unused_recordings() {
+    absl::flat_hash_set<const Recording*> used{recordings_[0].get()};
+    for (const ObjectPool::Member& member : pool_.members()) used.insert(member.owner);
+    std::erase_if(recordings_, [&](const auto& each) { return !used.contains(each.get()); });
+  }
+
+  const bool is_alone_;
+  const Needs needs_;
+  Diagnostics& diagnostics_;
+  std::vector<std::shared_ptr<const Recording>> recordings_;
+  std::vector<Input> inputs_;
+  std::vector<perfdata::Event> events_;
+  std::vector<const symbols::Object*> objects_;
+  Samples samples_;
+  bool are_alike_ = true;
+  ObjectPool pool_;
+  absl::flat_hash_map<std::string, u32> first_of_host_;
+  SerialNumbers<std::pair<std::string, u32>> event_numbers_;  // with the count of earlier namesakes
+  SerialNumbers<Origin> origins_;
+  SerialNumbers<Context> contexts_;
+  SerialNumbers<std::pair<u32, Location>> locations_;  // by build, in place of an object
+  SerialNumbers<Edge> edges_;
+  absl::flat_hash_map<Transfer, u64> transfers_;
+  absl::flat_hash_map<std::tuple<u32, u32, bool>, u64> runs_;
+};
+
+Merger::Merger(size_t recordings, Needs needs, Diagnostics& diagnostics)
+    : sums_(std::make_unique<Sums>(recordings, needs, diagnostics)) {}
+
+Merger::~Merger() = default;
+
+void Merger::add(std::shared_ptr<const Recording> recording, Samples samples) {
+  sums_->add(std::move(recording), std::move(samples));
+}
+
+Profile Merger::finish() { return sums_->finish(); }
+
+}  // namespace bt::profile

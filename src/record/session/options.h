@@ -1,0 +1,45 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "record/session/events/sampling.h"
+#include "record/session/output/output_file.h"
+
+namespace bt::record {
+
+enum class BranchSource : u8 { kAutomatic, kHardware, kSoftware };
+
+// What to observe. With a process, thread or CPU named, the command only sets the duration.
+struct TargetOptions {
+  std::vector<std::string> command;
+  std::vector<pid_t> processes;
+  std::vector<pid_t> threads;
+  std::vector<int> cpus;
+  bool all_cpus = false;
+  bool inherit = true;
+
+  bool attaches() const { return !processes.empty() || !threads.empty(); }
+  bool is_cpu_wide() const { return !attaches() && (all_cpus || !cpus.empty()); }
+  bool observes_command() const { return !attaches() && !is_cpu_wide(); }
+  bool follows_children() const { return inherit && threads.empty(); }
+};
+
+struct RecordOptions {
+  std::vector<std::string> events;  // each as given to -e
+  SamplingOptions sampling;
+  TargetOptions target;
+  OutputOptions output;
+  std::optional<size_t> ring_pages;
+  BranchSource branch_source = BranchSource::kAutomatic;
+  std::optional<unsigned> branch_depth;
+  u64 trace_last = 0;
+  std::string trace_from;
+  bool check_branches = false;
+  bool verbose = false;
+};
+
+}  // namespace bt::record

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "base/diagnostics.h"
+#include "formats/perfdata/writer.h"
+
+namespace bt::record {
+
+struct OutputOptions {
+  std::string path = "perf.data";  // "-" is standard output
+  int compression_level = 0;
+  bool quiet = false;
+  bool collect_build_ids = true;
+  bool all_build_ids = false;  // also of binaries without samples
+  bool fill_build_id_cache = true;
+  Diagnostics* diagnostics = nullptr;  // takes the warnings and the summary; required
+
+  bool is_standard_output() const { return path == "-"; }
+};
+
+// Starts a recording that describes this machine. An existing file becomes PATH.old.
+perfdata::Writer create_recording(const OutputOptions& options,
+                                  std::vector<perfdata::EventToWrite> events,
+                                  perfdata::FeatureSections features = {});
+
+// The feature sections about this machine and this run: host, kernel, CPU, memory, command line.
+perfdata::FeatureSections describe_machine();
+
+}  // namespace bt::record

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "record/x86/exact_trace/assembler.h"
+#include "record/x86/exact_trace/source_block.h"
+
+namespace bt::record::translate {
+
+// The code through which threads ask the recorder for help: a system call that does nothing.
+// Signals would be cheaper, but the kernel resets the handler of a blocked one that it forces.
+struct Stubs {
+  static constexpr u32 kLookupFailed = 0;  // rax and rcx are spilled; an empty table leads here
+
+  u32 trap = 0;  // rcx is spilled
+  u32 after_trap = 0;
+
+  static Stubs write(Assembler& out);
+};
+
+// The most bytes that one fragment can take.
+inline constexpr u32 kLongestFragment = 128 << 10;
+// From a fragment's `compare`, the displacement that leads to the next fragment to compare with.
+inline constexpr u32 kNextInTable = 26;
+
+struct FragmentStyle {
+  bool check_code = false;  // the code can change without a system call
+  bool log_stack_pointer = false;
+  bool is_function_entry = false;
+};
+
+// Fills in the offsets of `fragment`, whose index is `index`, and appends its exits, unlinked.
+void write_fragment(const SourceBlock& block, const FragmentStyle& style, const Stubs& stubs,
+                    u32 index, Fragment& fragment, std::vector<Exit>& exits, Assembler& out);
+
+}  // namespace bt::record::translate

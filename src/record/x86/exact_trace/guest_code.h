@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <map>
+#include <set>
+
+#include "record/x86/exact_trace/layout.h"
+#include "record/x86/exact_trace/source_block.h"
+#include "record/x86/exact_trace/trace_file.h"
+#include "record/x86/exact_trace/trace_options.h"
+
+namespace bt::record::translate {
+
+// The executable memory of one address space. It sees to it that a reader of the recording finds
+// the same code as the translator did: in a mapped file, or else in the recording itself.
+class GuestCode {
+ public:
+  struct View {
+    Bytes bytes;              // valid until the next read
+    bool changeable = false;  // without a system call
+  };
+  enum class Change { kNone, kAdded, kReplaced };
+
+  GuestCode(u32 pid, int memory, u64 own_region, TraceFile& file, const FunctionFinder& finder);
+
+  // Processes made by vfork share the address space for a while.
+  void add_process(u32 pid);
+  void remove_process(u32 pid) { std::erase(pids_, pid); }
+
+  // Learns of new executable mappings, through any live thread.
+  void refresh(u32 tid);
+  // Returns whether anything was known there.
+  bool forget(u64 start, u64 end);
+
+  // Reads are cached until this is called.
+  void expect_changes() { pages_read_.clear(); }
+  // The executable bytes from `address` on, up to a block's worth or the next function entry.
+  View read(u64 address);
+  Change publish(u64 address, Bytes code);
+  // Of the last record about code.
+  u64 time() const { return time_; }
+
+  bool is_function_entry(u64 address) const { return function_entries_.contains(address); }
+
+ private:
+  using Page = std::array<u8, kPageSize>;
+  // What a reader of the recording takes a page to hold.
+  struct PublishedPage {
+    Page bytes{};
+    std::bitset<kPageSize> known;
+    bool stored = false;  // some of it is in the recording
+  };
+
+  const perfdata::MappingToWrite* find(u64 address) const;
+  void add_unknown_parts(const perfdata::MappingToWrite& mapping);
+  const Page* read_page(u64 address);
+  PublishedPage& published_page(u64 address);
+
+  std::vector<u32> pids_;
+  int memory_;
+  u64 own_region_;
+  TraceFile& file_;
+  const FunctionFinder& finder_;
+  u64 time_ = 0;
+  std::map<u64, perfdata::MappingToWrite> mappings_;  // by end address
+  std::map<u64, PublishedPage> published_;
+  std::set<u64> function_entries_;
+  std::map<u64, Page> pages_read_;
+  std::array<u8, kLongestBlock> view_{};
+};
+
+}  // namespace bt::record::translate

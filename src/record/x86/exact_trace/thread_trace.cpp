@@ -1,0 +1,114 @@
+#include "record/x86/exact_trace/thread_trace.h"
+
+namespace bt::record::translate {
+namespace {
+
+// Readers decode the stretches between synchronization points in parallel.
+constexpr u64 kStepsBetweenSyncs = 30'000;
+
+bool is_timed(StepKind kind) { return kind == StepKind::kStart || kind == StepKind::kSync; }
+
+}  // namespace
+
+ThreadTrace::ThreadTrace(TraceFile& file, TaskId task, u64 last, bool only_inside_calls)
+    : file_(file),
+      stream_(file.start_stream(task)),
+      encoder_([this](Bytes piece) { file_.add_packets(stream_, piece); }),
+      last_(last),
+      only_inside_calls_(only_inside_calls) {}
+
+// Once there are too many, the oldest step is a branch: the first of those to keep.
+void ThreadTrace::keep_recent(const Step& step) {
+  recent_.push_back(step);
+  if (branches_ <= last_) return;
+  for (;; recent_.pop_front()) {
+    const Step& oldest = recent_.front();
+    if (is_timed(oldest.kind)) time_of_dropped_ = oldest.time;
+    if (!is_taken_branch(oldest.kind)) continue;
+    if (branches_ == last_) break;
+    --branches_;
+  }
+}
+
+size_t ThreadTrace::add_many(const CodeCache& cache, const Log& log, size_t records,
+                             u64 code_time) {
+  if (only_inside_calls_ || code_time > time_) return 0;
+  const std::span<const PackedStep> steps = cache.packed_steps();
+  const auto exit_of = [&](size_t record) {
+    return std::min<size_t>(log.exits[record], steps.size() - 1);
+  };
+  // What is left over must hold a packet, or under --last, more branches than are kept. The newest
+  // record does not count, as it may be taken back.
+  size_t count = records - 1;
+  for (u64 wanted = last_ + 1; wanted;) {
+    if (count <= 1) return 0;
+    const PackedStep& step = steps[exit_of(--count)];
+    wanted -= last_ ? step.branches : step.has_packet();
+  }
+  const Step& newest = cache.exits()[exit_of(count - 1)].step;
+  position_ = is_indirect(newest.kind) ? log.targets[count - 1] : newest.to;
+  steps_since_sync_ += count;
+  if (!last_) branches_ += encoder_.add_all(steps, {log.exits, count}, log.targets, position_);
+  return count;
+}
+
+void ThreadTrace::keep_timed(StepKind kind) {
+  Step step{.to = position_, .kind = kind};
+  step.time = time_;
+  keep(step);
+}
+
+void ThreadTrace::synchronize(u64 time) {
+  time_ = time;
+  steps_since_sync_ = 0;
+  keep_timed(StepKind::kSync);
+}
+
+void ThreadTrace::add_indirect(Step step, u64 stack_pointer) {
+  const bool leaves = window_.open && stack_pointer > window_.entry_stack_pointer &&
+                      stack_pointer - window_.signal_stack_start > window_.signal_stack_size;
+  if (leaves) step.kind = StepKind::kLeave;
+  add(step);
+  if (leaves) window_ = {};
+}
+
+void ThreadTrace::enter_function(u64 stack_pointer) {
+  if (window_.open) return;
+  window_ = {true, stack_pointer};
+  keep_timed(StepKind::kStart);
+}
+
+void ThreadTrace::resume(u64 address, u64 code_time) {
+  position_ = address;
+  if (!running_) {
+    running_ = true;
+    time_ = file_.tick();
+    keep_timed(StepKind::kStart);
+    return;
+  }
+  // Where it would turn a call into what perf shows as an interrupt, it can wait a while.
+  const u64 patience = encoder_.is_ambiguous(address) ? 16 : 1;
+  if (code_time > time_ || steps_since_sync_ >= patience * kStepsBetweenSyncs)
+    synchronize(file_.tick());
+}
+
+void ThreadTrace::stop(StepKind kind, u64 address) {
+  if (std::exchange(running_, false)) keep({.from = address, .kind = kind});
+}
+
+void ThreadTrace::enter_kernel(u64 address) { stop(StepKind::kEnterKernel, address); }
+void ThreadTrace::interrupt(u64 address) { stop(StepKind::kInterrupt, address); }
+
+void ThreadTrace::finish() {
+  interrupt(position_);
+  if (time_of_dropped_) {
+    Step start{.to = recent_.front().from, .kind = StepKind::kStart};
+    start.time = time_of_dropped_;
+    recent_.front().not_taken = 0;
+    encoder_.add(start);
+  }
+  for (const Step& step : recent_) encoder_.add(step);
+  encoder_.finish();
+}
+
+}  // namespace bt::record::translate

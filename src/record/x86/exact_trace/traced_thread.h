@@ -1,0 +1,94 @@
+#pragma once
+
+#include <memory>
+
+#include "record/x86/exact_trace/translated_space.h"
+#include "record/x86/ptrace/supervisor.h"
+
+namespace bt::record::translate {
+
+// Thrown for what a program cannot do under the translator. The thread's registers are the
+// program's own, so that it can be let go.
+struct Refusal {
+  std::string reason;
+};
+
+// One thread of the program. It stops at every system call and signal; whenever the kernel is to
+// see its registers, they are first made the program's own.
+class TracedThread {
+ public:
+  TracedThread(Thread& thread, TaskId id, TaskId parent, const TraceOptions& options,
+               TraceFile& file)
+      : thread_(&thread), id_(id), parent_(parent), options_(options), file_(file) {}
+
+  TaskId id() const { return id_; }
+  u64 branches() const { return branches_ + (trace_ ? trace_->branches() : 0); }
+  // From now on, the thread's next stop detaches it.
+  void release() { releasing_ = true; }
+  bool detached() const { return detached_; }
+
+  // Each of these takes a stopped thread, and resumes it unless it throws.
+  void on_syscall_entry(const Registers& registers);
+  void on_syscall_exit(const Registers& registers);
+  void on_signal(siginfo_t info);
+  void on_pause();
+  // `thread` is what it has become.
+  void on_exec(Thread& thread);
+  // For a thread or process that `creator` is making.
+  void on_first_stop(const TracedThread& creator);
+  // After a Refusal.
+  void detach();
+
+  // The system call has ended, and a signal or a pause is next.
+  void on_syscall_cut();
+
+  bool is_making_thread() const;
+  // False until the recorder's child has become the program.
+  bool runs_program() const { return space_ != nullptr; }
+  // Ends the trace. `stopped` says whether the thread's registers can still be read.
+  void on_end(bool stopped);
+  // Without what is still in its log.
+  void end_trace();
+
+ private:
+  enum class Syscall { kNone, kTrap, kProgram, kExec };
+
+  bool adapt_syscall();
+  void finish_adapted_syscall();
+  void on_new_program();
+  std::shared_ptr<AddressSpace> make_space() const;
+  void join(std::shared_ptr<AddressSpace> space);
+  void leave_space();
+  AddressSpace::Recovery make_native();
+  void note_signal_stack();
+  void run_translated(const AddressSpace::Recovery& recovery = {});
+  void run_at(u64 translated_address);
+
+  Thread* thread_;
+  TaskId id_;
+  TaskId parent_;
+  const TraceOptions& options_;
+  TraceFile& file_;
+  std::shared_ptr<AddressSpace> space_;  // null before the first exec
+  std::shared_ptr<SeccompFilters> filters_ = std::make_shared<SeccompFilters>();  // the process's
+  u32 slot_ = 0;
+  bool borrows_space_ = false;  // from another process, as after vfork
+  std::unique_ptr<ThreadTrace> trace_;
+  u64 branches_ = 0;  // of a trace that has ended
+
+  Registers registers_{};
+  bool native_ = true;    // the registers are the program's own
+  bool probing_ = false;  // it runs one untranslated instruction, which should fault
+  bool releasing_ = false;
+  bool detached_ = false;
+
+  // The last system call:
+  Syscall in_ = Syscall::kNone;
+  u64 syscall_number_ = 0;
+  std::optional<CallArguments> own_arguments_;  // if the kernel got another call
+  u64 clone_flags_ = 0;
+  u64 after_syscall_ = 0;
+  u64 after_translated_syscall_ = 0;
+};
+
+}  // namespace bt::record::translate

@@ -1,0 +1,145 @@
+#include "record/x86/exact_trace/translated_space.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+namespace bt::record::translate {
+namespace {
+
+FileDescriptor open_memory(u32 pid) {
+  FileDescriptor fd(open(fmt::format("/proc/{}/mem", pid).c_str(), O_RDWR | O_CLOEXEC));
+  if (!fd) fail_errno("opening its memory");
+  return fd;
+}
+
+bool is_canonical(u64 address) { return (address + (u64{1} << 47)) >> 48 == 0; }
+
+}  // namespace
+
+AddressSpace::AddressSpace(const Tracee& process, const SeccompFilters& filters, TraceFile& file,
+                           const FunctionFinder& finder)
+    : memory_(open_memory(process.id())),
+      region_(process, memory_.get(), filters),
+      logs_stack_pointer_(finder != nullptr),
+      code_(process.id(), memory_.get(), region_.remote, file, finder),
+      cache_(region_.local, code_, logs_stack_pointer_) {}
+
+bool AddressSpace::read_memory(u64 address, std::span<u8> into) const {
+  return pread(memory_.get(), into.data(), into.size(), static_cast<off_t>(address)) ==
+         std::ssize(into);
+}
+
+u32 AddressSpace::take_slot() {
+  if (free_slots_.empty()) free_slots_.push_back(slots_++);
+  const u32 slot = free_slots_.back();
+  free_slots_.pop_back();
+  state(slot).cursor = -i64{Log::kRecords};
+  return slot;
+}
+
+u32 AddressSpace::add_thread() {
+  if (threads_ == kMostThreads) fail("it has more than {} threads", kMostThreads);
+  ++threads_;
+  return take_slot();
+}
+
+// False if the processor would have refused the branch.
+bool AddressSpace::take_indirect(const Exit& exit, u64 target, u64 stack_pointer,
+                                 ThreadTrace& trace) const {
+  Step step = exit.step;
+  step.to = target;
+  if (!is_canonical(target)) [[unlikely]] {
+    trace.add({.to = step.from, .not_taken = step.not_taken});
+    return false;
+  }
+  logs_stack_pointer_ ? trace.add_indirect(step, stack_pointer) : trace.add(step);
+  return true;
+}
+
+AddressSpace::Recovery AddressSpace::drain(u32 slot, ThreadTrace& trace) {
+  constexpr const char* kDamaged = "the program has overwritten the translator's memory";
+  const u64 records = std::exchange(state(slot).cursor, -i64{Log::kRecords}) + Log::kRecords;
+  if (records > Log::kRecords) fail(kDamaged);
+  if (records == 0) return {};
+
+  const Log& taken = log(slot);
+  const std::span<const Exit> exits = cache_.exits();
+  Recovery recovery;
+  for (size_t i = trace.add_many(cache_, taken, records, code_.time()); i < records; ++i) {
+    recovery.exit = taken.exits[i];
+    if (*recovery.exit >= exits.size()) fail(kDamaged);
+    const Exit& exit = exits[*recovery.exit];
+    trace.need_code(exit.code_time);
+    if (is_indirect(exit.step.kind)) {
+      const u64 stack_pointer = logs_stack_pointer_ ? taken.stack_pointers[i] : 0;
+      recovery.must_fault = !take_indirect(exit, taken.targets[i], stack_pointer, trace);
+    } else if (exit.purpose == Exit::Purpose::kEnterFunction) {
+      trace.enter_function(taken.stack_pointers[i]);
+    } else {
+      trace.add(exit.step);
+    }
+  }
+  return recovery;
+}
+
+void AddressSpace::restore_spilled(u32 slot, u16 spilled, Registers& registers) {
+  for (u8 reg = 0; reg < kRegisterCount; ++reg)
+    if (spilled >> reg & 1) register_of(registers, reg) = state(slot).spilled[reg];
+}
+
+bool AddressSpace::swap_full_log(u32& slot, Registers registers, const Tracee& tracee,
+                                 ThreadTrace& trace) {
+  const u32 newest = log(slot).exits[Log::kRecords - 1];
+  if (state(slot).cursor != 0 || newest >= cache_.exits().size()) return false;
+  const Exit& exit = cache_.exits()[newest];
+  const u64 address =
+      is_indirect(exit.step.kind) ? log(slot).targets[Log::kRecords - 1] : exit.step.to;
+  const Fragment* fragment = cache_.find(address);
+  if (!fragment || exit.purpose != Exit::Purpose::kBranch) return false;
+
+  restore_spilled(slot, cache_.locate(cache_.stubs().after_trap).point.spilled, registers);
+  const u32 spare = take_slot();
+  registers.rip = body_of(*fragment);
+  registers.gs_base = gs_base(spare);
+  tracee.set_registers(registers);
+  const u32 full = std::exchange(slot, spare);
+  tracee.try_request(PTRACE_SYSCALL);  // the log is to be read even if it has been killed
+  drain(full, trace);
+  trace.resume(address, code_.time());
+  free_slots_.push_back(full);
+  return true;
+}
+
+AddressSpace::Recovery AddressSpace::recover(u32 slot, Registers& registers, ThreadTrace& trace) {
+  using enum Point::Phase;
+  Recovery recovery = drain(slot, trace);
+  const auto [point, fragment, address] = cache_.locate(registers.rip - region_.remote);
+  if (point.phase == kTaking) {
+    const Exit& exit = cache_.exits()[point.value];
+    trace.need_code(exit.code_time);
+    recovery.exit = point.value;
+    if (is_indirect(exit.step.kind))
+      recovery.must_fault = !take_indirect(exit, registers.rax, registers.rsp, trace);
+    else
+      trace.add(exit.step);
+  } else if (point.phase != kTaken) {
+    recovery = {.after_break = point.phase == kAfterBreak};
+    if (trace.running()) {
+      trace.need_code(fragment->code_time);
+      trace.add({.to = address, .not_taken = point.not_taken});
+    }
+  }
+  registers.rip = point.phase == kTaking || point.phase == kTaken ? trace.position() : address;
+  restore_spilled(slot, point.spilled, registers);
+
+  if (recovery.exit) {
+    const Exit& exit = cache_.exits()[*recovery.exit];
+    if (recovery.must_fault) registers.rsp -= exit.stack_change;
+    if (exit.purpose == Exit::Purpose::kCodeChanged) cache_.kill_fragment_of(*recovery.exit);
+  }
+  return recovery;
+}
+
+}  // namespace bt::record::translate

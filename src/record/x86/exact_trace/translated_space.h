@@ -1,0 +1,78 @@
+#pragma once
+
+#include <optional>
+
+#include "record/x86/exact_trace/code_cache.h"
+#include "record/x86/exact_trace/shared_region.h"
+#include "record/x86/exact_trace/thread_trace.h"
+
+namespace bt::record::translate {
+
+// One traced address space: the region that it shares with the recorder, and the way between a
+// thread's registers in translated code and the registers that the program believes it has.
+class AddressSpace {
+ public:
+  // What a thread was doing when it stopped.
+  struct Recovery {
+    std::optional<u32> exit;   // that it has just taken
+    bool after_break = false;  // a breakpoint instruction brought it into the kernel
+    bool must_fault = false;   // its next instruction branches to an address that cannot exist
+  };
+
+  // `process` has one thread, which has just left a system call.
+  AddressSpace(const Tracee& process, const SeccompFilters& filters, TraceFile& file,
+               const FunctionFinder& finder);
+
+  GuestCode& code() { return code_; }
+  CodeCache& cache() { return cache_; }
+  bool read_memory(u64 address, std::span<u8> into) const;
+
+  u32 add_thread();
+  void remove_thread(u32 slot) {
+    free_slots_.push_back(slot);
+    --threads_;
+  }
+  u64 gs_base(u32 slot) const { return region_.remote + state_offset(slot); }
+
+  bool is_translated(u64 address) const { return address - region_.remote < kCodeSize; }
+  bool is_trap(u64 address) const { return address == region_.remote + cache_.stubs().after_trap; }
+  bool overlaps_region(u64 start, u64 size) const {
+    return start < region_.remote + kRegionSize && start + size > region_.remote;
+  }
+  u64 body_of(const Fragment& fragment) const { return region_.remote + fragment.body; }
+  // For the address after a translated system call.
+  const Fragment& fragment_before(u64 address) const {
+    return *cache_.locate(address - 1 - region_.remote).fragment;
+  }
+
+  // Moves the thread's log into `trace`, and makes `registers` the program's.
+  Recovery recover(u32 slot, Registers& registers, ThreadTrace& trace);
+  // For a thread that has trapped only because its log is full: lets it go on in a spare slot while
+  // the log is encoded. Otherwise false, with nothing done.
+  bool swap_full_log(u32& slot, Registers registers, const Tracee& tracee, ThreadTrace& trace);
+  // Only the log, of a thread that has been killed or is entering a system call.
+  Recovery drain(u32 slot, ThreadTrace& trace);
+
+ private:
+  static u32 state_offset(u32 slot) { return kSlotsOffset + slot * kSlotSize + sizeof(Log); }
+  const Log& log(u32 slot) const {
+    return *reinterpret_cast<const Log*>(region_.local + state_offset(slot) - sizeof(Log));
+  }
+  ThreadState& state(u32 slot) {
+    return *reinterpret_cast<ThreadState*>(region_.local + state_offset(slot));
+  }
+  u32 take_slot();
+  void restore_spilled(u32 slot, u16 spilled, Registers& registers);
+  bool take_indirect(const Exit& exit, u64 target, u64 stack_pointer, ThreadTrace& trace) const;
+
+  FileDescriptor memory_;
+  SharedRegion region_;
+  bool logs_stack_pointer_;
+  GuestCode code_;
+  CodeCache cache_;
+  u32 threads_ = 0;
+  u32 slots_ = 0;
+  std::vector<u32> free_slots_;
+};
+
+}  // namespace bt::record::translate

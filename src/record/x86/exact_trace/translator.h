@@ -1,0 +1,44 @@
+#pragma once
+
+#include "record/x86/exact_trace/traced_thread.h"
+
+namespace bt::record::translate {
+
+// What a trace has come to. It outlives the translator.
+struct TraceOutcome {
+  std::optional<TraceFile> file;  // made once the command is traced
+  u64 branches = 0;
+  std::string refusal;  // why the trace ended before the program did
+};
+
+// Runs the command's threads in translated code, and hands each the stops that concern it.
+class Translator final : public Supervisor {
+ public:
+  // The command has not yet called exec.
+  Translator(Target& target, const TraceOptions& options, const OutputOptions& output,
+             TraceOutcome& outcome);
+  // Threads that are left have lost their state, and die. Their traces end where last read.
+  ~Translator() override;
+
+ private:
+  void on_start(Thread& thread, const Thread* creator) override;
+  void on_exec(Thread& thread, pid_t former_id) override;
+  void on_call_entry(Thread& thread, const Registers& registers) override;
+  void on_call_exit(Thread& thread, const Registers& registers) override;
+  void on_call_cut(Thread& thread) override { traced_.at(thread.id()).on_syscall_cut(); }
+  void on_signal(Thread& thread, const siginfo_t& signal) override;
+  void on_pause(Thread& thread) override;
+  void on_end(pid_t thread, bool is_stopped) override;
+  // Ends the trace of each thread at its next stop, and lets it run on untraced.
+  void on_finish() override;
+  bool can_leave() override { return traced_.empty(); }
+
+  template <class Action>
+  void attend(const Thread& thread, const Action& action);
+
+  const TraceOptions& options_;
+  TraceOutcome& outcome_;
+  std::map<pid_t, TracedThread> traced_;
+};
+
+}  // namespace bt::record::translate

@@ -1,0 +1,102 @@
+#include "replay/stream/call_chain.h"
+
+namespace bt::profile {
+namespace {
+
+using perfdata::CpuMode;
+
+// A signal frame can lead back to itself.
+constexpr size_t kMaxUnwoundFrames = 16384;
+constexpr size_t kDefaultRecordedFrames = 127;  // kernel.perf_event_max_stack
+
+CpuMode mode_of_marker(u64 marker) {
+  switch (marker) {
+    case perfdata::context::kKernel:
+      return CpuMode::kKernel;
+    case perfdata::context::kUser:
+      return CpuMode::kUser;
+    case perfdata::context::kHypervisor:
+      return CpuMode::kHypervisor;
+    case perfdata::context::kGuestKernel:
+      return CpuMode::kGuestKernel;
+    case perfdata::context::kGuestUser:
+      return CpuMode::kGuestUser;
+    default:
+      return CpuMode::kUnknown;
+  }
+}
+
+void add_recorded(const perfdata::Sample& sample, std::vector<ChainFrame>& frames) {
+  CpuMode mode = sample.cpu_mode();
+  bool starts_context = true;
+  for (size_t i = 0; i < sample.call_chain.size(); ++i) {
+    const u64 address = sample.call_chain[i];
+    if (address < perfdata::context::kLowest) {
+      frames.push_back({address, mode, !starts_context});
+      starts_context = false;
+    } else if (mode_of_marker(address) != CpuMode::kUnknown) {
+      mode = mode_of_marker(address);
+      starts_context = true;
+    } else if (address == perfdata::context::kUserDeferred) {
+      return;  // what follows is a cookie, not an address
+    }
+  }
+}
+
+bool is_user(const ChainFrame& frame) { return frame.mode == CpuMode::kUser; }
+
+}  // namespace
+
+CallChainReader::CallChainReader(const Recording& recording, size_t most_frames,
+                                 HardwareLeaf hardware_leaf)
+    : unwinder_(recording.machine().objects().search().machine()),
+      most_frames_(most_frames),
+      hardware_leaf_(hardware_leaf) {}
+
+void CallChainReader::read(const Item& item, const perfdata::Sample& sample,
+                           CallChain& chain) const {
+  chain.frames.clear();
+  chain.scratch.clear();
+  add_recorded(sample, chain.frames);
+  const perfdata::Attr& attr = item.record.event->attr;
+  const size_t most_recorded =
+      attr.sample_max_stack ? attr.sample_max_stack : kDefaultRecordedFrames;
+  chain.end = chain.frames.size() == most_recorded ? ChainEnd::kTooDeep : ChainEnd::kWhole;
+  if (attr.has_branch_call_stack() && !sample.branches.empty())
+    add_hardware_calls(item, sample, chain);
+  else if (attr.has_copied_stack() && std::ranges::none_of(chain.frames, is_user))
+    add_unwound(item, sample, chain);
+  if (chain.frames.size() < most_frames_) return;
+  chain.frames.resize(most_frames_);
+  chain.end = ChainEnd::kWhole;  // the user asked for no more
+}
+
+void CallChainReader::add_hardware_calls(const Item& item, const perfdata::Sample& sample,
+                                         CallChain& chain) const {
+  const auto first_user = std::ranges::find_if(chain.frames, is_user);
+  u64 leaf = sample.branches[0].to;
+  if (hardware_leaf_ == HardwareLeaf::kSampledAddress) {
+    if (first_user != chain.frames.end()) leaf = first_user->address;
+    if (sample.cpu_mode() == CpuMode::kUser) leaf = sample.ip;
+  }
+  chain.frames.erase(first_user, chain.frames.end());
+  chain.end = ChainEnd::kWhole;
+  chain.frames.push_back({leaf, CpuMode::kUser});
+  for (size_t i = 0; i < sample.branches.size(); ++i)
+    if (const u64 call = sample.branches[i].from) chain.frames.push_back({call, CpuMode::kUser});
+  for (const StitchedCall* call = item.stitched.get(); call; call = call->caller.get())
+    chain.frames.push_back({call->from, CpuMode::kUser});
+}
+
+void CallChainReader::add_unwound(const Item& item, const perfdata::Sample& sample,
+                                  CallChain& chain) const {
+  const size_t most = std::min(most_frames_, kMaxUnwoundFrames);
+  const unwind::StackEnd end = unwinder_.unwind(sample, item.thread.user, most, chain.scratch);
+  if (end == unwind::StackEnd::kCopyRanOut) chain.end = ChainEnd::kCopyRanOut;
+  if (end == unwind::StackEnd::kNoRule) chain.end = ChainEnd::kNoRule;
+  if (end == unwind::StackEnd::kTooDeep) chain.end = ChainEnd::kTooDeep;
+  for (const unwind::UnwoundFrame& frame : chain.scratch)
+    chain.frames.push_back({frame.address, CpuMode::kUser, frame.is_return_address, true});
+}
+
+}  // namespace bt::profile

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <functional>
+
+#include "base/diagnostics.h"
+#include "base/prefetch.h"
+#include "base/progress.h"
+#include "formats/perfdata/cpu_time.h"
+#include "formats/perfdata/sample.h"
+#include "formats/perfdata/throttling.h"
+#include "formats/perfdata/time_order.h"
+#include "replay/process/machine.h"
+#include "replay/stream/call_stack_stitcher.h"
+#include "replay/stream/trace_choice.h"
+
+namespace bt::trace {
+class Trace;
+struct Slice;
+}  // namespace bt::trace
+
+namespace bt::profile {
+
+class TraceSamples;
+
+// A record, with its thread as it was at that moment.
+struct Item {
+  perfdata::Record record;
+  process::ThreadView thread;
+  // A sample of a group that is read as one stands for a sample of each member.
+  const perfdata::Event* event = nullptr;
+  u64 counted = 0;  // that member's period; 0 for an ordinary sample
+  // Calls that had dropped out of the hardware's call stack, innermost first.
+  std::shared_ptr<const StitchedCall> stitched;
+  const trace::Branch* branch = nullptr;  // of a trace, if the sample stands for one
+
+  bool is_sample() const { return record.type() == perfdata::RecordType::kSample; }
+};
+
+struct Batch {
+  std::vector<Item> items;
+  perfdata::RecordBatch records;
+  std::vector<u64> made_records;  // from a trace
+  // In place of items, if `whole_slices` was asked for and the trace's events allow it.
+  const std::vector<trace::Slice>* slices = nullptr;
+
+  // For a loop that has come to `index`: starts fetching a later record into the processor's cache,
+  // and gives the address of a sample that is soon to come, or 0. It is good only as a hint.
+  u64 look_ahead(size_t index) const {
+    constexpr size_t kDistance = 8;
+    if (index + 2 * kDistance < items.size()) prefetch(items[index + 2 * kDistance].record.data);
+    if (index + kDistance >= items.size() || !items[index + kDistance].is_sample()) return 0;
+    const perfdata::Record& record = items[index + kDistance].record;
+    const size_t offset = record.event->ip_offset;
+    return offset + 8 <= record.size ? bt::load<u64>(record.data + offset, record.swapped) : 0;
+  }
+};
+
+struct StreamOptions {
+  bool side_band = false;  // also deliver the records that are not samples
+  bool stitch_call_stacks = false;
+  bool whole_slices = false;
+};
+
+struct RecordingTotals {
+  u64 lost_samples = 0;
+  u64 damaged_records = 0;
+  u64 late_records = 0;
+  u64 traced_branches = 0;
+  std::vector<std::pair<trace::Gap::Code, u64>> gaps;  // in the trace
+  std::optional<perfdata::CpuTime> cpu_time;
+};
+
+// A recording being read: the source of every command. It is read once.
+class Recording {
+ public:
+  Recording(const std::string& path, symbols::Search search, const TraceChoice& choice,
+            Diagnostics& diagnostics);
+  ~Recording();
+
+  const perfdata::Reader& reader() const { return reader_; }
+  // The file's, with the events whose samples are made from its trace.
+  const perfdata::Header& header() const { return header_ ? *header_ : reader_.header(); }
+  // Null unless stream() reads a trace.
+  const TraceSamples* trace_samples() const { return trace_samples_.get(); }
+  // What the figures from a trace mean, or nothing.
+  std::string_view explain_trace() const;
+  // Its search and its objects' contents may be used at any time; the rest only after stream().
+  const process::Machine& machine() const { return machine_; }
+
+  // Reads to the end. `transform` gets several batches at once, on any thread. `consume` then
+  // gets their slots one by one, in time order. Slots are below pipeline_slots().
+  void stream(const StreamOptions& options, Progress& progress,
+              const std::function<void(const Batch&, size_t slot)>& transform,
+              const std::function<void(size_t slot)>& consume);
+
+  // In place of stream(), for the view kPath. Throws Error if there is no trace.
+  trace::Trace& read_trace(Progress& progress);
+
+  // For `transform`. False, and counted, if the sample is damaged.
+  bool parse(const Item& item, perfdata::Sample& sample) const;
+
+  void count_damaged_record() const { ++damaged_records_; }
+  RecordingTotals totals() const;
+  const perfdata::Throttling& throttling() const { return throttling_; }
+
+ private:
+  void find_trace(const TraceChoice& choice, Diagnostics& diagnostics);
+  bool next_records(perfdata::RecordBatch& records);
+  void read_around_trace(const StreamOptions& options, Progress& progress, Batch& others);
+  void stream_with_trace(const StreamOptions& options, Progress& progress,
+                         const std::function<void(const Batch&, size_t slot)>& transform,
+                         const std::function<void(size_t slot)>& consume);
+  void add_items(const perfdata::Record& record, const StreamOptions& options, Batch& batch);
+  void add_sample(const perfdata::Record& record, const StreamOptions& options, Batch& batch);
+  void add_group_members(const Item& leader, Batch& batch);
+  void count_losses(const perfdata::Record& record);
+
+  perfdata::Reader reader_;
+  perfdata::TimeOrder order_;
+  process::Machine machine_;
+  CallStackStitcher stitcher_;
+  std::deque<perfdata::RecordBatch> read_ahead_;  // in search of a trace
+  std::unique_ptr<trace::Trace> trace_;
+  std::unique_ptr<perfdata::Header> header_;
+  std::unique_ptr<TraceSamples> trace_samples_;
+  std::map<std::pair<u64, i32>, u64> counter_values_;  // the last one, by id and thread
+  perfdata::Throttling throttling_;
+  std::optional<perfdata::CpuTime> cpu_time_;
+  u64 lost_in_buffers_ = 0;
+  u64 lost_by_final_count_ = 0;
+  u64 lost_in_hardware_ = 0;
+  mutable std::atomic<u64> damaged_records_ = 0;
+};
+
+}  // namespace bt::profile

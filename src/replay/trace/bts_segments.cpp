@@ -1,0 +1,125 @@
+#include "replay/trace/bts_segments.h"
+
+#include "formats/perfdata/sample.h"
+
+namespace bt::trace {
+namespace {
+
+using machine::Transfer;
+
+constexpr size_t kLongestRun = 1 << 15;
+
+// How many instructions lie from `start` up to `end` in straight code; 0 if it is not straight.
+u32 count_instructions(BlockCache& blocks, u64 start, u64 end) {
+  u32 count = 0;
+  for (u64 at = start; at && at <= end;) {
+    const Block& block = blocks.at(at);
+    if (!block.instructions) break;
+    if (end == block.last) return count + block.instructions - 1;
+    if (end < block.last) return count + BlockCache::instructions_before(block, end).value_or(0);
+    const bool goes_on = block.transfer == Transfer::kNone ||
+                         block.transfer == Transfer::kSyscall ||
+                         block.transfer == Transfer::kConditional;
+    if (!goes_on) break;
+    count += block.instructions;
+    at = block.end();
+  }
+  return 0;
+}
+
+}  // namespace
+
+void BtsSegments::add(const Context& context, u64 from, u64 to) {
+  u64& position = positions_[context.tid];
+  if (!open_ || runs_.back().context.tid != context.tid ||
+      runs_.back().branches.size() == kLongestRun)
+    runs_.push_back({context, position, std::exchange(lost_, false)});
+  open_ = true;
+  runs_.back().branches.emplace_back(from, position = to);
+}
+
+void BtsSegments::add_piece(const BufferPiece& piece) {
+  constexpr size_t kEntrySize = 24;
+  u64& end = buffer_ends_[piece.tid];
+  // Snapshots of one buffer can overlap, or leave something out.
+  const u64 seen = std::min<u64>(end - std::min(end, piece.offset), piece.bytes.size());
+  lost_ = end && piece.offset > end;
+  if (lost_) positions_.erase(piece.tid);
+  end = std::max(end, piece.offset + piece.bytes.size());
+  const Context context{piece.tid, piece.tid, piece.cpu, settings_.time_at(piece.reference)};
+  for (ByteReader in(piece.bytes.subspan(seen)); in.remaining() >= kEntrySize; in.skip(8)) {
+    const u64 from = in.read<u64>();
+    const u64 to = in.read<u64>();
+    if (from || to) add(context, from, to);
+  }
+  if (std::exchange(open_, false)) runs_.back().end_offset = end;
+}
+
+bool BtsSegments::note(const perfdata::Record& record) {
+  using enum perfdata::RecordType;
+  if (record.type() == kSample) {
+    if (record.event != settings_.event) return false;
+    const perfdata::Sample sample = perfdata::Sample::parse(record);
+    add({sample.pid, sample.tid, sample.cpu, sample.time}, sample.ip, sample.addr);
+    return false;
+  }
+  open_ = false;
+  if (record.type() == kAuxtrace && settings_.type) {
+    add_piece(BufferPiece::parse(record));
+  } else if (record.type() == kAux) {
+    if (const auto loss = BufferLoss::parse(record)) losses_.emplace(loss->tid, loss->offset);
+  } else if (record.type() == kItraceStart) {
+    ByteReader body = record.body();
+    const i32 pid = body.read<i32>();
+    processes_[body.read<i32>()] = pid;
+  } else if ((record.type() == kLost || record.type() == kLostSamples) && !settings_.type) {
+    lost_ = true;
+    positions_.clear();
+  }
+  return false;
+}
+
+std::vector<Segments::Extent> BtsSegments::cut() {
+  absl::flat_hash_set<i32> interrupted;
+  for (Run& run : runs_) {
+    const i32 tid = run.context.tid;
+    if (const auto process = processes_.find(tid); process != processes_.end())
+      run.context.pid = process->second;
+    if (interrupted.erase(tid)) {
+      run.after_loss = true;
+      run.start = 0;
+    }
+    if (run.end_offset && losses_.contains({tid, *run.end_offset})) interrupted.insert(tid);
+  }
+  std::vector<Extent> extents;
+  extents.reserve(runs_.size());
+  for (const Run& run : runs_) extents.push_back({run.context.time, run.branches.size()});
+  return extents;
+}
+
+void BtsSegments::decode(size_t index, BlockCache& blocks, Path& path) const {
+  const Run& run = runs_[index];
+  blocks.look_at(run.context);
+  if (run.after_loss) {
+    path.begin_stretch(run.context, 0);
+    path.add_gap({Gap::Code::kLost});
+  }
+  path.begin_stretch(run.context, run.start);
+  u64 position = run.start;
+  for (const auto& [from, to] : run.branches) {
+    Branch branch{from, to, count_instructions(blocks, std::exchange(position, to), from)};
+    const Block& block = blocks.at(from);
+    const bool explained = block.instructions == 1 && block.transfer != Transfer::kNone &&
+                           (!block.target || block.target == to);
+    if (explained) {
+      ++branch.instructions;
+      branch.length = block.last_length;
+      branch.transfer = block.transfer;
+    } else if (block.instructions) {
+      branch.cause = Branch::Cause::kAsynchronous;
+    }
+    path.add(branch);
+  }
+}
+
+}  // namespace bt::trace

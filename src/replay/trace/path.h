@@ -1,0 +1,124 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "binary/isa/instruction.h"
+
+namespace bt::trace {
+
+// A taken branch, or a place where the trace of a thread begins or ends.
+struct Branch {
+  enum class Cause : u8 {
+    kInstruction,
+    kAsynchronous,  // an interrupt, fault or signal, before the instruction at `from`
+    kBegin,         // `from` is 0
+  };
+
+  u64 from = 0;
+  u64 to = 0;            // 0 if it is not traced, as for a system call
+  u32 instructions = 0;  // that ran since the branch before, with this one
+  u8 length = 0;         // of the instruction
+  machine::Transfer transfer = machine::Transfer::kNone;
+  Cause cause = Cause::kInstruction;
+  bool ends = false;  // the trace stops here, for now
+
+  bool is_call() const {
+    return transfer == machine::Transfer::kCall || transfer == machine::Transfer::kIndirectCall;
+  }
+  bool is_return() const { return transfer == machine::Transfer::kReturn; }
+  // Where its instructions start, if the branch before led to `target`. With BTS, the code in
+  // between may be unknown.
+  u64 start_after(u64 target) const { return instructions == 1 && length ? from : target; }
+};
+
+// Who ran, and when. Ids are -1 where they are unknown.
+struct Context {
+  i32 pid = -1;
+  i32 tid = -1;
+  i32 cpu = -1;
+  u64 time = 0;
+  machine::Mode mode = machine::Mode::kX86_64;
+};
+
+// Why a part of the path is missing.
+struct Gap {
+  // The numbers that perf prints.
+  enum class Code : u8 {
+    kBadPacket = 3,
+    kNoCode = 5,
+    kMismatch = 6,
+    kOverflow = 7,
+    kLost = 8,
+    kEndlessLoop = 10
+  };
+
+  Code code = Code::kBadPacket;
+  u64 address = 0;
+
+  std::string_view message() const;
+};
+
+// Branches that one thread took in a row, with one view of its code.
+struct Stretch {
+  Context context;
+  u64 start = 0;  // where the code before the first branch starts; 0 if unknown
+  std::span<const Branch> branches;
+  u32 instructions_after = 0;  // that ran after the last branch
+  std::optional<Gap> gap;      // after those
+};
+
+// What was decoded between two synchronization points.
+class Path {
+ public:
+  void clear() {
+    size_ = 0;
+    marks_.clear();
+  }
+  void begin_stretch(const Context& context, u64 start) {
+    if (!marks_.empty() && marks_.back().first == size_ && !marks_.back().gap) marks_.pop_back();
+    marks_.push_back({context, start, size_});
+  }
+  // push_back would put it together on the stack first, and wait for that.
+  [[gnu::always_inline]] void add(const Branch& branch) {
+    if (size_ == branches_.size()) [[unlikely]]
+      branches_.resize(2 * size_ + 64);
+    Branch& added = branches_[size_++];
+    added.from = branch.from;
+    added.to = branch.to;
+    added.instructions = branch.instructions;
+    added.length = branch.length;
+    added.transfer = branch.transfer;
+    added.cause = branch.cause;
+    added.ends = branch.ends;
+  }
+  size_t size() const { return size_; }
+  // Within the last stretch.
+  void take_back_to(size_t size) { size_ = size; }
+  // These two end a stretch.
+  void add_instructions(u32 count) { marks_.back().instructions_after = count; }
+  void add_gap(const Gap& gap) { marks_.back().gap = gap; }
+
+  size_t stretches() const { return marks_.size(); }
+  Stretch stretch(size_t index) const {
+    const Mark& mark = marks_[index];
+    const size_t end = index + 1 < marks_.size() ? marks_[index + 1].first : size_;
+    return {mark.context, mark.start, std::span(branches_).subspan(mark.first, end - mark.first),
+            mark.instructions_after, mark.gap};
+  }
+
+ private:
+  struct Mark {
+    Context context;
+    u64 start;
+    size_t first;
+    u32 instructions_after = 0;
+    std::optional<Gap> gap;
+  };
+
+  std::vector<Branch> branches_;
+  size_t size_ = 0;  // of those in use
+  std::vector<Mark> marks_;
+};
+
+}  // namespace bt::trace

@@ -1,0 +1,131 @@
+#include "replay/trace/trace.h"
+
+#include <atomic>
+
+#include "base/parallel.h"
+#include "replay/trace/bts_segments.h"
+#include "replay/trace/pt/pt_segments.h"
+
+namespace bt::trace {
+namespace {
+
+constexpr size_t kBranchesAheadPerThread = 128 << 10;
+constexpr size_t kSegmentsAheadPerThread = 64;
+
+}  // namespace
+
+std::unique_ptr<Trace> Trace::of_buffers(const perfdata::Header& header,
+                                         const perfdata::Record& info, process::Machine& machine) {
+  const auto settings = BufferSettings::parse(header, info);
+  if (!settings) return nullptr;
+  std::unique_ptr<Segments> segments;
+  if (settings->type == perfdata::intel_pt::kAuxtraceType)
+    segments = std::make_unique<PtSegments>(header, *settings);
+  else
+    segments = std::make_unique<BtsSegments>(*settings);
+  return std::make_unique<Trace>(*settings->event, std::move(segments), machine);
+}
+
+std::unique_ptr<Trace> Trace::of_branch_samples(const perfdata::Header& header,
+                                                process::Machine& machine) {
+  for (const perfdata::Event& event : header.events) {
+    if (event.attr.is_branch_trace() && event.attr.samples(perfdata::field::kAddr))
+      return std::make_unique<Trace>(event, std::make_unique<BtsSegments>(BufferSettings{&event}),
+                                     machine);
+  }
+  return nullptr;
+}
+
+Trace::Trace(const perfdata::Event& event, std::unique_ptr<Segments> segments,
+             process::Machine& machine)
+    : event_(event), segments_(std::move(segments)), machine_(machine) {
+  for (unsigned i = 0; i < thread_count(); ++i) blocks_.emplace_back(history_);
+}
+
+void Trace::note(const perfdata::Record& record,
+                 std::span<const std::shared_ptr<const perfdata::Chunk>> chunks) {
+  history_.note(record, machine_);
+  if (!segments_->note(record)) return;
+  for (const auto& chunk : chunks)
+    if (chunks_.empty() || chunks_.back() != chunk) chunks_.push_back(chunk);
+}
+
+BlockCache& Trace::blocks(const Context& context) {
+  BlockCache& blocks = blocks_[thread_index()];
+  blocks.look_at(context);
+  return blocks;
+}
+
+std::shared_ptr<Path> Trace::spare_path() {
+  std::shared_ptr<Path> path;
+  // One that is still in use goes out of the rotation: an idle thread can hold it for long.
+  if (paths_.size() > 2 * pipeline_slots() ||
+      (!paths_.empty() && paths_.front().use_count() == 1)) {
+    if (paths_.front().use_count() == 1) path = std::move(paths_.front());
+    paths_.pop_front();
+    std::atomic_thread_fence(std::memory_order_acquire);
+  }
+  return paths_.emplace_back(path ? std::move(path) : std::make_shared<Path>());
+}
+
+void Trace::decode_ahead() {
+  std::vector<std::shared_ptr<Path>> paths;
+  for (size_t size = 0; decoded_ + paths.size() < extents_->size() &&
+                        size < kBranchesAheadPerThread * thread_count() &&
+                        paths.size() < kSegmentsAheadPerThread * thread_count();) {
+    size += (*extents_)[decoded_ + paths.size()].size;
+    paths.push_back(spare_path());
+  }
+  parallel_for(paths.size(), [&](size_t i) {
+    paths[i]->clear();
+    segments_->decode(decoded_ + i, blocks_[thread_index()], *paths[i]);
+  });
+  for (std::shared_ptr<Path>& path : paths) {
+    cursors_.push({(*extents_)[decoded_].time, decoded_, 0, std::move(path)});
+    ++decoded_;
+  }
+}
+
+bool Trace::next(ThreadStretch& stretch) {
+  if (!extents_) extents_ = segments_->cut();
+  stretch.path.reset();
+  while (decoded_ < extents_->size() &&
+         (cursors_.empty() || (*extents_)[decoded_].time < cursors_.top().time))
+    decode_ahead();
+  if (cursors_.empty()) return false;
+
+  Cursor cursor = cursors_.top();
+  cursors_.pop();
+  stretch = {cursor.path->stretch(cursor.stretch), cursor.path};
+  stretch.thread = history_.view(stretch.context);
+  stretch.program = history_.execs(stretch.context);
+  if (!stretch.thread.name)
+    stretch.thread.name = machine_.view(stretch.context.pid, stretch.context.tid).name;
+  if (stretch.gap) ++gaps_[stretch.gap->code];
+  branches_ += stretch.branches.size();
+  if (++cursor.stretch < cursor.path->stretches()) {
+    cursor.time = cursor.path->stretch(cursor.stretch).context.time;
+    cursors_.push(std::move(cursor));
+  }
+  return true;
+}
+
+void Trace::rewind() {
+  decoded_ = 0;
+  cursors_ = {};
+  gaps_.clear();
+  branches_ = 0;
+}
+
+u64 Trace::estimate_branches() {
+  if (!extents_) extents_ = segments_->cut();
+  u64 size = 0;
+  for (const Segments::Extent& extent : *extents_) size += extent.size;
+  return size;
+}
+
+double Trace::progress() const {
+  return extents_ && !extents_->empty() ? static_cast<double>(decoded_) / extents_->size() : 0;
+}
+
+}  // namespace bt::trace

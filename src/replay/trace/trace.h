@@ -1,0 +1,85 @@
+#pragma once
+
+#include <memory>
+#include <queue>
+
+#include "formats/perfdata/byte_stream.h"
+#include "replay/trace/history.h"
+#include "replay/trace/segments.h"
+
+namespace bt::trace {
+
+// A stretch, with what keeps its branches alive and what gives its addresses meaning.
+struct ThreadStretch : Stretch {
+  std::shared_ptr<const Path> path;
+  process::ThreadView thread;
+  u32 program = 0;  // how often its process has called exec
+};
+
+// Every branch of a recording, in order of time. It first takes all the records, then hands out
+// stretches, which it decodes ahead on all threads.
+class Trace {
+ public:
+  // For an AUXTRACE_INFO record; null if it is of another kind of trace.
+  static std::unique_ptr<Trace> of_buffers(const perfdata::Header& header,
+                                           const perfdata::Record& info, process::Machine& machine);
+  // Null if no event's samples are branches.
+  static std::unique_ptr<Trace> of_branch_samples(const perfdata::Header& header,
+                                                  process::Machine& machine);
+
+  Trace(const perfdata::Event& event, std::unique_ptr<Segments> segments,
+        process::Machine& machine);
+
+  const perfdata::Event& event() const { return event_; }
+  // Whether it tells the time all along, and not only now and then.
+  bool has_clock() const { return segments_->has_clock(); }
+
+  // In time order, each after the machine has applied it. `chunks` hold the record.
+  void note(const perfdata::Record& record,
+            std::span<const std::shared_ptr<const perfdata::Chunk>> chunks);
+  // False at the end.
+  bool next(ThreadStretch& stretch);
+  // Starts again.
+  void rewind();
+  // Once all records are noted. Within a factor of ten.
+  u64 estimate_branches();
+  // Of the stretches so far.
+  u64 branches() const { return branches_; }
+  const std::map<Gap::Code, u64>& gaps() const { return gaps_; }
+  // From 0 to 1.
+  double progress() const;
+
+  const History& history() const { return history_; }
+  // For the calling thread, looking at a stretch's code.
+  BlockCache& blocks(const Context& context);
+
+ private:
+  struct Cursor {
+    u64 time;
+    size_t segment;
+    size_t stretch;
+    std::shared_ptr<const Path> path;
+
+    bool operator<(const Cursor& other) const {
+      return std::tie(time, segment) > std::tie(other.time, other.segment);
+    }
+  };
+
+  void decode_ahead();
+  std::shared_ptr<Path> spare_path();
+
+  const perfdata::Event& event_;
+  std::unique_ptr<Segments> segments_;
+  process::Machine& machine_;
+  History history_;
+  std::vector<std::shared_ptr<const perfdata::Chunk>> chunks_;
+  std::optional<std::vector<Segments::Extent>> extents_;
+  size_t decoded_ = 0;
+  u64 branches_ = 0;
+  std::map<Gap::Code, u64> gaps_;
+  std::priority_queue<Cursor> cursors_;
+  std::deque<BlockCache> blocks_;            // for each thread
+  std::deque<std::shared_ptr<Path>> paths_;  // kept for their memory, oldest first
+};
+
+}  // namespace bt::trace

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "analysis/branches/block_costs.h"
+#include "analysis/branches/source_branches.h"
+#include "analysis/report/report.h"
+#include "base/json_writer.h"
+#include "binary/source/finder.h"
+
+// The two forms of `branches`.
+namespace bt::output {
+
+struct BranchesView {
+  std::span<const analysis::SourceBranch> branches;
+  u64 executions = 0;  // of all branches, also those that are not shown
+  std::string_view software_note;
+  bool is_exact = false;  // from a trace
+  bool full_paths = false;
+  bool short_names = false;
+  source::Finder* sources = nullptr;  // null leaves the lines' text out
+};
+
+// "file.c:12"; without a line, "program+0x1c".
+std::string line_label(const analysis::CodePlace& place, bool full_path);
+// Where a direct branch leads: just the line, if that is in the same file.
+std::string target_label(const analysis::SourceBranch& branch);
+// Only a branch that can go either way has a rate.
+std::optional<analysis::Estimate> taken_share(const analysis::SourceBranch& branch);
+
+// Where an indirect branch went, as names and shares. Those past the first `most` share a row.
+std::vector<std::pair<std::string, std::string>> target_rows(const analysis::SourceBranch& branch,
+                                                             size_t most, const BranchesView& view);
+
+void print_branches(const BranchesView& view, bool quiet, TextBuffer& out);
+// One object. What was not recorded is null.
+void write_branches(const BranchesView& view, JsonWriter& json);
+
+// `report --total-cycles`, on standard output. Of the options, it takes the labels and the limit.
+void print_block_costs(std::span<const analysis::BlockTable> tables,
+                       const analysis::Vocabulary& vocabulary,
+                       const analysis::ReportOptions& options, bool quiet);
+
+}  // namespace bt::output

@@ -1,0 +1,68 @@
+#include "views/text/figures.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace bt::output {
+
+std::string share_text(std::optional<double> share) {
+  if (!share) return "-";
+  const bool is_exact = *share == 0 || *share >= 1;
+  return fmt::format("{:.1f}%", is_exact ? 100 * *share : std::clamp(100 * *share, 0.1, 99.9));
+}
+
+std::string rounded_text(std::optional<double> value) {
+  return value ? std::to_string(std::llround(*value)) : "-";
+}
+
+std::string share_text(const std::optional<analysis::Estimate>& share) {
+  return share ? (share->is_weak ? "~" : "") + share_text(std::optional(share->value)) : "-";
+}
+
+std::string rounded_text(const std::optional<analysis::Estimate>& mean) {
+  return mean ? (mean->is_weak ? "~" : "") + rounded_text(std::optional(mean->value)) : "-";
+}
+
+// Every loop is above 1 or so, and a bound that low would look like a finding.
+std::string trips_text(const std::optional<analysis::Estimate>& trips) {
+  if (trips && !trips->is_bound)
+    return fmt::format("{}{:.1f}", trips->is_weak ? "~" : "", trips->value);
+  return trips && trips->low >= 2 ? fmt::format(">{:.0f}", std::floor(trips->low)) : "-";
+}
+
+std::string_view count_title(bool is_exact) { return is_exact ? "Executions" : "Seen"; }
+
+std::string_view software_branches_note(const perfdata::Attr& event) {
+  if (event.has_paths())
+    return "Branches were found in software. Their counts are time-weighted: not execution counts.";
+  if (!event.has_software_branches()) return "";
+  return "Branches were found in software, and these samples lie at the end of their stacks: cost "
+         "is misplaced, and counts are time-weighted. Record again.";
+}
+
+std::string abbreviated(u64 count) {
+  char unit = ' ';
+  for (const char larger : {'K', 'M', 'G'}) {
+    if (count <= 1000) break;
+    count /= 1000;
+    unit = larger;
+  }
+  return std::to_string(count) + unit;
+}
+
+std::string branch_notes(const profile::BranchTally& tally) {
+  std::string notes;
+  const auto add = [&](std::string_view name, const std::string& value) {
+    notes.append(notes.empty() ? " (" : ", ").append(name).append(":").append(value);
+  };
+  if (tally.mispredicted) add("predicted", share_text(tally.predicted_share()));
+  if (tally.aborts) add("abort", std::to_string(tally.aborts));
+  if (tally.timed) add("cycles", rounded_text(tally.mean_cycles()));
+  if (tally.removed_loops) add("removed loops", std::to_string(tally.removed_loops));
+  if (tally.timed_iterations) add("cycles/iteration", rounded_text(tally.cycles_per_iteration()));
+  return notes.empty() ? notes : notes + ")";
+}
+
+}  // namespace bt::output

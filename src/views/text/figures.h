@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "analysis/branches/estimate.h"
+#include "profile/branch_tally.h"
+
+// How numbers read in every view. What is unknown reads "-".
+namespace bt::output {
+
+// What a reader of these branch figures must know, as a sentence; empty for hardware's.
+std::string_view software_branches_note(const perfdata::Attr& event);
+
+inline double percent_of(u64 part, u64 whole) {
+  return whole ? 100.0 * static_cast<double>(part) / static_cast<double>(whole) : 0;
+}
+
+// 0.976 gives "97.6%". Only all and nothing read as 100.0% and 0.0%.
+std::string share_text(std::optional<double> share);
+std::string rounded_text(std::optional<double> value);
+// These put "~" before a weak figure.
+std::string share_text(const std::optional<analysis::Estimate>& share);
+std::string rounded_text(const std::optional<analysis::Estimate>& mean);
+// "40.0", or a bound, as in ">31".
+std::string trips_text(const std::optional<analysis::Estimate>& trips);
+// A count of executions only if every branch was recorded.
+std::string_view count_title(bool is_exact);
+// 8164 gives "8K".
+std::string abbreviated(u64 count);
+
+// Such as " (predicted:50.6%, abort:3, cycles:1, removed loops:12954)"; empty with nothing to say.
+std::string branch_notes(const profile::BranchTally& tally);
+
+}  // namespace bt::output

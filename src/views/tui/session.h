@@ -1,0 +1,78 @@
+#pragma once
+
+#include "views/tui/run.h"
+
+namespace bt::tui {
+
+// Everything that the report depends on.
+struct Settings {
+  struct Thread {
+    std::string name;
+    std::function<bool(const profile::Context&)> covers;
+  };
+
+  output::ReportChoices report;
+  bool inlines = true;
+  std::optional<std::string> object;  // zoomed into
+  std::optional<Thread> thread;
+
+  std::function<bool(const profile::Context&)> covers() const {
+    return thread ? thread->covers : nullptr;
+  }
+  const analysis::LabelOptions& labels() const { return report.given.analysis.labels; }
+};
+
+// The profile, and the report that the settings make of it.
+class Session {
+ public:
+  Session(const Setup& setup, Progress& progress, Diagnostics& diagnostics);
+
+  const Settings& settings() const { return settings_; }
+  // Makes a new report: what referred to the old one is void. If it throws Error, nothing changed.
+  void apply(Settings settings);
+
+  const profile::Recording& recording() const { return profile_.recording(); }
+  const profile::Profile& profile() const { return profile_; }
+  const profile::Request& request() const { return setup_.request; }
+  const output::ReportPlan& plan() const { return plan_; }
+  const analysis::Report& report() const { return *report_; }
+  source::Finder& finder() { return finder_; }
+  machine::Syntax syntax() const { return setup_.syntax; }
+  output::Appearance appearance() const;
+  std::string warnings() const { return diagnostics_.lines(); }
+
+  Progress& progress() const { return progress_; }
+  // The table that is shown, and its first event.
+  const analysis::Table& table() const { return report_->tables[table_]; }
+  u32 event() const { return table().events[0]; }
+  // Goes on to another table that has samples. False if there is none.
+  bool turn_table(bool backwards);
+
+  // The profile's locations with their inlined frames, even while the report leaves those out.
+  const profile::Profile& with_inlines() { return annotator().profile(); }
+  // Of with_inlines().
+  const analysis::Annotator& annotator();
+
+ private:
+  output::ReportPlan plan_for(const Settings& settings, const profile::Recording& recording,
+                              Diagnostics& diagnostics) const;
+  void load(const Settings& settings);
+  const profile::Profile& named(bool inlines);
+
+  const Setup& setup_;
+  Progress& progress_;
+  Diagnostics& diagnostics_;
+  source::Finder finder_;
+  Settings settings_;
+  output::ReportPlan plan_;
+  profile::TraceView loaded_view_ = profile::TraceView::kNone;
+  profile::Needs loaded_needs_ = 0;
+  std::array<std::optional<profile::Profile>, 2> named_;  // without inlines, and with
+  profile::Profile profile_;                              // what the settings select
+  std::optional<analysis::Report> report_;
+  std::optional<std::vector<analysis::BranchSite>> branches_;
+  std::optional<analysis::Annotator> annotator_;
+  size_t table_ = 0;
+};
+
+}  // namespace bt::tui
