@@ -1,6 +1,6 @@
 # Most of what a small file costs to compile is its libraries' headers and templates. So the headers
-# are precompiled, and each folder is compiled as one unit: names local to a file must be unique in
-# its folder.
+# are precompiled, and each folder such as src/binary/symbols is compiled as one unit, with those
+# below it. Names local to a file must be unique in its unit.
 
 function(compile_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
@@ -9,6 +9,7 @@ function(compile_by_folder target)
     cmake_path(ABSOLUTE_PATH source)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(RELATIVE_PATH folder)
+    string(REGEX MATCH "^[^/]+(/[^/]+)?(/[^/]+)?" folder ${folder})
     string(MAKE_C_IDENTIFIER ${folder} unit)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${unit})
   endforeach()

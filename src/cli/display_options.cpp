@@ -46,7 +46,7 @@ void DisplayOptions::declare_names(OptionTable& options) {
   options.flag(0, "full-names", "Do not shorten long C++ names on a terminal", full_names_);
 }
 
-output::Appearance DisplayOptions::appearance() const {
+text::Appearance DisplayOptions::appearance() const {
   const bool on_terminal = is_on_terminal();
   return {.colour = colour_.value_or(on_terminal && environment("NO_COLOR").empty()),
           .unicode = on_terminal && locale_is_utf8(),
@@ -68,11 +68,11 @@ void declare_line_numbers(OptionTable& options, std::string_view default_name,
                 });
 }
 
-void declare_syntax(OptionTable& options, machine::Syntax& syntax) {
+void declare_syntax(OptionTable& options, isa::Syntax& syntax) {
   options.value('M', "disassembler-style", "STYLE", "For x86: att (the default) or intel",
                 [&syntax](std::string_view style) {
                   if (style != "att" && style != "intel") fail("'{}' is not att or intel", style);
-                  syntax = style == "intel" ? machine::Syntax::kIntel : machine::Syntax::kAtt;
+                  syntax = style == "intel" ? isa::Syntax::kIntel : isa::Syntax::kAtt;
                 });
 }
 

@@ -14,7 +14,7 @@ class DisplayOptions {
   // Just --full-names.
   void declare_names(OptionTable& options);
 
-  output::Appearance appearance() const;
+  text::Appearance appearance() const;
   bool wants_pager() const;
   // For what is read by people wherever it goes.
   bool may_shorten_names() const { return !full_names_.value_or(false); }
@@ -30,6 +30,6 @@ bool is_on_terminal();
 
 void declare_line_numbers(OptionTable& options, std::string_view default_name,
                           std::function<void(analysis::LineNumbering)> set);
-void declare_syntax(OptionTable& options, machine::Syntax& syntax);
+void declare_syntax(OptionTable& options, isa::Syntax& syntax);
 
 }  // namespace bt::cli

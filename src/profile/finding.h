@@ -6,6 +6,10 @@
 #include "base/diagnostics.h"
 #include "base/types.h"
 
+namespace bt::stream {
+class Recording;
+}
+
 namespace bt::profile {
 
 // One thing that is wrong with a recording. Its texts are raw: pass them through printable().
@@ -55,12 +59,10 @@ struct Finding {
   std::string sentence() const;
 };
 
-class Recording;
-
 // Damage, lost samples, throttling and unsampled time, once the recording is read. Their shares
 // count the samples that are not there.
-std::vector<Finding> check_losses(const Recording& recording);
+std::vector<Finding> check_losses(const stream::Recording& recording);
 // The notable ones, and gaps in its trace. Throws Error instead if damage left no sample to show.
-void warn_of_losses(const Recording& recording, Diagnostics& diagnostics);
+void warn_of_losses(const stream::Recording& recording, Diagnostics& diagnostics);
 
 }  // namespace bt::profile

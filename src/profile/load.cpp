@@ -26,7 +26,8 @@ Naming naming_for(const Request& request, Needs needs) {
   return naming;
 }
 
-CollectOptions collect_options(const Request& request, const Recording& recording, Needs needs) {
+CollectOptions collect_options(const Request& request, const stream::Recording& recording,
+                               Needs needs) {
   if (request.naming.is_mine) needs |= need::kChains;
   if (!recording.header().any_event(&perfdata::Attr::has_call_chain)) needs &= ~need::kChains;
   return {.needs = needs,
@@ -41,7 +42,7 @@ Profile read(const Request& request, TraceView view, const NeedsOf& needs_of,
   const std::vector<std::string>& paths = request.paths;
   if (std::ranges::count(paths, "-") > 1) fail("standard input can be read only once");
   struct Part {
-    std::shared_ptr<Recording> recording;
+    std::shared_ptr<stream::Recording> recording;
     CollectOptions options;
     Samples samples;
   };
@@ -96,13 +97,14 @@ void warn_of_samples_not_mine(const Profile& profile, Diagnostics& diagnostics) 
 
 }  // namespace
 
-std::shared_ptr<Recording> Request::open(const std::string& path, TraceView view,
-                                         Diagnostics& diagnostics) const {
-  return std::make_shared<Recording>(
-      path, search, TraceChoice{reads_trace ? view : TraceView::kNone, itrace}, diagnostics);
+std::shared_ptr<stream::Recording> Request::open(const std::string& path, TraceView view,
+                                                 Diagnostics& diagnostics) const {
+  return std::make_shared<stream::Recording>(
+      path, search, stream::TraceChoice{reads_trace ? view : TraceView::kNone, itrace},
+      diagnostics);
 }
 
-SampleFilter Request::samples_of(const Recording& recording) const {
+SampleFilter Request::samples_of(const stream::Recording& recording) const {
   const auto require = [&](u64 field, std::string_view option, std::string_view what) {
     if (std::ranges::none_of(recording.header().events,
                              [&](const auto& event) { return event.attr.samples(field); }))
@@ -137,15 +139,15 @@ Profile load(const Request& request, TraceView view, const NeedsOf& needs_of,
 
 Profile load(const Request& request, Needs needs, Diagnostics& diagnostics, Progress& progress) {
   return load(
-      request, TraceView::kInstructions, [needs](const Recording&) { return needs; }, diagnostics,
-      progress);
+      request, TraceView::kInstructions, [needs](const stream::Recording&) { return needs; },
+      diagnostics, progress);
 }
 
 Profile load_for_diagnosis(const Request& request, Needs needs, Progress& progress) {
   Diagnostics unheard;
   return read(
-      request, TraceView::kInstructions, [needs](const Recording&) { return needs; }, unheard,
-      false, progress);
+      request, TraceView::kInstructions, [needs](const stream::Recording&) { return needs; },
+      unheard, false, progress);
 }
 
 std::optional<Profile> load_trace_again(const Request& request, const Profile& first,
@@ -157,11 +159,13 @@ std::optional<Profile> load_trace_again(const Request& request, const Profile& f
     return std::nullopt;
   }
   const Profile profile = read(
-      request, view, [needs](const Recording&) { return needs; }, diagnostics, false, progress);
+      request, view, [needs](const stream::Recording&) { return needs; }, diagnostics, false,
+      progress);
   return select(profile, {profile.recording().trace_samples()->counted_event().index});
 }
 
-Profile profile_of(std::shared_ptr<const Recording> streamed, Survey& survey, Progress& progress) {
+Profile profile_of(std::shared_ptr<const stream::Recording> streamed, Survey& survey,
+                   Progress& progress) {
   Diagnostics unheard;
   Merger merger(1, 0, unheard);
   merger.add(std::move(streamed), survey.finish());
@@ -176,7 +180,7 @@ std::string why_no_samples(const Request& request, const Profile& profile) {
                          : " at that time or on those CPUs");
 }
 
-void require_branch_stacks(const Recording& recording) {
+void require_branch_stacks(const stream::Recording& recording) {
   if (!recording.header().any_event(&perfdata::Attr::has_branch_history))
     fail(
         "{} has no branch stacks; record them with `backtrail record -b`, or `perf record -b` "

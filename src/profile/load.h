@@ -6,7 +6,7 @@
 // How every command gets its profile.
 namespace bt::profile {
 
-using TraceView = TraceChoice::View;
+using TraceView = stream::TraceChoice::View;
 
 // What the user asked to have read.
 struct Request {
@@ -26,15 +26,15 @@ struct Request {
   u64 time_quantum = 1;  // in nanoseconds, for need::kTime
 
   // For the commands that stream one recording themselves. These throw Error.
-  std::shared_ptr<Recording> open(const std::string& path, TraceView view,
-                                  Diagnostics& diagnostics) const;
-  SampleFilter samples_of(const Recording& recording) const;
+  std::shared_ptr<stream::Recording> open(const std::string& path, TraceView view,
+                                          Diagnostics& diagnostics) const;
+  SampleFilter samples_of(const stream::Recording& recording) const;
 
   bool can_read_again() const;
 };
 
 // Sees each recording once it is open, and may refuse it with an Error.
-using NeedsOf = std::function<Needs(const Recording&)>;
+using NeedsOf = std::function<Needs(const stream::Recording&)>;
 
 Profile load(const Request& request, TraceView view, const NeedsOf& needs_of,
              Diagnostics& diagnostics, Progress& progress);
@@ -49,12 +49,13 @@ std::optional<Profile> load_trace_again(const Request& request, const Profile& f
                                         Progress& progress);
 
 // With the linker's names only.
-Profile profile_of(std::shared_ptr<const Recording> streamed, Survey& survey, Progress& progress);
+Profile profile_of(std::shared_ptr<const stream::Recording> streamed, Survey& survey,
+                   Progress& progress);
 
 // "perf.data has no samples", with the filters that may be why.
 std::string why_no_samples(const Request& request, const Profile& profile);
 
 // Throws an Error that says how to record branch stacks, if the recording has none.
-void require_branch_stacks(const Recording& recording);
+void require_branch_stacks(const stream::Recording& recording);
 
 }  // namespace bt::profile

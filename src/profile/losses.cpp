@@ -9,7 +9,7 @@
 namespace bt::profile {
 namespace {
 
-std::string damage_of(const Recording& recording) {
+std::string damage_of(const stream::Recording& recording) {
   std::string damage;
   for (const std::string& problem : recording.reader().problems())
     append_item(damage, problem, "; ");
@@ -22,10 +22,10 @@ std::string damage_of(const Recording& recording) {
 
 }  // namespace
 
-std::vector<Finding> check_losses(const Recording& recording) {
+std::vector<Finding> check_losses(const stream::Recording& recording) {
   const perfdata::Reader& reader = recording.reader();
   const perfdata::ReadStatistics& statistics = reader.statistics();
-  const RecordingTotals totals = recording.totals();
+  const stream::RecordingTotals totals = recording.totals();
   const u64 read = statistics.records[static_cast<size_t>(perfdata::RecordType::kSample)];
   std::vector<Finding> findings;
   const auto add = [&](Finding::Kind kind, u64 missing, u64 present, std::string problem,
@@ -68,9 +68,9 @@ std::vector<Finding> check_losses(const Recording& recording) {
   return findings;
 }
 
-void warn_of_losses(const Recording& recording, Diagnostics& diagnostics) {
+void warn_of_losses(const stream::Recording& recording, Diagnostics& diagnostics) {
   const perfdata::Reader& reader = recording.reader();
-  const RecordingTotals totals = recording.totals();
+  const stream::RecordingTotals totals = recording.totals();
   const u64 samples =
       reader.statistics().records[static_cast<size_t>(perfdata::RecordType::kSample)];
   const u64 skipped = reader.statistics().samples_of_unknown_events + totals.damaged_records;

@@ -13,10 +13,12 @@
 #include "profile/finding.h"
 #include "replay/stream/chain_end.h"
 
+namespace bt::stream {
+class Recording;
+}
+
 // Recordings boiled down to what is distinct in them. Numbers refer to the Profile's arrays.
 namespace bt::profile {
-
-class Recording;
 
 // An index into Profile::texts. 0 is the empty text.
 using TextId = u32;
@@ -49,8 +51,8 @@ struct Location {
   enum class Role : u8 {
     kCode,
     kGarbage,  // [unknown]: all the words of an object that stood in call chains, but are no calls
-    kCut,      // [truncated]: ends a call chain that is not whole. The offset is its ChainEnd.
-    kSkid,     // [skid]: parts the sampled place from a chain that was taken somewhere else
+    kCut,   // [truncated]: ends a call chain that is not whole. The offset is its stream::ChainEnd.
+    kSkid,  // [skid]: parts the sampled place from a chain that was taken somewhere else
   };
 
   const symbols::Object* object = nullptr;  // null outside any mapping
@@ -223,7 +225,7 @@ struct Profile {
   Frozen<Origin> origins;
   Frozen<const symbols::Object*> objects;  // in an order that does not depend on timing
   // The first recording, and those whose objects are referred to.
-  Frozen<std::shared_ptr<const Recording>> recordings;
+  Frozen<std::shared_ptr<const stream::Recording>> recordings;
   bool has_like_stacks = true;  // all inputs recorded them in one way
 
   // By event. They include the samples that a filter on threads or a Selection left out.
@@ -248,7 +250,7 @@ struct Profile {
   Frozen<Function> functions;
   Frozen<std::string> texts;
 
-  const Recording& recording() const { return *recordings[0]; }
+  const stream::Recording& recording() const { return *recordings[0]; }
   const perfdata::Event& event() const { return events[chosen_event]; }
   const Weight& total() const { return totals[chosen_event]; }
   u32 event_of(const Stack& stack) const { return contexts[stack.context()].event; }

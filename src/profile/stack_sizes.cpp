@@ -2,14 +2,14 @@
 
 namespace bt::profile {
 
-void StackSizes::add(const process::ThreadView& thread, i32 tid, const CallChain& chain) {
+void StackSizes::add(const process::ThreadView& thread, i32 tid, const stream::CallChain& chain) {
   constexpr u64 kGrain = 256;
   if (chain.scratch.empty()) return;
   const u64 bottom = chain.scratch.front().stack_pointer;
   const process::Mapping* mapping = thread.user.find(bottom);
   const StackId stack{tid, mapping ? mapping->end : 0};
-  if (chain.end == ChainEnd::kCopyRanOut) ++cut_[{stack, bottom / kGrain * kGrain}];
-  if (chain.end == ChainEnd::kWhole)
+  if (chain.end == stream::ChainEnd::kCopyRanOut) ++cut_[{stack, bottom / kGrain * kGrain}];
+  if (chain.end == stream::ChainEnd::kWhole)
     tops_[stack] = std::max(tops_[stack], chain.scratch.back().stack_pointer + kGrain);
 }
 

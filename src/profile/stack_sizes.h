@@ -11,7 +11,7 @@ namespace bt::profile {
 // Works out how large the copies of the stacks that were cut would have had to be.
 class StackSizes {
  public:
-  void add(const process::ThreadView& thread, i32 tid, const CallChain& chain);
+  void add(const process::ThreadView& thread, i32 tid, const stream::CallChain& chain);
   void merge(const StackSizes& other);
   // Samples by the bytes that they needed. Those whose stack has no known top are left out.
   std::map<u64, u64> needed() const;

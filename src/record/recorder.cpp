@@ -7,8 +7,7 @@
 #include "record/session/events/event.h"
 #include "record/session/events/pmu.h"
 #include "record/session/kernel/event_open.h"
-#include "record/x86/branch_stacks/stack_recorder.h"
-#include "record/x86/exact_trace/trace_recorder.h"
+#include "record/software.h"
 
 namespace bt::record {
 namespace {
@@ -114,7 +113,7 @@ void record_branch_trace(const std::vector<Event>& events, const RecordOptions& 
         "a trace in software has only user mode and no call chains: give -e branches:u, and no -g");
   if (options.sampling.clock.value_or(CLOCK_MONOTONIC) != CLOCK_MONOTONIC)
     fail("a trace in software has only the clock mono");
-  translate::record_trace(options, target);
+  record_trace(options, target);
 }
 
 }  // namespace

@@ -31,10 +31,10 @@ void recording(Bytes input) {
       profile::Request request{{fmt::format("/proc/self/fd/{}", file.get())},
                                {.symfs = "/nonexistent"}};
       request.stitches_call_stacks = input.size() % 2;
-      const auto needs_of = [&](const profile::Recording& read) {
+      const auto needs_of = [&](const stream::Recording& read) {
         using namespace profile::need;
         TextBuffer header;
-        output::print_header(read.header(), header);
+        text::print_header(read.header(), header);
         return kChains | kTransfers | kComm | kSource | (input.size() % 2 ? kHistories : 0);
       };
       Diagnostics diagnostics;

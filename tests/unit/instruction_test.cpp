@@ -4,7 +4,7 @@
 
 #include <vector>
 
-namespace bt::machine {
+namespace bt::isa {
 namespace {
 
 // Encodings are from the Intel manual's opcode map.
@@ -42,4 +42,4 @@ TEST(Instruction, KnowsLengthTransferAndTarget) {
 }
 
 }  // namespace
-}  // namespace bt::machine
+}  // namespace bt::isa

@@ -86,11 +86,11 @@ TEST(ListingSpec, TellsTheSignsOfANameFromItsOwn) {
 }
 
 TEST(ArrowGutter, NestsArrowsAndMarksThoseWithoutALane) {
-  const output::ArrowGutter gutter({{0, 5}, {4, 1}, {2, 3}}, 2, false);
+  const text::ArrowGutter gutter({{0, 5}, {4, 1}, {2, 3}}, 2, false);
   const auto rows = [&](std::optional<size_t> bright) {
     std::string text;
     for (size_t row = 0; row < 6; ++row) {
-      output::StyledLine line;
+      text::StyledLine line;
       gutter.draw(row, bright, line);
       text += line.text() + '\n';
     }

@@ -7,7 +7,7 @@
 namespace bt::analysis {
 namespace {
 
-std::string remark_on(const symbols::Object& object, const machine::Disassembled& instruction) {
+std::string remark_on(const symbols::Object& object, const isa::Disassembled& instruction) {
   const u64 address = instruction.is_direct() ? instruction.target : instruction.data;
   const symbols::Symbol* symbol = address ? object.symbol_at(address) : nullptr;
   if (!symbol || (!symbol->sized && address != symbol->start)) return "";
@@ -18,7 +18,7 @@ std::string remark_on(const symbols::Object& object, const machine::Disassembled
   return address == symbol->start ? name : fmt::format("{}+{:#x}", name, address - symbol->start);
 }
 
-machine::Architecture architecture_of(const symbols::Object& object) {
+isa::Architecture architecture_of(const symbols::Object& object) {
   if (const symbols::ElfFile* binary = object.files().binary)
     return {binary->machine(), binary->is_64_bit(),
             binary->swapped() == (std::endian::native == std::endian::little)};
@@ -67,8 +67,8 @@ class OriginReader {
 }  // namespace
 
 std::vector<CodeLine> disassemble(const symbols::Object& object,
-                                  std::span<const AddressRange> ranges, machine::Syntax syntax) {
-  const auto disassembler = machine::Disassembler::make(architecture_of(object), syntax);
+                                  std::span<const AddressRange> ranges, isa::Syntax syntax) {
+  const auto disassembler = isa::Disassembler::make(architecture_of(object), syntax);
   std::vector<CodeLine> lines;
   u64 bytes = 0;
   for (const AddressRange& range : ranges) {
@@ -86,7 +86,7 @@ std::vector<CodeLine> disassemble(const symbols::Object& object,
   return lines;
 }
 
-std::vector<CodeLine> disassemble(const Annotation& annotation, machine::Syntax syntax,
+std::vector<CodeLine> disassemble(const Annotation& annotation, isa::Syntax syntax,
                                   source::Finder& finder) {
   std::vector<CodeLine> lines = disassemble(*annotation.object, annotation.ranges, syntax);
   OriginReader origins(annotation, finder);

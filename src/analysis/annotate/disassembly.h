@@ -15,7 +15,7 @@ struct CodeOrigin {
   bool operator==(const CodeOrigin&) const = default;
 };
 
-struct CodeLine : machine::Disassembled {
+struct CodeLine : isa::Disassembled {
   std::string remark;  // the symbol that it calls, jumps to or reads
   profile::Weight weight;
   // From the annotated function to the innermost one that was inlined there.
@@ -26,10 +26,10 @@ inline constexpr u64 kMostDisassembledBytes = u64{16} << 20;
 
 // Throws Error with the cause if the code is not at hand, or no disassembler knows it.
 std::vector<CodeLine> disassemble(const symbols::Object& object,
-                                  std::span<const AddressRange> ranges, machine::Syntax syntax);
+                                  std::span<const AddressRange> ranges, isa::Syntax syntax);
 
 // The same, with costs and origins.
-std::vector<CodeLine> disassemble(const Annotation& annotation, machine::Syntax syntax,
+std::vector<CodeLine> disassemble(const Annotation& annotation, isa::Syntax syntax,
                                   source::Finder& finder);
 
 }  // namespace bt::analysis

@@ -17,7 +17,7 @@ using profile::Location;
 using profile::Transfer;
 using enum BranchKind;
 
-BranchKind kind_of(machine::Transfer transfer) {
+BranchKind kind_of(isa::Transfer transfer) {
   constexpr BranchKind kKinds[] = {kOther, kConditional,  kJump,  kIndirectJump,
                                    kCall,  kIndirectCall, kReturn};
   const auto number = static_cast<size_t>(transfer);
@@ -178,9 +178,9 @@ class SiteFinder {
       return;
     }
     for (u64 address = first; address < last;) {
-      const machine::Instruction instruction =
-          instruction_at(*start.object, address).value_or(machine::Instruction{.length = 1});
-      if (instruction.transfer == machine::Transfer::kConditional)
+      const isa::Instruction instruction =
+          instruction_at(*start.object, address).value_or(isa::Instruction{.length = 1});
+      if (instruction.transfer == isa::Transfer::kConditional)
         site_at(moved(start, address - first)).not_taken += count;
       address += instruction.length;
     }

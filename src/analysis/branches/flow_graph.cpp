@@ -6,8 +6,8 @@
 namespace bt::analysis {
 namespace {
 
-bool falls_through(machine::Transfer transfer) {
-  using enum machine::Transfer;
+bool falls_through(isa::Transfer transfer) {
+  using enum isa::Transfer;
   return transfer != kJump && transfer != kIndirectJump && transfer != kReturn &&
          transfer != kFar && transfer != kTrap;
 }
@@ -15,8 +15,8 @@ bool falls_through(machine::Transfer transfer) {
 }  // namespace
 
 FlowGraph::FlowGraph(const symbols::Object& object, u64 start, u64 end, const Evidence& evidence) {
-  using enum machine::Transfer;
-  std::vector<std::pair<u64, machine::Instruction>> code;
+  using enum isa::Transfer;
+  std::vector<std::pair<u64, isa::Instruction>> code;
   std::vector<std::pair<u64, u64>> jumps;
   std::set<u64> leaders = {start};
   for (u64 address = start; address < end;) {
@@ -86,7 +86,7 @@ void FlowGraph::connect_strays(const Evidence& evidence) {
       link(dispatch, block);
       order_from(block, seen);
     }
-    if (seen[block] && blocks_[block].ending == machine::Transfer::kIndirectJump) dispatch = block;
+    if (seen[block] && blocks_[block].ending == isa::Transfer::kIndirectJump) dispatch = block;
   }
   postorder_.clear();
   seen.assign(blocks_.size(), false);

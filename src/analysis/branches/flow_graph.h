@@ -15,7 +15,7 @@ class FlowGraph {
   struct Block {
     u64 start = 0;
     u64 last = 0;  // the address of its last instruction
-    machine::Transfer ending = machine::Transfer::kNone;
+    isa::Transfer ending = isa::Transfer::kNone;
     std::vector<u32> successors;
     std::vector<u32> predecessors;
   };

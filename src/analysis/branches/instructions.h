@@ -9,6 +9,6 @@ namespace bt::analysis {
 bool can_decode(const symbols::Object* object);
 
 // Only where can_decode() holds.
-std::optional<machine::Instruction> instruction_at(const symbols::Object& object, u64 address);
+std::optional<isa::Instruction> instruction_at(const symbols::Object& object, u64 address);
 
 }  // namespace bt::analysis

@@ -29,6 +29,11 @@ struct SourceBranch : BranchCounts {
 
   // "cond", "loop", "jump", "switch", "call", "indirect", "return", "other" or "-".
   std::string_view kind_name() const;
+  // Only a branch that can go either way has one.
+  std::optional<Estimate> taken_rate() const {
+    return kind == BranchKind::kConditional || kind == BranchKind::kUnknown ? taken_share()
+                                                                            : std::nullopt;
+  }
   bool is_indirect() const {
     return kind == BranchKind::kIndirectCall || kind == BranchKind::kIndirectJump ||
            (kind == BranchKind::kUnknown && targets.size() > 1);

@@ -9,8 +9,8 @@ namespace {
 constexpr u64 kLongestRun = 64 << 10;
 
 // Whether control can go on to the next instruction. A system call comes back unrecorded.
-bool may_fall_through(machine::Transfer transfer) {
-  using enum machine::Transfer;
+bool may_fall_through(isa::Transfer transfer) {
+  using enum isa::Transfer;
   return transfer == kNone || transfer == kConditional || transfer == kSyscall ||
          transfer == kInterrupt;
 }
@@ -37,7 +37,7 @@ bool StraightRuns::check(u32 start_location, u32 end_location) const {
     return object->symbol_at(start) == object->symbol_at(end);
   u64 address = start;
   while (address < end) {
-    const std::optional<machine::Instruction> instruction = instruction_at(*object, address);
+    const std::optional<isa::Instruction> instruction = instruction_at(*object, address);
     if (!instruction || !may_fall_through(instruction->transfer)) return false;
     address += instruction->length;
   }

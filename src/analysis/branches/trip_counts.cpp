@@ -48,7 +48,7 @@ class LoopCounter {
 
   // kOutside unless the block ends in a direct jump that was seen and stays in the function.
   u32 target_of(const FlowGraph::Block& block) const {
-    using enum machine::Transfer;
+    using enum isa::Transfer;
     if (block.ending != kConditional && block.ending != kJump) return FlowGraph::kOutside;
     const std::vector<u64> targets = targets_at(block.last);
     return targets.empty() ? FlowGraph::kOutside : graph_.block_starting_at(targets[0]);
@@ -80,7 +80,7 @@ class LoopCounter {
   // The sides of the block's last branch that lead out of the loop: taken, and not taken.
   std::pair<bool, bool> ways_out(const FlowGraph::Loop& loop, u32 number) const {
     const FlowGraph::Block& block = graph_.blocks()[number];
-    if (block.ending != machine::Transfer::kConditional || !site_at(block.last)) return {};
+    if (block.ending != isa::Transfer::kConditional || !site_at(block.last)) return {};
     return {!contains(loop, target_of(block)), !contains(loop, number + 1)};
   }
 

@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "binary/symbols/dwarf/debug_info.h"
-#include "views/text/branches_text.h"
 
 namespace bt::diff {
 namespace {
@@ -73,7 +72,7 @@ std::string key_of(const SourceBranch& branch, const Matcher& matcher) {
       fmt::format("{}\n{}\n", key_of(branch.place, matcher), static_cast<int>(branch.kind));
   if (branch.kind == BranchKind::kJump || branch.kind == BranchKind::kCall)
     return key + key_of(branch.targets[0].first, matcher);
-  if (!output::taken_share(branch)) return key;
+  if (!branch.taken_rate()) return key;
   const Ways ways = Ways::of(branch);
   // If the source does not tell its ways apart, a rate can be compared only within one build.
   if (ways.taken == ways.not_taken) return key + exact_key_of(branch.place);
@@ -127,7 +126,7 @@ BranchRow compare(const SourceBranch& a, const SourceBranch& b,
                 {a.seen(), b.seen()},
                 std::max(a.evidence, b.evidence) == analysis::Evidence::kExact};
   row.is_turned = jumps_to_earlier_way(&a) != jumps_to_earlier_way(&b);
-  if (output::taken_share(a) && output::taken_share(b))
+  if (a.taken_rate() && b.taken_rate())
     row.taken =
         judge(sides,
               {*a.taken_share(), row.is_turned ? *estimate_share(b.not_taken, b.taken, b.evidence)

@@ -11,7 +11,7 @@ namespace {
 using Kind = Finding::Kind;
 using Role = profile::Location::Role;
 using Use = FramePointerUse::Use;
-using profile::ChainEnd;
+using stream::ChainEnd;
 using symbols::Object;
 
 constexpr u64 kLargestCopy = 65528;

@@ -7,7 +7,7 @@
 namespace bt::analysis::flow {
 namespace {
 
-using machine::Transfer;
+using isa::Transfer;
 using trace::Branch;
 
 constexpr u64 kSyscallSize = 2;  // the kernel steps back over it to restart a call

@@ -52,7 +52,7 @@ void add_all_files(const Object& object, SourceFiles& files) {
 }  // namespace
 
 Contents gather(const profile::Profile& profile, bool is_trace, source::Finder* sources) {
-  const profile::Recording& recording = profile.recording();
+  const stream::Recording& recording = profile.recording();
   Contents contents;
   for (const auto& [name, file] : recording.reader().files())
     contents.recording.push_back({name, recording.reader().name(), file->bytes()});

@@ -4,7 +4,7 @@
 
 #include "binary/isa/operands.h"
 
-namespace bt::machine {
+namespace bt::isa {
 namespace {
 
 class X86Disassembler final : public Disassembler {
@@ -55,4 +55,4 @@ std::unique_ptr<Disassembler> Disassembler::make(const Architecture& architectur
       architecture.elf_machine == EM_386 ? Mode::kX86_32 : Mode::kX86_64, syntax);
 }
 
-}  // namespace bt::machine
+}  // namespace bt::isa

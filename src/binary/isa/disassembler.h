@@ -5,7 +5,7 @@
 
 #include "binary/isa/instruction.h"
 
-namespace bt::machine {
+namespace bt::isa {
 
 enum class Syntax : u8 { kAtt, kIntel };  // for x86
 
@@ -35,4 +35,4 @@ class Disassembler {
 
 std::unique_ptr<Disassembler> make_llvm_disassembler(const Architecture& architecture);
 
-}  // namespace bt::machine
+}  // namespace bt::isa

@@ -2,7 +2,7 @@
 
 #include "binary/isa/operands.h"
 
-namespace bt::machine {
+namespace bt::isa {
 namespace {
 
 const ZydisDecoder* decoder_for(Mode mode) {
@@ -80,4 +80,4 @@ bool decode_detailed(Bytes code, u64 address, DetailedInstruction& out, Mode mod
   return true;
 }
 
-}  // namespace bt::machine
+}  // namespace bt::isa

@@ -4,7 +4,7 @@
 
 #include "base/types.h"
 
-namespace bt::machine {
+namespace bt::isa {
 
 inline constexpr size_t kLongestInstruction = 15;
 
@@ -42,4 +42,4 @@ enum class Mode : u8 { kX86_64, kX86_32 };
 // The instruction at the start of `code`, which lies at `address`. Empty if it is cut or invalid.
 std::optional<Instruction> decode(Bytes code, u64 address, Mode mode = Mode::kX86_64);
 
-}  // namespace bt::machine
+}  // namespace bt::isa

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "binary/isa/disassembler.h"
 
-namespace bt::machine {
+namespace bt::isa {
 namespace {
 
 constexpr int kNewestVersion = 30;
@@ -166,4 +166,4 @@ std::unique_ptr<Disassembler> make_llvm_disassembler(const Architecture& archite
   return std::make_unique<LlvmDisassembler>(*target, std::string(triple) + "-linux-gnu");
 }
 
-}  // namespace bt::machine
+}  // namespace bt::isa

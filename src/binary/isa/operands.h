@@ -5,7 +5,7 @@
 #include "binary/isa/instruction.h"
 
 // Zydis's whole view of an instruction, for code that runs or rewrites it.
-namespace bt::machine {
+namespace bt::isa {
 
 struct DetailedInstruction : Instruction {
   ZydisDecodedInstruction zydis;
@@ -20,4 +20,4 @@ struct DetailedInstruction : Instruction {
 // False if the instruction is cut or invalid.
 bool decode_detailed(Bytes code, u64 address, DetailedInstruction& out, Mode mode = Mode::kX86_64);
 
-}  // namespace bt::machine
+}  // namespace bt::isa

@@ -66,7 +66,7 @@ class AnnotateCommand final : public Command {
                   });
   }
 
-  profile::Needs needs_of(const profile::Recording& recording) const {
+  profile::Needs needs_of(const stream::Recording& recording) const {
     using namespace profile::need;
     if (style_.children && !recording.header().any_event(&perfdata::Attr::has_call_chain))
       fail("--children: the recording has no call chains; record with -g");
@@ -106,7 +106,7 @@ class AnnotateCommand final : public Command {
     for (const SampledFunction& function : annotator.functions()) {
       const profile::Weight& weight = style_.children ? function.children : function.total;
       if (weight.samples &&
-          output::percent_of(weight.period, style_.total.period) >= percent_limit_ &&
+          text::percent_of(weight.period, style_.total.period) >= percent_limit_ &&
           (!function.always_inlined || !input_.request.code.functions.empty()) &&
           std::ranges::any_of(function.frames, [&](u32 frame) { return covered[frame]; }))
         chosen.push_back(&function);
@@ -144,13 +144,13 @@ class AnnotateCommand final : public Command {
       problem = printable(error.what());
     }
     const auto is_open = [this](const auto&, size_t depth) { return depth < open_levels_; };
-    const output::AnnotationSheet sheet = code.empty()
-                                              ? output::AnnotationSheet(annotation, style_, is_open)
-                                              : output::AnnotationSheet(annotation, style_, code);
+    const text::AnnotationSheet sheet = code.empty()
+                                            ? text::AnnotationSheet(annotation, style_, is_open)
+                                            : text::AnnotationSheet(annotation, style_, code);
     const bool colour = style_.appearance.colour;
-    for (const output::StyledLine& line : sheet.heading()) line.print(colour, out << "# ");
+    for (const text::StyledLine& line : sheet.heading()) line.print(colour, out << "# ");
     if (!problem.empty())
-      output::StyledLine(problem, output::Tone::kWarning).print(colour, out << "# ");
+      text::StyledLine(problem, text::Tone::kWarning).print(colour, out << "# ");
     out << "#\n" << sheet.column_names().text() << '\n';
     for (size_t row = 0; row < sheet.rows().size(); ++row) sheet.line(row).print(colour, out);
     out << '\n';
@@ -158,7 +158,7 @@ class AnnotateCommand final : public Command {
 
   InputOptions input_;
   DisplayOptions display_;
-  output::AnnotationStyle style_;
+  text::AnnotationStyle style_;
 
   std::string event_;
   double percent_limit_ = 0;

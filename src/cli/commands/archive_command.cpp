@@ -31,7 +31,7 @@ FileDescriptor store_if_piped(const std::string& path) {
   return copy;
 }
 
-bool holds_trace(const profile::Recording& recording) {
+bool holds_trace(const stream::Recording& recording) {
   return recording.reader()
              .statistics()
              .records[static_cast<u8>(perfdata::RecordType::kAuxtrace)] ||
@@ -73,14 +73,14 @@ class ArchiveCommand final : public Command {
     const FileDescriptor stored = store_if_piped(path);
     profile::Request request = input_.request;
     request.paths = {stored ? fmt::format("/proc/self/fd/{}", stored.get()) : path};
-    const auto needs_of = [&](const profile::Recording& recording) {
+    const auto needs_of = [&](const stream::Recording& recording) {
       using namespace profile::need;
       if (recording.reader().files().empty()) fail("{} is not a file", path);
       return kChains | kGarbage | kTransfers | kSource;
     };
     const profile::Profile profile =
         load(request, profile::TraceView::kInstructions, needs_of, diagnostics, progress);
-    const profile::Recording& recording = profile.recording();
+    const stream::Recording& recording = profile.recording();
 
     source::Finder finder(input_.sources());
     const packing::Contents contents =

@@ -77,8 +77,8 @@ class BranchesCommand final : public Command {
     // The filter also applies to branches that were never taken, which only their sites have.
     profile::Request request = input_.chosen();
     const names::CodeFilter filter = std::exchange(request.code, {});
-    const auto needs_of = [](const profile::Recording& recording) {
-      require_branch_stacks(recording);
+    const auto needs_of = [](const stream::Recording& recording) {
+      profile::require_branch_stacks(recording);
       return profile::need::kBranchSites | profile::need::kSource;
     };
     const profile::Profile profile =
@@ -90,16 +90,16 @@ class BranchesCommand final : public Command {
     progress.finish();
 
     source::Finder finder(input_.sources());
-    output::BranchesView view{.full_paths = input_.full_paths,
-                              .short_names = display_.appearance().short_names,
-                              .sources = &finder};
+    text::BranchesView view{.full_paths = input_.full_paths,
+                            .short_names = display_.appearance().short_names,
+                            .sources = &finder};
     for (const analysis::BranchSite& site : sites) view.executions += site.seen();
     for (const perfdata::Event& event : profile.events)
       if (event.attr.has_software_branches())
-        view.software_note = output::software_branches_note(event.attr);
+        view.software_note = text::software_branches_note(event.attr);
     view.is_exact = !profile.runs.empty();
     std::erase_if(branches, [&](const SourceBranch& branch) {
-      return output::percent_of(branch.seen(), view.executions) < percent_limit_ ||
+      return text::percent_of(branch.seen(), view.executions) < percent_limit_ ||
              (!kinds_.empty() && !kinds_.contains(branch.kind_name()));
     });
     analysis::sort_branches(branches, order_);
@@ -107,7 +107,7 @@ class BranchesCommand final : public Command {
 
     TextBuffer out;
     JsonWriter json(out);
-    json_ ? output::write_branches(view, json) : output::print_branches(view, quiet_, out);
+    json_ ? text::write_branches(view, json) : text::print_branches(view, quiet_, out);
     out.flush();
 
     if (!quiet_) doctor::warn_of_unknowns(profile, diagnostics);

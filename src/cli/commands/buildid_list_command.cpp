@@ -15,7 +15,7 @@ namespace {
 // Paths with their build ids, in the order of printing.
 using Listing = std::set<std::pair<std::string, std::string>>;
 
-void add_objects_with_hits(profile::Recording& recording, Listing& listing,
+void add_objects_with_hits(stream::Recording& recording, Listing& listing,
                            Diagnostics& diagnostics) {
   Progress progress;
   const profile::Samples samples = profile::collect(recording, {profile::need::kChains}, progress);
@@ -27,7 +27,7 @@ void add_objects_with_hits(profile::Recording& recording, Listing& listing,
   for (const symbols::Object* object : hit)
     listing.emplace(object->identity().path, object->build_id().hex());
   progress.finish();
-  warn_of_losses(recording, diagnostics);
+  profile::warn_of_losses(recording, diagnostics);
 }
 
 class BuildidListCommand final : public Command {
@@ -59,7 +59,7 @@ class BuildidListCommand final : public Command {
   }
 
   void print_recorded(const std::string& path, TextBuffer& out) {
-    profile::Recording recording(path, {}, {}, diagnostics);
+    stream::Recording recording(path, {}, {}, diagnostics);
     Listing listing;
     // Without a list in the header, the ids are spread over the records.
     if (with_hits_ || recording.header().piped ||

@@ -29,14 +29,14 @@ class DoctorCommand final : public Command {
     request.naming.demangle = false;
     const profile::Profile profile =
         load_for_diagnosis(request, profile::need::kChains | profile::need::kSource, progress);
-    output::Diagnosis diagnosis{request.paths.size() == 1
-                                    ? profile.recording().reader().name()
-                                    : counted(request.paths.size(), "recording"),
-                                0, doctor::diagnose(profile)};
+    text::Diagnosis diagnosis{request.paths.size() == 1
+                                  ? profile.recording().reader().name()
+                                  : counted(request.paths.size(), "recording"),
+                              0, doctor::diagnose(profile)};
     progress.finish();
     for (const profile::Weight& total : profile.totals) diagnosis.samples += total.samples;
     TextBuffer out;
-    json_ ? output::print_json(diagnosis, out) : output::print_text(diagnosis, all_, out);
+    json_ ? text::print_json(diagnosis, out) : text::print_text(diagnosis, all_, out);
     out.flush();
   }
 

@@ -50,7 +50,7 @@ class EvlistCommand final : public Command {
   void print_details(const perfdata::Header& header, const perfdata::Event& event,
                      TextBuffer& out) const {
     if (verbose_)
-      out << ": " << output::describe_attr(header, event, ": ");
+      out << ": " << text::describe_attr(header, event, ": ");
     else if (frequency_)
       (out << (event.attr.is(perfdata::AttrFlag::kFrequency) ? ": sample_freq="
                                                              : ": sample_period="))

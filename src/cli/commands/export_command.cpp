@@ -137,8 +137,8 @@ class ExportCommand final : public Command {
     Progress progress;
     const std::unique_ptr<symbols::ElfFile> binary = open_binary();
     const bool of_branches = binary || branches_;
-    const auto needs_of = [&](const profile::Recording& recording) {
-      if (of_branches) require_branch_stacks(recording);
+    const auto needs_of = [&](const stream::Recording& recording) {
+      if (of_branches) profile::require_branch_stacks(recording);
       return branches_ ? need::kBranchSites | need::kSource | need::kHosts
                        : format_->needs | (lines_ ? need::kLines : 0);
     };
@@ -180,7 +180,7 @@ class ExportCommand final : public Command {
     exports::write_trace_events(flow, file, diagnostics);
     file.commit();
     progress.finish();
-    warn_of_losses(*recording, diagnostics);
+    profile::warn_of_losses(*recording, diagnostics);
   }
 
   void write_page(const profile::Profile& chosen, WholeFile& file, Progress& progress) {

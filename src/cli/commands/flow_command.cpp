@@ -98,8 +98,8 @@ class FlowCommand : public Command {
     if (calls.is_empty() && !options_.code.from.empty() && !options_.code.prunes())
       fail("the trace has no call of {}", options_.code.from);
     const Pager pager(pages_ && is_on_terminal());
-    output::print_flow(calls, tail_, input_.sources(), diagnostics);
-    warn_of_losses(*recording, diagnostics);
+    text::print_flow(calls, tail_, input_.sources(), diagnostics);
+    profile::warn_of_losses(*recording, diagnostics);
   }
 
   // As with diff, the status is 1 if they differ.
@@ -117,12 +117,12 @@ class FlowCommand : public Command {
     progress.begin("Comparing");
     const flow::Diff diff(first_trace, second_trace, options_.code, libraries_, diagnostics);
     progress.finish();
-    warn_of_losses(*first, diagnostics);
-    warn_of_losses(*second, diagnostics);
+    profile::warn_of_losses(*first, diagnostics);
+    profile::warn_of_losses(*second, diagnostics);
     if (!diff.parting() && diff.common_branches() == 0)
       fail("the traces have no branches to compare{}",
            options_.code.from.empty() ? "" : " in " + options_.code.from);
-    output::print_flow_diff(diff, {files[0], files[1]}, input_.sources(), diagnostics);
+    text::print_flow_diff(diff, {files[0], files[1]}, input_.sources(), diagnostics);
     return diff.parting() || diff.threads()[0].size() != diff.threads()[1].size();
   }
 

@@ -155,7 +155,7 @@ class ListCommand : public Command {
     for (const analysis::Listing& listing : listings) {
       const std::string problem = listing.file->problem();
       if (!problem.empty()) diagnostics.warn("{}", problem);
-      output::print_listing(listing, style_, out);
+      text::print_listing(listing, style_, out);
       out.flush();
     }
   }
@@ -164,7 +164,7 @@ class ListCommand : public Command {
   DisplayOptions display_;
   std::string event_;
   analysis::ListingSpec spec_;
-  output::ListingStyle style_;
+  text::ListingStyle style_;
 };
 
 class ProbeCommand final : public ListCommand {

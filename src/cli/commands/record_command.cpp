@@ -8,7 +8,7 @@
 #include "cli/command.h"
 #include "record/recorder.h"
 #include "record/session/events/pmu.h"
-#include "record/x86/branch_stacks/stack_recorder.h"
+#include "record/software.h"
 
 namespace bt::cli {
 namespace {

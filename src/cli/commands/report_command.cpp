@@ -15,7 +15,7 @@ namespace bt::cli {
 namespace {
 
 using Style = analysis::ChainOptions::Style;
-using Value = output::ChainStyle::Value;
+using Value = text::ChainStyle::Value;
 
 constexpr u64 kMaxColumnWidth = 4096;
 
@@ -41,8 +41,8 @@ class ReportCommand final : public Command {
   void declare(OptionTable& options) override;
 
   int run(Arguments) override {
-    const output::Appearance appearance = display_.appearance();
-    output::ReportPlan& given = choices_.given;
+    const text::Appearance appearance = display_.appearance();
+    text::ReportPlan& given = choices_.given;
     given.style.columns.colour = given.style.chains.colour = appearance.colour;
     given.analysis.labels.short_names = appearance.short_names;
     given.analysis.labels.full_paths = input_.full_paths;
@@ -80,27 +80,26 @@ class ReportCommand final : public Command {
       Progress progress;
       const auto recording = request.open(path, profile::TraceView::kNone, diagnostics);
       TextBuffer header;
-      if (choices_.header || header_only_)
-        output::print_header(recording->reader().header(), header);
+      if (choices_.header || header_only_) text::print_header(recording->reader().header(), header);
       header.flush();
       if (header_only_) continue;
-      output::print_statistics(*recording, progress);
-      warn_of_losses(*recording, diagnostics);
+      text::print_statistics(*recording, progress);
+      profile::warn_of_losses(*recording, diagnostics);
     }
   }
 
   void print_entries(const profile::Request& request) {
     Progress progress;
     TextBuffer header;
-    std::optional<output::ReportPlan> planned;
-    const auto needs_of = [&](const profile::Recording& recording) {
-      if (choices_.header) output::print_header(recording.reader().header(), header);
+    std::optional<text::ReportPlan> planned;
+    const auto needs_of = [&](const stream::Recording& recording) {
+      if (choices_.header) text::print_header(recording.reader().header(), header);
       if (!planned) planned = choices_.plan_for(recording, request, diagnostics);
       return planned->needs;
     };
     const profile::Profile profile =
         load(request, choices_.trace_view(), needs_of, diagnostics, progress);
-    const output::ReportPlan& plan = planned.value();
+    const text::ReportPlan& plan = planned.value();
     if (std::ranges::none_of(profile.totals, &profile::Weight::samples)) {
       progress.finish();
       header.flush();
@@ -113,14 +112,14 @@ class ReportCommand final : public Command {
 
     const Pager pager(display_.wants_pager());
     header.flush();
-    output::print_report(report, plan.style);
+    text::print_report(report, plan.style);
     if (!request.code.empty() && diagnostics.all().empty() &&
         std::ranges::all_of(report.tables, [](const auto& table) { return table.entries.empty(); }))
       diagnostics.warn("no entry passes the filters");
     if (!plan.style.quiet) doctor::warn_of_unknowns(profile, diagnostics);
   }
 
-  void print_blocks(const profile::Profile& profile, const output::ReportPlan& plan,
+  void print_blocks(const profile::Profile& profile, const text::ReportPlan& plan,
                     TextBuffer& header, Progress& progress) const {
     const auto tables = analysis::find_block_costs(profile, plan.analysis.filter);
     progress.finish();
@@ -129,15 +128,15 @@ class ReportCommand final : public Command {
            profile.inputs[0].name);
     const Pager pager(display_.wants_pager());
     header.flush();
-    output::print_block_costs(tables, {profile, plan.analysis.labels.short_names}, plan.analysis,
-                              plan.style.quiet);
+    text::print_block_costs(tables, {profile, plan.analysis.labels.short_names}, plan.analysis,
+                            plan.style.quiet);
   }
 
   InputOptions input_;
   DisplayOptions display_;
-  output::ReportChoices choices_;
+  text::ReportChoices choices_;
   std::optional<bool> ui_;
-  machine::Syntax syntax_ = machine::Syntax::kAtt;
+  isa::Syntax syntax_ = isa::Syntax::kAtt;
   bool header_only_ = false;
   bool statistics_ = false;
 };
@@ -173,7 +172,7 @@ void ReportCommand::parse_call_graph(std::string_view text) {
 }
 
 void ReportCommand::declare_columns(OptionTable& options) {
-  options.value('s', "sort", "KEYS", "Tell entries apart by: " + output::field_names(),
+  options.value('s', "sort", "KEYS", "Tell entries apart by: " + text::field_names(),
                 [this](std::string_view text) { choices_.sort.parse(text); });
   options.value('F', "fields", "KEYS", "The columns, from the same keys",
                 [this](std::string_view text) { choices_.fields.parse(text); });

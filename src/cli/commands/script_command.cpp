@@ -92,12 +92,12 @@ class ScriptCommand final : public Command {
 
   void read_and_print() {
     const profile::Request request = input_.chosen();
-    const std::shared_ptr<profile::Recording> opened = request.open(
+    const std::shared_ptr<stream::Recording> opened = request.open(
         input_.only_path(), header_only_ ? profile::TraceView::kNone : profile::TraceView::kList,
         diagnostics);
-    profile::Recording& recording = *opened;
+    stream::Recording& recording = *opened;
     TextBuffer header;
-    if (header_ || header_only_) output::print_header(recording.reader().header(), header);
+    if (header_ || header_only_) text::print_header(recording.reader().header(), header);
     if (header_only_) return header.flush();
 
     options_.fields = fields_.for_events(recording.header(), options_.call_chains);
@@ -123,7 +123,7 @@ class ScriptCommand final : public Command {
                                     .filter = options_.samples,
                                     .most_frames = options_.most_frames});
     script::print_script(recording, options_, survey ? &*survey : nullptr, diagnostics, progress);
-    warn_of_losses(recording, diagnostics);
+    profile::warn_of_losses(recording, diagnostics);
     if (survey) doctor::warn_of_unknowns(profile_of(opened, *survey, progress), diagnostics);
   }
 

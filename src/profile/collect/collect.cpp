@@ -4,20 +4,21 @@
 
 namespace bt::profile {
 
-Samples collect(Recording& recording, const CollectOptions& options, Progress& progress) {
+Samples collect(stream::Recording& recording, const CollectOptions& options, Progress& progress) {
   SharedByCollectors shared(recording, options);
   PerThread<Collector> collectors;
-  StreamOptions stream = options.stream;
+  stream::StreamOptions stream = options.stream;
   stream.whole_slices = true;
   recording.stream(
-      stream, progress, [&](const Batch& batch, size_t) { collectors.local(shared).add(batch); },
+      stream, progress,
+      [&](const stream::Batch& batch, size_t) { collectors.local(shared).add(batch); },
       [](size_t) {});
   progress.begin("Reading symbols");
   return Collector::gather(shared, collectors);
 }
 
 struct Survey::State {
-  State(const Recording& recording, CollectOptions chosen)
+  State(const stream::Recording& recording, CollectOptions chosen)
       : options(std::move(chosen)), shared(recording, options) {}
 
   CollectOptions options;
@@ -25,7 +26,7 @@ struct Survey::State {
   PerThread<Collector> collectors;
 };
 
-Survey::Survey(const Recording& recording, CollectOptions options)
+Survey::Survey(const stream::Recording& recording, CollectOptions options)
     : state_(std::make_unique<State>(recording, std::move(options))) {
   constexpr size_t kSmall = size_t{8} << 20;
   size_t size = 0;
@@ -35,7 +36,7 @@ Survey::Survey(const Recording& recording, CollectOptions options)
 
 Survey::~Survey() = default;
 
-void Survey::add(const Item& item, const perfdata::Sample& sample) {
+void Survey::add(const stream::Item& item, const perfdata::Sample& sample) {
   constexpr u64 kMix = 0x9e3779b97f4a7c15;
   if (item.branch && !sample.ip) return;  // where a trace resumes
   if (takes_all_ || (sample.time + sample.ip) * kMix >> 59 == 0)

@@ -10,7 +10,7 @@ namespace bt::profile {
 struct CollectOptions {
   Needs needs = 0;
   SampleFilter filter;
-  StreamOptions stream;
+  stream::StreamOptions stream;
   u64 time_quantum = 0;  // in nanoseconds; 0 merges all times
   size_t most_frames = SIZE_MAX;
   // Start to read the debug information of objects as soon as they are hit.
@@ -33,17 +33,17 @@ struct Samples {
 };
 
 // Reads the whole recording, to whose objects the result refers.
-Samples collect(Recording& recording, const CollectOptions& options, Progress& progress);
+Samples collect(stream::Recording& recording, const CollectOptions& options, Progress& progress);
 
 // Samples on the side, for a command that streams the samples itself but should still warn of
 // what is wrong with them. Of a large recording or a pipe it takes one sample in 32.
 class Survey {
  public:
-  Survey(const Recording& recording, CollectOptions options);
+  Survey(const stream::Recording& recording, CollectOptions options);
   ~Survey();
 
   // From any thread.
-  void add(const Item& item, const perfdata::Sample& sample);
+  void add(const stream::Item& item, const perfdata::Sample& sample);
   Samples finish();
 
  private:

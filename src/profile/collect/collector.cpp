@@ -29,18 +29,18 @@ Collector::Collector(SharedByCollectors& shared)
       totals_(shared.recording.header().events.size()),
       branch_totals_(totals_.size()) {}
 
-void Collector::add(const Batch& batch) {
+void Collector::add(const stream::Batch& batch) {
   Sample sample;
   for (size_t i = 0; i < batch.items.size(); ++i) {
     locator_.expect(batch.look_ahead(i));
-    const Item& item = batch.items[i];
+    const stream::Item& item = batch.items[i];
     if (item.is_sample() && shared_.recording.parse(item, sample)) add(item, sample);
   }
   if (batch.slices)
     for (const trace::Slice& slice : *batch.slices) add(slice);
 }
 
-void Collector::add(const Item& item, const Sample& sample) {
+void Collector::add(const stream::Item& item, const Sample& sample) {
   if (!options_.filter.covers_moment(sample)) return;
   const Weight weight{1, sample.period};
   totals_[item.event->index] += weight;
@@ -78,12 +78,12 @@ void Collector::add(const Item& item, const Sample& sample) {
 }
 
 void Collector::add(const trace::Slice& slice) {
-  const TraceSamples& samples = *shared_.recording.trace_samples();
+  const stream::TraceSamples& samples = *shared_.recording.trace_samples();
   const perfdata::Event& event = samples.counted_event();
   const trace::Context& moment = slice.context;
   const perfdata::SampleIdentity who{moment.pid, moment.tid, moment.cpu, moment.time};
   if (!options_.filter.covers_moment(who)) return;
-  const bool of_branches = samples.exact() == TraceSamples::Exact::kBranches;
+  const bool of_branches = samples.exact() == stream::TraceSamples::Exact::kBranches;
   const auto add_total = [&](u64 count) {
     totals_[event.index] += {count, count};
     if (of_branches) branch_totals_[event.index] += count;
@@ -125,7 +125,7 @@ void Collector::drain_trace_counts() {
   trace_counts_->drain({add_instruction, add_branch, add_run});
 }
 
-void Collector::read_branches(const Item& item, const Sample& sample) {
+void Collector::read_branches(const stream::Item& item, const Sample& sample) {
   edges_.clear();
   flags_.clear();
   if (!item.record.event->attr.has_branch_history()) return;
@@ -137,7 +137,7 @@ void Collector::read_branches(const Item& item, const Sample& sample) {
   }
 }
 
-bool Collector::read_path(const Item& item, const Sample& sample) {
+bool Collector::read_path(const stream::Item& item, const Sample& sample) {
   try {
     path_.decode(sample.raw);
   } catch (const Error&) {

@@ -11,14 +11,15 @@ namespace bt::profile {
 
 // What the threads build together.
 struct SharedByCollectors {
-  SharedByCollectors(const Recording& source, const CollectOptions& chosen)
+  SharedByCollectors(const stream::Recording& source, const CollectOptions& chosen)
       : recording(source),
         options(chosen),
-        chains(source, chosen.most_frames, CallChainReader::HardwareLeaf::kSampledAddress) {}
+        chains(source, chosen.most_frames, stream::CallChainReader::HardwareLeaf::kSampledAddress) {
+  }
 
-  const Recording& recording;
+  const stream::Recording& recording;
   const CollectOptions& options;
-  CallChainReader chains;
+  stream::CallChainReader chains;
   Numbering numbering;
   SequenceTable<StackCounts> stacks;
   BackgroundTasks background;
@@ -29,8 +30,8 @@ class Collector {
  public:
   explicit Collector(SharedByCollectors& shared);
 
-  void add(const Batch& batch);
-  void add(const Item& item, const perfdata::Sample& sample);
+  void add(const stream::Batch& batch);
+  void add(const stream::Item& item, const perfdata::Sample& sample);
 
   // Once all threads are done.
   static Samples gather(SharedByCollectors& shared, PerThread<Collector>& collectors);
@@ -38,8 +39,8 @@ class Collector {
  private:
   void add(const trace::Slice& slice);
   void drain_trace_counts();
-  void read_branches(const Item& item, const perfdata::Sample& sample);
-  bool read_path(const Item& item, const perfdata::Sample& sample);
+  void read_branches(const stream::Item& item, const perfdata::Sample& sample);
+  bool read_path(const stream::Item& item, const perfdata::Sample& sample);
   void add_transfers(u32 context, u32 batch);
   void add_path(const process::ThreadView& thread, u32 context, u32 batch);
   void add_counts_to(Samples& samples) const;
@@ -60,7 +61,7 @@ class Collector {
   std::vector<u32> edges_;
   std::vector<u32> flags_;
   std::vector<BranchTally> tallies_;
-  CallChain chain_;
+  stream::CallChain chain_;
   perfdata::PathCounts path_;
   std::vector<u32> path_edges_;
 };

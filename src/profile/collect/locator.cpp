@@ -34,16 +34,16 @@ u32 Locator::context_of(const perfdata::Event& event, const process::ThreadView&
   return entry->second;
 }
 
-void Locator::locate_chain(const process::ThreadView& thread, const CallChain& chain,
+void Locator::locate_chain(const process::ThreadView& thread, const stream::CallChain& chain,
                            std::vector<u32>& key) {
-  const auto is_doubtful = [this](const ChainFrame& frame) {
+  const auto is_doubtful = [this](const stream::ChainFrame& frame) {
     return frame.is_return_address && !frame.was_unwound && !options_.wants(need::kGarbage);
   };
   CpuMode broken_in = CpuMode::kUnknown;
   bool ends_in_garbage = false;
-  for (const ChainFrame& frame : chain.frames)
+  for (const stream::ChainFrame& frame : chain.frames)
     is_doubtful(frame) ? callers_.expect(frame.address) : locations_.expect(frame.address);
-  for (const ChainFrame& frame : chain.frames) {
+  for (const stream::ChainFrame& frame : chain.frames) {
     if (!is_doubtful(frame)) {
       key.push_back(locate(thread, frame));
       ends_in_garbage = false;
@@ -58,13 +58,14 @@ void Locator::locate_chain(const process::ThreadView& thread, const CallChain& c
     if (ends_in_garbage) broken_in = frame.mode;
     if (!ends_in_garbage || key.back() != location) key.push_back(location);
   }
-  if (chain.end != ChainEnd::kWhole && !ends_in_garbage)
+  if (chain.end != stream::ChainEnd::kWhole && !ends_in_garbage)
     key.push_back(marker({.offset = static_cast<u64>(chain.end),
                           .mode = CpuMode::kUser,
                           .role = Location::Role::kCut}));
 }
 
-Locator::Caller Locator::judge_caller(const process::Mapping* mapping, const ChainFrame& frame) {
+Locator::Caller Locator::judge_caller(const process::Mapping* mapping,
+                                      const stream::ChainFrame& frame) {
   const auto garbage = [&] {
     return marker({.object = mapping ? mapping->object : nullptr,
                    .mode = frame.mode,
@@ -87,7 +88,7 @@ u32 Locator::locate_branch_end(const process::ThreadView& thread, u64 address) {
   return intern(thread.find_anywhere(address), {address, thread.mode_of(address)});
 }
 
-u32 Locator::intern(const process::Mapping* mapping, const ChainFrame& frame) {
+u32 Locator::intern(const process::Mapping* mapping, const stream::ChainFrame& frame) {
   if (mapping) prepare(*mapping->object);
   return numbering_.locations.intern(
       Location{mapping ? mapping->object : nullptr,

@@ -24,7 +24,7 @@ class Locator {
   u32 context_of(const perfdata::Event& event, const process::ThreadView& thread,
                  const perfdata::SampleIdentity& sample);
 
-  u32 locate(const process::ThreadView& thread, const ChainFrame& frame) {
+  u32 locate(const process::ThreadView& thread, const stream::ChainFrame& frame) {
     return locations_.get(
         thread, frame.address, static_cast<u32>(frame.mode) << 1 | frame.is_return_address,
         [&] { return thread.find(frame.address - frame.is_return_address, frame.mode); },
@@ -34,7 +34,7 @@ class Locator {
   void expect(u64 address) { locations_.expect(address); }
 
   // Appends the chain's locations to `key`, which must not be empty.
-  void locate_chain(const process::ThreadView& thread, const CallChain& chain,
+  void locate_chain(const process::ThreadView& thread, const stream::CallChain& chain,
                     std::vector<u32>& key);
   u32 locate_branch_end(const process::ThreadView& thread, u64 address);
 
@@ -56,9 +56,9 @@ class Locator {
     u32 is_garbage : 1;
   };
 
-  Caller judge_caller(const process::Mapping* mapping, const ChainFrame& frame);
+  Caller judge_caller(const process::Mapping* mapping, const stream::ChainFrame& frame);
   u32 marker(const Location& location);
-  u32 intern(const process::Mapping* mapping, const ChainFrame& frame);
+  u32 intern(const process::Mapping* mapping, const stream::ChainFrame& frame);
 
   const CollectOptions& options_;
   Numbering& numbering_;

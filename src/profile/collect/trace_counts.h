@@ -50,7 +50,7 @@ class TraceCounts {
   Tables& tables_of(const trace::Slice& slice, u32 context);
 
   trace::Trace& trace_;
-  absl::node_hash_map<std::tuple<u32, i32, u64, machine::Mode>, Tables> tables_;
+  absl::node_hash_map<std::tuple<u32, i32, u64, isa::Mode>, Tables> tables_;
   size_t size_ = 0;
 };
 

@@ -17,7 +17,7 @@ using Role = Location::Role;
 
 constexpr size_t kStacksMergedPerTask = 4096;
 
-Input describe(const Recording& recording, Diagnostics& diagnostics) {
+Input describe(const stream::Recording& recording, Diagnostics& diagnostics) {
   const perfdata::Header& header = recording.header();
   Input input{printable(recording.reader().name())};
   input.written = header.modified;
@@ -64,8 +64,8 @@ class Merger::Sums {
   Sums(size_t recordings, Needs needs, Diagnostics& diagnostics)
       : is_alone_(recordings == 1), needs_(needs), diagnostics_(diagnostics) {}
 
-  void add(std::shared_ptr<const Recording> opened, Samples from) {
-    const Recording& recording = *recordings_.emplace_back(std::move(opened));
+  void add(std::shared_ptr<const stream::Recording> opened, Samples from) {
+    const stream::Recording& recording = *recordings_.emplace_back(std::move(opened));
     inputs_.push_back(describe(recording, diagnostics_));
     const std::vector<u32> events = add_events(recording);
     if (is_alone_) return adopt(recording, std::move(from));
@@ -133,7 +133,7 @@ class Merger::Sums {
   };
 
   // With nothing to merge, all keeps its numbers, and so do the names of threads.
-  void adopt(const Recording& recording, Samples samples) {
+  void adopt(const stream::Recording& recording, Samples samples) {
     samples_ = std::move(samples);
     for (const symbols::Object& object : recording.machine().objects().all())
       objects_.push_back(&object);
@@ -160,7 +160,7 @@ class Merger::Sums {
   }
 
   // Returns their numbers among all.
-  std::vector<u32> add_events(const Recording& recording) {
+  std::vector<u32> add_events(const stream::Recording& recording) {
     std::vector<u32> numbers;
     absl::flat_hash_map<std::string, u32> namesakes;
     for (const perfdata::Event& event : recording.header().events) {
@@ -183,7 +183,7 @@ class Merger::Sums {
     return numbers;
   }
 
-  void renumber_contexts(const Recording& recording, std::span<const u32> events,
+  void renumber_contexts(const stream::Recording& recording, std::span<const u32> events,
                          std::span<Context> contexts) {
     u32 input = inputs_.size() - 1;
     if (needs_ & need::kHosts)
@@ -201,7 +201,7 @@ class Merger::Sums {
     }
   }
 
-  std::vector<u32> add_locations(const Recording& recording, const Samples& from) {
+  std::vector<u32> add_locations(const stream::Recording& recording, const Samples& from) {
     absl::flat_hash_map<const symbols::Object*, u32> builds;
     for (const Location& location : from.locations) builds[location.object] = kNoBuild;
     for (const symbols::Object& object : recording.machine().objects().all())
@@ -238,7 +238,7 @@ class Merger::Sums {
   }
 
   void close_unused_recordings() {
-    absl::flat_hash_set<const Recording*> used{recordings_[0].get()};
+    absl::flat_hash_set<const stream::Recording*> used{recordings_[0].get()};
     for (const ObjectPool::Member& member : pool_.members()) used.insert(member.owner);
     std::erase_if(recordings_, [&](const auto& each) { return !used.contains(each.get()); });
   }
@@ -246,7 +246,7 @@ class Merger::Sums {
   const bool is_alone_;
   const Needs needs_;
   Diagnostics& diagnostics_;
-  std::vector<std::shared_ptr<const Recording>> recordings_;
+  std::vector<std::shared_ptr<const stream::Recording>> recordings_;
   std::vector<Input> inputs_;
   std::vector<perfdata::Event> events_;
   std::vector<const symbols::Object*> objects_;
@@ -268,7 +268,7 @@ Merger::Merger(size_t recordings, Needs needs, Diagnostics& diagnostics)
 
 Merger::~Merger() = default;
 
-void Merger::add(std::shared_ptr<const Recording> recording, Samples samples) {
+void Merger::add(std::shared_ptr<const stream::Recording> recording, Samples samples) {
   sums_->add(std::move(recording), std::move(samples));
 }
 

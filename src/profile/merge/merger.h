@@ -12,7 +12,7 @@ class Merger {
   Merger(size_t recordings, Needs needs, Diagnostics& diagnostics);
   ~Merger();
 
-  void add(std::shared_ptr<const Recording> recording, Samples samples);
+  void add(std::shared_ptr<const stream::Recording> recording, Samples samples);
   Profile finish();
 
  private:

@@ -35,7 +35,7 @@ u64 ObjectPool::base_of(const symbols::Object& object) {
              : 0;
 }
 
-u32 ObjectPool::add(const symbols::Object& object, const Recording& owner) {
+u32 ObjectPool::add(const symbols::Object& object, const stream::Recording& owner) {
   const std::string key = key_of(object, owner.machine().objects().search());
   u32 number = members_.size();
   if (!key.empty()) number = numbers_.try_emplace(key, number).first->second;

@@ -13,7 +13,7 @@ class ObjectPool {
  public:
   struct Member {
     const symbols::Object* object = nullptr;
-    const Recording* owner = nullptr;
+    const stream::Recording* owner = nullptr;
     // An offset less this is the same in every recording. Each boot moves the kernel.
     u64 base = 0;
     int quality = -1;
@@ -22,7 +22,7 @@ class ObjectPool {
   static u64 base_of(const symbols::Object& object);
 
   // The number of the object's build. Of its objects the pool keeps the one with the best names.
-  u32 add(const symbols::Object& object, const Recording& owner);
+  u32 add(const symbols::Object& object, const stream::Recording& owner);
   const std::vector<Member>& members() const { return members_; }
 
  private:

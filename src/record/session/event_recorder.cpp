@@ -27,7 +27,7 @@ void configure(std::vector<Event>& events, const RecordOptions& options) {
   apply_tracking(sampling, (first_is_on_every_cpu ? events.front() : events.back()).attr);
 }
 
-void start(EventSet& set, Target& target, Recording& recording) {
+void start(EventSet& set, Target& target, RecordingWriter& recording) {
   const auto any_event = [&](auto test) {
     return std::ranges::any_of(set.events(), test, &perfdata::EventToWrite::attr);
   };
@@ -49,7 +49,7 @@ void start(EventSet& set, Target& target, Recording& recording) {
 }
 
 // Some hypervisors and kernels accept an event that then never fires, or has no branches.
-void require_yield(const perfdata::EventToWrite& first, const Recording& recording,
+void require_yield(const perfdata::EventToWrite& first, const RecordingWriter& recording,
                    const std::optional<perfdata::CpuTime>& time) {
   const Event event{first.name, first.attr};
   if (event.attr.has_branch_history() && recording.samples() >= kSamplesToExpectBranches &&
@@ -72,7 +72,8 @@ void require_yield(const perfdata::EventToWrite& first, const Recording& recordi
 
 // The first waits are short: the files of a program under another root can be reached only while it
 // runs, and it may be brief.
-void sample_to_end(EventSet& set, Target& target, Recording& recording, Companion& companion) {
+void sample_to_end(EventSet& set, Target& target, RecordingWriter& recording,
+                   Companion& companion) {
   start(set, target, recording);
   perfdata::ByteWriter records;
   const auto drain = [&] {
@@ -116,7 +117,7 @@ void record_events(std::vector<Event> events, const RecordOptions& options, Targ
   configure(events, options);
   for (Event& event : events) avoid_false_hardware(event);
   EventSet set(std::move(events), target.threads(), options);
-  Recording recording(options.output, set.events(), describe_pmus());
+  RecordingWriter recording(options.output, set.events(), describe_pmus());
   Companion none;
   sample_to_end(set, target, recording, none);
   require_yield(set.events()[0], recording, target.cpu_time());

@@ -25,6 +25,6 @@ class Companion {
 };
 
 // Enables the events, starts the command, and writes the recording to its end.
-void sample_to_end(EventSet& set, Target& target, Recording& recording, Companion& companion);
+void sample_to_end(EventSet& set, Target& target, RecordingWriter& recording, Companion& companion);
 
 }  // namespace bt::record

@@ -1,6 +1,6 @@
 #include "replay/stream/call_chain.h"
 
-namespace bt::profile {
+namespace bt::stream {
 namespace {
 
 using perfdata::CpuMode;
@@ -99,4 +99,4 @@ void CallChainReader::add_unwound(const Item& item, const perfdata::Sample& samp
     chain.frames.push_back({frame.address, CpuMode::kUser, frame.is_return_address, true});
 }
 
-}  // namespace bt::profile
+}  // namespace bt::stream

@@ -4,7 +4,7 @@
 #include "replay/stream/recording.h"
 #include "replay/unwind/unwinder.h"
 
-namespace bt::profile {
+namespace bt::stream {
 
 struct ChainFrame {
   u64 address = 0;
@@ -40,4 +40,4 @@ class CallChainReader {
   HardwareLeaf hardware_leaf_;
 };
 
-}  // namespace bt::profile
+}  // namespace bt::stream

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "formats/perfdata/features.h"
 
-namespace bt::profile {
+namespace bt::stream {
 namespace {
 
 constexpr u32 kMaxStitchedCalls = 4096;
@@ -53,4 +53,4 @@ std::shared_ptr<const StitchedCall> CallStackStitcher::stitch(i32 tid,
   return (previous_[tid] = std::move(now)).beyond;
 }
 
-}  // namespace bt::profile
+}  // namespace bt::stream

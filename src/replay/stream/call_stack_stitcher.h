@@ -5,7 +5,7 @@
 
 #include "formats/perfdata/sample.h"
 
-namespace bt::profile {
+namespace bt::stream {
 
 // A list of calls, towards the outermost. Samples share their tails.
 struct StitchedCall {
@@ -35,4 +35,4 @@ class CallStackStitcher {
   std::unordered_map<i32, Previous> previous_;
 };
 
-}  // namespace bt::profile
+}  // namespace bt::stream

@@ -2,7 +2,7 @@
 
 #include "base/types.h"
 
-namespace bt::profile {
+namespace bt::stream {
 
 // Why a call chain has no further frame.
 enum class ChainEnd : u8 {
@@ -12,4 +12,4 @@ enum class ChainEnd : u8 {
   kTooDeep,     // it has as many frames as the kernel, or Backtrail, keeps
 };
 
-}  // namespace bt::profile
+}  // namespace bt::stream

@@ -4,7 +4,7 @@
 #include "base/parallel.h"
 #include "replay/stream/trace_samples.h"
 
-namespace bt::profile {
+namespace bt::stream {
 
 using perfdata::Record;
 using perfdata::RecordType;
@@ -143,4 +143,4 @@ RecordingTotals Recording::totals() const {
   return totals;
 }
 
-}  // namespace bt::profile
+}  // namespace bt::stream

@@ -18,7 +18,7 @@ class Trace;
 struct Slice;
 }  // namespace bt::trace
 
-namespace bt::profile {
+namespace bt::stream {
 
 class TraceSamples;
 
@@ -132,4 +132,4 @@ class Recording {
   mutable std::atomic<u64> damaged_records_ = 0;
 };
 
-}  // namespace bt::profile
+}  // namespace bt::stream

@@ -6,7 +6,7 @@
 #include "base/parallel.h"
 #include "replay/stream/trace_samples.h"
 
-namespace bt::profile {
+namespace bt::stream {
 namespace {
 
 using perfdata::Record;
@@ -137,4 +137,4 @@ void Recording::stream_with_trace(const StreamOptions& options, Progress& progre
   run_pipeline(produce, work, consume);
 }
 
-}  // namespace bt::profile
+}  // namespace bt::stream

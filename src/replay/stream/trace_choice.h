@@ -2,7 +2,7 @@
 
 #include "replay/trace/itrace.h"
 
-namespace bt::profile {
+namespace bt::stream {
 
 // What a command wants of a recording that holds a trace.
 struct TraceChoice {
@@ -19,4 +19,4 @@ struct TraceChoice {
   std::optional<trace::Itrace> itrace;  // as the user gave it
 };
 
-}  // namespace bt::profile
+}  // namespace bt::stream

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "formats/perfdata/intel_pt.h"
 
-namespace bt::profile {
+namespace bt::stream {
 namespace {
 
 using namespace perfdata;
@@ -252,4 +252,4 @@ void TraceSamples::expand(std::span<const Slice> slices, Batch& batch) const {
   for (Item& item : batch.items) item.record.data = std::exchange(next, next + item.record.size);
 }
 
-}  // namespace bt::profile
+}  // namespace bt::stream

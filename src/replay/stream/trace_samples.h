@@ -3,7 +3,7 @@
 #include "replay/stream/recording.h"
 #include "replay/trace/slicer.h"
 
-namespace bt::profile {
+namespace bt::stream {
 
 // Decides which events a trace stands for, and makes their samples as a file would hold them.
 class TraceSamples {
@@ -46,4 +46,4 @@ class TraceSamples {
   const perfdata::Event* stack_event_ = nullptr;  // of instructions or of histories
 };
 
-}  // namespace bt::profile
+}  // namespace bt::stream

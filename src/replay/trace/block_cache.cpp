@@ -31,8 +31,8 @@ Block& BlockCache::at(u64 address) {
 void BlockCache::decode(Block& block, Bytes code) const {
   block = {.start = block.start, .last = block.start, .mode = context_.mode};
   size_t size = 0;
-  while (block.transfer == machine::Transfer::kNone) {
-    const auto instruction = machine::decode(code.subspan(size), block.start + size, block.mode);
+  while (block.transfer == isa::Transfer::kNone) {
+    const auto instruction = isa::decode(code.subspan(size), block.start + size, block.mode);
     if (!instruction) break;
     block.last = block.start + size;
     block.last_length = instruction->length;

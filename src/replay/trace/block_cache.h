@@ -28,8 +28,8 @@ struct alignas(64) Block {
   u64 view = 0;          // in which the bytes were last seen
   u32 instructions = 0;  // 0 if there is no code
   u8 last_length = 0;
-  machine::Transfer transfer = machine::Transfer::kNone;
-  machine::Mode mode = machine::Mode::kX86_64;
+  isa::Transfer transfer = isa::Transfer::kNone;
+  isa::Mode mode = isa::Mode::kX86_64;
   Block* taken = nullptr;      // guesses: where its branch led last time,
   Block* following = nullptr;  // and what starts at its end
   std::string bytes;
@@ -79,7 +79,7 @@ class BlockCache {
   const CodeSource& source_;
   Context context_;
   u64 view_ = 0;  // stands for a process, a version of its code and a mode
-  absl::flat_hash_map<std::tuple<i32, u64, machine::Mode>, u64> views_;
+  absl::flat_hash_map<std::tuple<i32, u64, isa::Mode>, u64> views_;
   absl::flat_hash_map<u64, Block*> by_address_;
   std::deque<Block> blocks_;
   std::vector<Block*> guesses_ = std::vector<Block*>(kGuesses);

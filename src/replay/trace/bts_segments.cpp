@@ -5,7 +5,7 @@
 namespace bt::trace {
 namespace {
 
-using machine::Transfer;
+using isa::Transfer;
 
 constexpr size_t kLongestRun = 1 << 15;
 

@@ -6,7 +6,7 @@
 namespace bt::trace {
 namespace {
 
-using machine::Transfer;
+using isa::Transfer;
 
 constexpr u64 kDefaultPeriod = 100'000;
 constexpr size_t kDefaultStackSize = 64;

@@ -19,14 +19,14 @@ struct Branch {
   u64 to = 0;            // 0 if it is not traced, as for a system call
   u32 instructions = 0;  // that ran since the branch before, with this one
   u8 length = 0;         // of the instruction
-  machine::Transfer transfer = machine::Transfer::kNone;
+  isa::Transfer transfer = isa::Transfer::kNone;
   Cause cause = Cause::kInstruction;
   bool ends = false;  // the trace stops here, for now
 
   bool is_call() const {
-    return transfer == machine::Transfer::kCall || transfer == machine::Transfer::kIndirectCall;
+    return transfer == isa::Transfer::kCall || transfer == isa::Transfer::kIndirectCall;
   }
-  bool is_return() const { return transfer == machine::Transfer::kReturn; }
+  bool is_return() const { return transfer == isa::Transfer::kReturn; }
   // Where its instructions start, if the branch before led to `target`. With BTS, the code in
   // between may be unknown.
   u64 start_after(u64 target) const { return instructions == 1 && length ? from : target; }
@@ -38,7 +38,7 @@ struct Context {
   i32 tid = -1;
   i32 cpu = -1;
   u64 time = 0;
-  machine::Mode mode = machine::Mode::kX86_64;
+  isa::Mode mode = isa::Mode::kX86_64;
 };
 
 // Why a part of the path is missing.

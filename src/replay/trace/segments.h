@@ -2,6 +2,7 @@
 
 #include "formats/perfdata/record.h"
 #include "replay/trace/block_cache.h"
+#include "replay/trace/buffers.h"
 
 namespace bt::trace {
 
@@ -22,5 +23,8 @@ class Segments {
   // Appends to an empty path.
   virtual void decode(size_t index, BlockCache& blocks, Path& path) const = 0;
 };
+
+// From pt/, or from without_libipt.cpp, which throws Error.
+std::unique_ptr<Segments> make_pt_segments(const perfdata::Header& header, BufferSettings settings);
 
 }  // namespace bt::trace

@@ -4,7 +4,6 @@
 
 #include "base/parallel.h"
 #include "replay/trace/bts_segments.h"
-#include "replay/trace/pt/pt_segments.h"
 
 namespace bt::trace {
 namespace {
@@ -20,7 +19,7 @@ std::unique_ptr<Trace> Trace::of_buffers(const perfdata::Header& header,
   if (!settings) return nullptr;
   std::unique_ptr<Segments> segments;
   if (settings->type == perfdata::intel_pt::kAuxtraceType)
-    segments = std::make_unique<PtSegments>(header, *settings);
+    segments = make_pt_segments(header, *settings);
   else
     segments = std::make_unique<BtsSegments>(*settings);
   return std::make_unique<Trace>(*settings->event, std::move(segments), machine);

@@ -43,11 +43,11 @@ void print_rest(std::span<const Row> rest, const auto& is_noise, TextBuffer& out
 
 void print_costs(const std::vector<CostRow>& rows, bool by_line, size_t limit, bool short_names,
                  TextBuffer& out) {
-  std::vector<output::AlignedTable::Column> columns{
+  std::vector<text::AlignedTable::Column> columns{
       {"Change"}, {"Old"}, {"New"}, {"Shared Object", false}};
   if (by_line) columns.push_back({"Source:Line", false});
   columns.push_back({"Symbol", false});
-  output::AlignedTable table(columns);
+  text::AlignedTable table(columns);
   const size_t shown = std::min(rows.size(), limit);
   for (const auto& [names, change] : std::span(rows).first(shown)) {
     Cells cells{change_text(change.percent(), change.is_noise)};
@@ -65,7 +65,7 @@ void print_costs(const std::vector<CostRow>& rows, bool by_line, size_t limit, b
 
 void print_branches(const std::vector<BranchRow>& rows, size_t limit, bool short_names,
                     TextBuffer& out) {
-  output::AlignedTable table(
+  text::AlignedTable table(
       {{"Change"},
        {"Taken: old"},
        {"new"},
@@ -83,7 +83,7 @@ void print_branches(const std::vector<BranchRow>& rows, size_t limit, bool short
       cells.push_back(rate ? fmt::format("{}{:+.1f}", rate->is_noise ? "~" : "", rate->points())
                            : "-");
       for (const Side side : kSides)
-        cells.push_back(rate ? output::share_text(rate->percents[side] / 100) : "-");
+        cells.push_back(rate ? text::share_text(rate->percents[side] / 100) : "-");
     }
     for (const Side side : kSides) cells.push_back(std::to_string(row.executions[side]));
     cells.push_back(place_text(row.names) + (row.is_turned ? " (turned)" : ""));

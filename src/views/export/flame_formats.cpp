@@ -34,7 +34,7 @@ void write_flame_graph(const profile::Profile& profile, const flame::FlameOption
   const auto style = [&](const flame::Box& box, const flame::Name& name) {
     const profile::Weight& weight = box.totals[0].weight;
     return flame::BoxStyle{fmt::format("{:.2f}%, period {}, {}",
-                                       output::percent_of(weight.period, profile.total().period),
+                                       text::percent_of(weight.period, profile.total().period),
                                        weight.period, counted(weight.samples, "sample")),
                            flame::color_of(name)};
   };

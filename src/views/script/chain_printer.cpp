@@ -3,7 +3,7 @@
 namespace bt::script {
 namespace {
 
-using profile::ChainFrame;
+using stream::ChainFrame;
 using Role = Speller::Role;
 
 constexpr size_t kUsualSpelling = 192;  // with its text, which follows it

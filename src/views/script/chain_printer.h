@@ -16,16 +16,16 @@ class ChainPrinter {
   void begin_page();
   // Announces the address of a sample that is soon to come.
   void expect(u64 address) { spellings_.expect(address); }
-  void print(const process::ThreadView& thread, i32 tid,
-             std::span<const profile::ChainFrame> frames, Fields fields, TextBuffer& out);
+  void print(const process::ThreadView& thread, i32 tid, std::span<const stream::ChainFrame> frames,
+             Fields fields, TextBuffer& out);
 
   // One frame, without its innermost inlined functions.
-  void print_first(const process::ThreadView& thread, const profile::ChainFrame& frame,
+  void print_first(const process::ThreadView& thread, const stream::ChainFrame& frame,
                    size_t hidden, Fields fields, TextBuffer& out);
 
  private:
   struct PrintedFrame {
-    profile::ChainFrame frame;
+    stream::ChainFrame frame;
     size_t to_end;  // bytes from its first line to the chain's end
   };
   struct PrintedChain {
@@ -34,7 +34,7 @@ class ChainPrinter {
     size_t end = 0;                    // in the page
   };
 
-  const Spelling& spell(const process::ThreadView& thread, const profile::ChainFrame& frame,
+  const Spelling& spell(const process::ThreadView& thread, const stream::ChainFrame& frame,
                         Fields fields);
 
   Speller& speller_;

@@ -28,19 +28,19 @@ void print_name(std::string_view name, int width, TextBuffer& out) {
     out.padded(printable(name), width);
 }
 
-i32 thread_of(const profile::Item& item, const perfdata::SampleIdentity& identity) {
+i32 thread_of(const stream::Item& item, const perfdata::SampleIdentity& identity) {
   const bool is_exit = item.record.type() == RecordType::kExit;
   return is_exit ? perfdata::TaskRecord::parse(item.record).tid : identity.tid;
 }
 
 }  // namespace
 
-bool shows_call_chain(const profile::Item& item, const ScriptOptions& options) {
+bool shows_call_chain(const stream::Item& item, const ScriptOptions& options) {
   return options.call_chains && (options.fields[item.event->index] & field::kIp) &&
          item.event->attr.has_call_chain();
 }
 
-void print_line_start(const profile::Item& item, const perfdata::SampleIdentity& identity,
+void print_line_start(const stream::Item& item, const perfdata::SampleIdentity& identity,
                       const ScriptOptions& options, Page& page) {
   using namespace field;
   const Fields fields = options.fields[item.event->index];

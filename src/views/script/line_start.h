@@ -5,10 +5,10 @@
 namespace bt::script {
 
 // The fields that every line can begin with: who, where and when.
-void print_line_start(const profile::Item& item, const perfdata::SampleIdentity& identity,
+void print_line_start(const stream::Item& item, const perfdata::SampleIdentity& identity,
                       const ScriptOptions& options, Page& page);
 
 // Whether the samples of the item's event are followed by their call chains.
-bool shows_call_chain(const profile::Item& item, const ScriptOptions& options);
+bool shows_call_chain(const stream::Item& item, const ScriptOptions& options);
 
 }  // namespace bt::script

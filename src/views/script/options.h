@@ -13,7 +13,7 @@ struct ScriptOptions {
   enum class Levels : u8 { kBoth, kUserOnly, kKernelOnly };
 
   std::vector<Fields> fields;  // by event
-  profile::StreamOptions stream;
+  stream::StreamOptions stream;
   profile::SampleFilter samples;
   names::CodeFilter code;
   names::IsMine is_mine;

@@ -11,7 +11,7 @@ namespace {
 using namespace field;
 using perfdata::CpuMode;
 using perfdata::Sample;
-using profile::Item;
+using stream::Item;
 using Role = Speller::Role;
 
 constexpr size_t kAddressWidth = 16;
@@ -59,10 +59,10 @@ void print_page_size(u64 size, TextBuffer& out) {
 
 }  // namespace
 
-SharedByPrinters::SharedByPrinters(const profile::Recording& recording, const ScriptOptions& chosen)
+SharedByPrinters::SharedByPrinters(const stream::Recording& recording, const ScriptOptions& chosen)
     : options(chosen),
       header(recording.header()),
-      chains(recording, chosen.most_frames, profile::CallChainReader::HardwareLeaf::kFunctionEntry),
+      chains(recording, chosen.most_frames, stream::CallChainReader::HardwareLeaf::kFunctionEntry),
       registers(recording.machine().objects().search().machine()),
       speller(header, chosen) {
   size_t width = 0;
@@ -96,7 +96,7 @@ void SamplePrinter::charge(const Item& item, const Sample& sample) {
   charged_ = {sample.ip, sample.cpu_mode()};
   if (!options_.is_mine || judge(item.thread, sample.ip, charged_.mode).is_mine) return;
   shared_.chains.read(item, sample, chain_);
-  for (const profile::ChainFrame& frame : chain_.frames) {
+  for (const stream::ChainFrame& frame : chain_.frames) {
     if (!judge(item.thread, frame.address - frame.is_return_address, frame.mode).is_mine) continue;
     charged_ = {frame.address - frame.is_return_address, frame.mode};
     return;
@@ -204,10 +204,10 @@ void SamplePrinter::print_call_chain(const Item& item, const Sample& sample, Fie
                                      TextBuffer& out) {
   out << '\n';
   shared_.chains.read(item, sample, chain_);
-  const auto unwound = std::ranges::find(chain_.frames, true, &profile::ChainFrame::was_unwound);
+  const auto unwound = std::ranges::find(chain_.frames, true, &stream::ChainFrame::was_unwound);
   if (unwound != chain_.frames.end() && lacks_file(item.thread.user.find(unwound->address)))
     chain_.frames.erase(unwound, chain_.frames.end());
-  std::span<const profile::ChainFrame> frames = chain_.frames;
+  std::span<const stream::ChainFrame> frames = chain_.frames;
   for (size_t i = 0; options_.is_mine && i < frames.size(); ++i) {
     const Speller::Verdict verdict =
         judge(item.thread, frames[i].address - frames[i].is_return_address, frames[i].mode);

@@ -12,11 +12,11 @@ namespace bt::script {
 
 // What the threads' printers have in common.
 struct SharedByPrinters {
-  SharedByPrinters(const profile::Recording& recording, const ScriptOptions& chosen);
+  SharedByPrinters(const stream::Recording& recording, const ScriptOptions& chosen);
 
   const ScriptOptions& options;
   const perfdata::Header& header;
-  const profile::CallChainReader chains;
+  const stream::CallChainReader chains;
   const RegisterPrinter registers;
   std::vector<std::string> event_names;  // aligned, with what follows them
   Speller speller;
@@ -34,7 +34,7 @@ class SamplePrinter {
 
   void begin_page() { chains_.begin_page(); }
   // Prints nothing if a filter leaves the sample out.
-  void print(const profile::Item& item, const perfdata::Sample& sample, Page& page);
+  void print(const stream::Item& item, const perfdata::Sample& sample, Page& page);
   // Announces the address of a sample that is soon to come.
   void expect(u64 address) {
     chains_.expect(address);
@@ -42,24 +42,24 @@ class SamplePrinter {
   }
 
  private:
-  bool passes(const profile::Item& item, const perfdata::Sample& sample, Fields fields);
+  bool passes(const stream::Item& item, const perfdata::Sample& sample, Fields fields);
   Speller::Verdict judge(const process::ThreadView& thread, u64 address, perfdata::CpuMode mode);
   // Sets `charged_`. With --mine, that is the chain's innermost frame in the user's own code.
-  void charge(const profile::Item& item, const perfdata::Sample& sample);
+  void charge(const stream::Item& item, const perfdata::Sample& sample);
   bool covers_levels(const process::ThreadView& thread, u64 from, u64 to) const;
   // Without a mode, the address is looked for among both user and kernel mappings.
   const Spelling& spell(const process::ThreadView& thread, u64 address, Fields fields,
                         std::optional<perfdata::CpuMode> mode = std::nullopt);
 
-  void print_branch(const profile::Item& item, const perfdata::Sample& sample, Fields fields,
+  void print_branch(const stream::Item& item, const perfdata::Sample& sample, Fields fields,
                     TextBuffer& out);
-  void print_memory_access(const profile::Item& item, const perfdata::Sample& sample, Fields fields,
+  void print_memory_access(const stream::Item& item, const perfdata::Sample& sample, Fields fields,
                            Page& page);
-  void print_place(const profile::Item& item, const perfdata::Sample& sample, Fields fields,
+  void print_place(const stream::Item& item, const perfdata::Sample& sample, Fields fields,
                    TextBuffer& out);
-  void print_call_chain(const profile::Item& item, const perfdata::Sample& sample, Fields fields,
+  void print_call_chain(const stream::Item& item, const perfdata::Sample& sample, Fields fields,
                         TextBuffer& out);
-  void print_branch_stack(const profile::Item& item, const perfdata::Sample& sample, Fields fields,
+  void print_branch_stack(const stream::Item& item, const perfdata::Sample& sample, Fields fields,
                           TextBuffer& out);
   void print_branch_end(const process::ThreadView& thread, u64 address, Fields fields,
                         TextBuffer& out);
@@ -69,8 +69,8 @@ class SamplePrinter {
   profile::AddressCache<const Spelling*> spellings_;
   ChainPrinter chains_;
   profile::AddressCache<Speller::Verdict> verdicts_;
-  profile::ChainFrame charged_;
-  profile::CallChain chain_;
+  stream::ChainFrame charged_;
+  stream::CallChain chain_;
 };
 
 }  // namespace bt::script

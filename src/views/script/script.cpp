@@ -17,8 +17,8 @@ constexpr size_t kFirstBatches = 24;
 
 // The first batches need the same few symbol tables. Each thread reads those that no other has
 // begun, where it would otherwise wait for the same one as the rest.
-void share_out_symbol_tables(const profile::Batch& batch, const ScriptOptions& options) try {
-  for (const profile::Item& item : batch.items) {
+void share_out_symbol_tables(const stream::Batch& batch, const ScriptOptions& options) try {
+  for (const stream::Item& item : batch.items) {
     if (!item.is_sample() || !(options.fields[item.event->index] & field::kSymbol)) continue;
     const auto sample = perfdata::Sample::parse(item.record);
     const process::Mapping* mapping = item.thread.find(sample.ip, sample.cpu_mode());
@@ -33,7 +33,7 @@ void share_out_symbol_tables(const profile::Batch& batch, const ScriptOptions& o
 
 }  // namespace
 
-void print_script(profile::Recording& recording, const ScriptOptions& options,
+void print_script(stream::Recording& recording, const ScriptOptions& options,
                   profile::Survey* survey, Diagnostics& diagnostics, Progress& progress) {
   // With the default of 64 KiB, a pipe's two ends mostly wait for each other. It may be no pipe.
   fcntl(STDOUT_FILENO, F_SETPIPE_SZ, 1 << 20);
@@ -42,14 +42,14 @@ void print_script(profile::Recording& recording, const ScriptOptions& options,
   PerThread<SamplePrinter> printers;
   std::vector<Page> pages(pipeline_slots());
   std::atomic<size_t> batches = 0;
-  const auto render = [&](const profile::Batch& batch, size_t slot) {
+  const auto render = [&](const stream::Batch& batch, size_t slot) {
     if (batches++ < kFirstBatches) share_out_symbol_tables(batch, options);
     SamplePrinter& printer = printers.local(shared);
     printer.begin_page();
     perfdata::Sample sample;
     for (size_t i = 0; i < batch.items.size(); ++i) {
       printer.expect(batch.look_ahead(i));
-      const profile::Item& item = batch.items[i];
+      const stream::Item& item = batch.items[i];
       if (item.is_sample()) {
         if (!recording.parse(item, sample)) continue;
         printer.print(item, sample, pages[slot]);
@@ -63,7 +63,7 @@ void print_script(profile::Recording& recording, const ScriptOptions& options,
       }
     }
   };
-  profile::StreamOptions stream = options.stream;
+  stream::StreamOptions stream = options.stream;
   stream.side_band =
       options.mmap_events || options.task_events || options.lost_events || options.switch_events;
   PageWriter writer(options);

@@ -89,7 +89,7 @@ void print_trace_error(const Record& record, TextBuffer& out) {
 
 }  // namespace
 
-void print_side_band(const profile::Item& item, const ScriptOptions& options, Page& page) {
+void print_side_band(const stream::Item& item, const ScriptOptions& options, Page& page) {
   const Record& record = item.record;
   if (record.type() == kAuxtraceError) return print_trace_error(record, page.text);
   if (!item.event || !is_wanted(record.type(), options)) return;

@@ -96,8 +96,7 @@ char* Tracepoints::name_kernel_address(void* self, unsigned long long* address, 
   return (tracepoints.kernel_name_ = symbol->name).data();
 }
 
-void Tracepoints::print(const profile::Item& item, const perfdata::Sample& sample,
-                        TextBuffer& out) {
+void Tracepoints::print(const stream::Item& item, const perfdata::Sample& sample, TextBuffer& out) {
   const auto format = formats_.find(item.event->attr.config);
   if (format == formats_.end()) {
     out << "[the recording has no usable format for this tracepoint]";

@@ -19,7 +19,7 @@ class Tracepoints {
   Tracepoints(const Tracepoints&) = delete;
   ~Tracepoints();
 
-  void print(const profile::Item& item, const perfdata::Sample& sample, TextBuffer& out);
+  void print(const stream::Item& item, const perfdata::Sample& sample, TextBuffer& out);
 
  private:
   void read_tracing_data(Bytes data);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace bt::output {
+namespace bt::text {
 namespace {
 
 constexpr std::string_view kGap = "  ";
@@ -53,4 +53,4 @@ void AlignedTable::print(bool with_headers, TextBuffer& out) const {
   }
 }
 
-}  // namespace bt::output
+}  // namespace bt::text

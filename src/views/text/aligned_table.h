@@ -5,7 +5,7 @@
 
 #include "base/text_buffer.h"
 
-namespace bt::output {
+namespace bt::text {
 
 // Rows of text under perf's kind of header, each column as wide as its widest cell.
 class AlignedTable {
@@ -38,4 +38,4 @@ class AlignedTable {
   std::vector<Row> rows_;
 };
 
-}  // namespace bt::output
+}  // namespace bt::text

@@ -5,7 +5,7 @@
 #include "views/text/figures.h"
 #include "views/text/source_text.h"
 
-namespace bt::output {
+namespace bt::text {
 namespace {
 
 using analysis::AnnotatedFunction;
@@ -243,4 +243,4 @@ StyledLine AnnotationSheet::line(size_t row, std::optional<size_t> bright_arrow)
   return line;
 }
 
-}  // namespace bt::output
+}  // namespace bt::text

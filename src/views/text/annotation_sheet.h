@@ -5,7 +5,7 @@
 #include "views/text/arrow_gutter.h"
 
 // An annotation laid out in rows, for `annotate` and for the terminal UI.
-namespace bt::output {
+namespace bt::text {
 
 struct AnnotationStyle {
   std::string event;
@@ -17,7 +17,7 @@ struct AnnotationStyle {
   bool shows_period = false;
   bool software_branches = false;
   analysis::LineNumbering numbering = analysis::LineNumbering::kAbsolute;
-  machine::Syntax syntax = machine::Syntax::kAtt;
+  isa::Syntax syntax = isa::Syntax::kAtt;
   Appearance appearance;
 };
 
@@ -79,4 +79,4 @@ class AnnotationSheet {
 // Such as "jnz 0x1204", with what it refers to.
 StyledLine instruction_text(const analysis::CodeLine& instruction, const Appearance& appearance);
 
-}  // namespace bt::output
+}  // namespace bt::text

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace bt::output {
+namespace bt::text {
 namespace {
 
 // A cell is the directions in which lines leave it, or one of the signs.
@@ -94,4 +94,4 @@ void ArrowGutter::draw(size_t row, std::optional<size_t> bright, StyledLine& lin
                               : Tone::kDim);
 }
 
-}  // namespace bt::output
+}  // namespace bt::text

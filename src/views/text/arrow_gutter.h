@@ -5,7 +5,7 @@
 
 #include "views/text/styled_line.h"
 
-namespace bt::output {
+namespace bt::text {
 
 // Arrows between rows of text, drawn in the margin on their left.
 class ArrowGutter {
@@ -42,4 +42,4 @@ class ArrowGutter {
   bool unicode_ = false;
 };
 
-}  // namespace bt::output
+}  // namespace bt::text

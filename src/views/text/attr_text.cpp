@@ -5,7 +5,7 @@
 #include "formats/perfdata/attr.h"
 #include "formats/perfdata/features.h"
 
-namespace bt::output {
+namespace bt::text {
 namespace {
 
 using perfdata::Attr;
@@ -61,4 +61,4 @@ std::string describe_attr(const perfdata::Header& header, const perfdata::Event&
   return text;
 }
 
-}  // namespace bt::output
+}  // namespace bt::text

@@ -7,7 +7,7 @@
 #include "views/text/figures.h"
 #include "views/text/report_text.h"
 
-namespace bt::output {
+namespace bt::text {
 namespace {
 
 using analysis::BranchKind;
@@ -137,12 +137,6 @@ std::vector<std::pair<std::string, std::string>> target_rows(const SourceBranch&
   return rows;
 }
 
-std::optional<Estimate> taken_share(const SourceBranch& branch) {
-  const bool can_fall_through =
-      branch.kind == BranchKind::kConditional || branch.kind == BranchKind::kUnknown;
-  return can_fall_through ? branch.taken_share() : std::nullopt;
-}
-
 std::string target_label(const SourceBranch& branch) {
   if (branch.is_indirect() || branch.kind == BranchKind::kReturn || branch.targets.size() != 1)
     return "";
@@ -175,7 +169,7 @@ void print_branches(const BranchesView& view, bool quiet, TextBuffer& out) {
                       {"Source", false}});
   for (const SourceBranch& branch : view.branches) {
     const std::optional<u64> missed = mispredicts(branch);
-    table.add_row({std::to_string(branch.seen()), share_text(taken_share(branch)),
+    table.add_row({std::to_string(branch.seen()), share_text(branch.taken_rate()),
                    missed ? std::to_string(*missed) : "-", share_text(branch.mispredicted_share()),
                    rounded_text(branch.mean_cycles()), trips_text(branch.mean_trips()),
                    std::string(branch.kind_name()),
@@ -202,7 +196,7 @@ void write_branches(const BranchesView& view, JsonWriter& json) {
     json.member("not_taken",
                 branch.shows_not_taken ? std::optional(branch.not_taken.total()) : std::nullopt);
     json.member("mispredicts", mispredicts(branch));
-    write_estimates({{"taken_rate", taken_share(branch)},
+    write_estimates({{"taken_rate", branch.taken_rate()},
                      {"mispredict_rate", branch.mispredicted_share()},
                      {"cycles", branch.mean_cycles()},
                      {"trip_count", branch.mean_trips()}},
@@ -238,4 +232,4 @@ void print_block_costs(std::span<const analysis::BlockTable> tables,
   out.flush();
 }
 
-}  // namespace bt::output
+}  // namespace bt::text

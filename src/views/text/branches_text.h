@@ -7,7 +7,7 @@
 #include "binary/source/finder.h"
 
 // The two forms of `branches`.
-namespace bt::output {
+namespace bt::text {
 
 struct BranchesView {
   std::span<const analysis::SourceBranch> branches;
@@ -23,8 +23,6 @@ struct BranchesView {
 std::string line_label(const analysis::CodePlace& place, bool full_path);
 // Where a direct branch leads: just the line, if that is in the same file.
 std::string target_label(const analysis::SourceBranch& branch);
-// Only a branch that can go either way has a rate.
-std::optional<analysis::Estimate> taken_share(const analysis::SourceBranch& branch);
 
 // Where an indirect branch went, as names and shares. Those past the first `most` share a row.
 std::vector<std::pair<std::string, std::string>> target_rows(const analysis::SourceBranch& branch,
@@ -39,4 +37,4 @@ void print_block_costs(std::span<const analysis::BlockTable> tables,
                        const analysis::Vocabulary& vocabulary,
                        const analysis::ReportOptions& options, bool quiet);
 
-}  // namespace bt::output
+}  // namespace bt::text

@@ -2,7 +2,7 @@
 
 #include "views/text/figures.h"
 
-namespace bt::output {
+namespace bt::text {
 namespace {
 
 using analysis::TreeNode;
@@ -104,4 +104,4 @@ ChainBranch outline_chains(const analysis::Report& report, const analysis::Table
                                                           : outliner.graph(root, entry);
 }
 
-}  // namespace bt::output
+}  // namespace bt::text

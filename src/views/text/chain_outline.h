@@ -5,7 +5,7 @@
 
 // The chains under an entry as they are shown. The text report and the terminal UI only lay this
 // out, so their nodes, figures and notes cannot differ.
-namespace bt::output {
+namespace bt::text {
 
 struct ChainStyle {
   enum class Value : u8 { kPercent, kPeriod, kCount };
@@ -38,4 +38,4 @@ inline constexpr std::string_view kRestOfChains = "[...]";
 ChainBranch outline_chains(const analysis::Report& report, const analysis::Table& table,
                            const analysis::Entry& entry, const ChainStyle& style);
 
-}  // namespace bt::output
+}  // namespace bt::text

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace bt::output {
+namespace bt::text {
 
 std::string share_text(std::optional<double> share) {
   if (!share) return "-";
@@ -65,4 +65,4 @@ std::string branch_notes(const profile::BranchTally& tally) {
   return notes.empty() ? notes : notes + ")";
 }
 
-}  // namespace bt::output
+}  // namespace bt::text

@@ -7,7 +7,7 @@
 #include "profile/branch_tally.h"
 
 // How numbers read in every view. What is unknown reads "-".
-namespace bt::output {
+namespace bt::text {
 
 // What a reader of these branch figures must know, as a sentence; empty for hardware's.
 std::string_view software_branches_note(const perfdata::Attr& event);
@@ -32,4 +32,4 @@ std::string abbreviated(u64 count);
 // Such as " (predicted:50.6%, abort:3, cycles:1, removed loops:12954)"; empty with nothing to say.
 std::string branch_notes(const profile::BranchTally& tally);
 
-}  // namespace bt::output
+}  // namespace bt::text

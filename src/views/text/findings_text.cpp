@@ -5,7 +5,7 @@
 #include "base/json_writer.h"
 #include "base/text.h"
 
-namespace bt::output {
+namespace bt::text {
 namespace {
 
 using profile::Finding;
@@ -78,4 +78,4 @@ void print_json(const Diagnosis& diagnosis, TextBuffer& out) {
   json.end_array().end_object();
 }
 
-}  // namespace bt::output
+}  // namespace bt::text

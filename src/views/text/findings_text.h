@@ -3,7 +3,7 @@
 #include "base/text_buffer.h"
 #include "profile/finding.h"
 
-namespace bt::output {
+namespace bt::text {
 
 struct Diagnosis {
   std::string recording;
@@ -15,4 +15,4 @@ struct Diagnosis {
 void print_text(const Diagnosis& diagnosis, bool all, TextBuffer& out);
 void print_json(const Diagnosis& diagnosis, TextBuffer& out);
 
-}  // namespace bt::output
+}  // namespace bt::text

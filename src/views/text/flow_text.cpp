@@ -6,7 +6,7 @@
 #include "base/text_buffer.h"
 #include "binary/source/finder.h"
 
-namespace bt::output {
+namespace bt::text {
 namespace {
 
 using namespace analysis::flow;
@@ -217,4 +217,4 @@ void print_flow_diff(const Diff& diff, const std::array<std::string, 2>& names,
   sources.warn_of_problems(diagnostics);
 }
 
-}  // namespace bt::output
+}  // namespace bt::text

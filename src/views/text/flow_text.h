@@ -4,7 +4,7 @@
 #include "analysis/flow/flow_diff.h"
 #include "binary/source/search.h"
 
-namespace bt::output {
+namespace bt::text {
 
 // With `tail` above 0, only so many last lines of each thread, below the calls that enclose them.
 void print_flow(const analysis::flow::Flow& flow, u64 tail, const source::Search& search,
@@ -13,4 +13,4 @@ void print_flow(const analysis::flow::Flow& flow, u64 tail, const source::Search
 void print_flow_diff(const analysis::flow::Diff& diff, const std::array<std::string, 2>& names,
                      const source::Search& search, Diagnostics& diagnostics);
 
-}  // namespace bt::output
+}  // namespace bt::text

@@ -12,7 +12,7 @@
 #include "views/text/figures.h"
 #include "views/text/header_text.h"
 
-namespace bt::output {
+namespace bt::text {
 namespace {
 
 using perfdata::Feature;
@@ -224,15 +224,15 @@ void print_header(const Header& header, TextBuffer& out) {
 
 using perfdata::RecordType;
 
-void print_statistics(profile::Recording& recording, Progress& progress) {
+void print_statistics(stream::Recording& recording, Progress& progress) {
   struct Counts {
     std::atomic<u64> samples = 0;
     std::atomic<u64> lost = 0;
   };
   const auto& events = recording.header().events;
   std::vector<Counts> by_event(events.size());
-  const auto count = [&](const profile::Batch& batch, size_t) {
-    for (const profile::Item& item : batch.items) {
+  const auto count = [&](const stream::Batch& batch, size_t) {
+    for (const stream::Item& item : batch.items) {
       if (item.is_sample()) ++by_event[item.event->index].samples;
       if (item.record.type() == RecordType::kLostSamples && item.event)
         by_event[item.event->index].lost += perfdata::lost_count(item.record);
@@ -273,4 +273,4 @@ void print_statistics(profile::Recording& recording, Progress& progress) {
   out.flush();
 }
 
-}  // namespace bt::output
+}  // namespace bt::text

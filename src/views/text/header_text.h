@@ -4,12 +4,12 @@
 #include "formats/perfdata/header.h"
 #include "replay/stream/recording.h"
 
-namespace bt::output {
+namespace bt::text {
 
 // What --header prints: comment lines on the recording and its machine.
 void print_header(const perfdata::Header& header, TextBuffer& out);
 
 // Reads the whole recording, and prints how many records of each type it holds.
-void print_statistics(profile::Recording& recording, Progress& progress);
+void print_statistics(stream::Recording& recording, Progress& progress);
 
-}  // namespace bt::output
+}  // namespace bt::text

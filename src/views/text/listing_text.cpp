@@ -3,7 +3,7 @@
 #include "views/text/figures.h"
 #include "views/text/source_text.h"
 
-namespace bt::output {
+namespace bt::text {
 
 using analysis::LineNumbering;
 
@@ -50,4 +50,4 @@ void print_listing(const analysis::Listing& listing, const ListingStyle& style, 
   out << '\n';
 }
 
-}  // namespace bt::output
+}  // namespace bt::text

@@ -4,7 +4,7 @@
 #include "analysis/line_numbering.h"
 #include "views/text/styled_line.h"
 
-namespace bt::output {
+namespace bt::text {
 
 struct ListingStyle {
   // By default, a function's lines are relative and a file's absolute, as in perf.
@@ -16,4 +16,4 @@ struct ListingStyle {
 // In the layout of `perf probe -L`.
 void print_listing(const analysis::Listing& listing, const ListingStyle& style, TextBuffer& out);
 
-}  // namespace bt::output
+}  // namespace bt::text

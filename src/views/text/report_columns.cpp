@@ -4,7 +4,7 @@
 #include "base/unicode.h"
 #include "views/text/figures.h"
 
-namespace bt::output {
+namespace bt::text {
 namespace {
 
 using analysis::Entry;
@@ -175,4 +175,4 @@ StyledLine ReportColumns::row(const Entry& entry) const {
   return line;
 }
 
-}  // namespace bt::output
+}  // namespace bt::text

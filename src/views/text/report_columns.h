@@ -3,7 +3,7 @@
 #include "analysis/report/report.h"
 #include "views/text/styled_line.h"
 
-namespace bt::output {
+namespace bt::text {
 
 struct ColumnStyle {
   std::vector<analysis::Field> fields;
@@ -49,4 +49,4 @@ class ReportColumns {
   std::vector<Column> columns_;
 };
 
-}  // namespace bt::output
+}  // namespace bt::text

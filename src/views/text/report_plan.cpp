@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace bt::output {
+namespace bt::text {
 namespace {
 
 using analysis::Field;
@@ -79,11 +79,11 @@ profile::TraceView ReportChoices::trace_view() const {
                                                                   : TraceView::kInstructions;
 }
 
-ReportKind ReportChoices::choose_kind(const profile::Recording& recording) const {
+ReportKind ReportChoices::choose_kind(const stream::Recording& recording) const {
   const bool has_branches = recording.header().any_event(&perfdata::Attr::has_branch_history);
   const bool names_branch_keys = has_branch_keys();
   if (branch_history || total_cycles || branch_stack.value_or(names_branch_keys))
-    require_branch_stacks(recording);
+    profile::require_branch_stacks(recording);
   if (total_cycles && (branch_history || !branch_stack.value_or(true) || !sort.fields.empty() ||
                        !fields.fields.empty()))
     fail("--total-cycles has its own columns and order, and takes no -s, -F or other view");
@@ -156,7 +156,7 @@ profile::Needs ReportChoices::needs_of(const analysis::ReportOptions& options) c
                                                : needs;
 }
 
-ReportPlan ReportChoices::plan_for(const profile::Recording& recording,
+ReportPlan ReportChoices::plan_for(const stream::Recording& recording,
                                    const profile::Request& request,
                                    Diagnostics& diagnostics) const {
   ReportPlan plan = given;
@@ -207,4 +207,4 @@ ReportPlan ReportChoices::plan_for(const profile::Recording& recording,
   return plan;
 }
 
-}  // namespace bt::output
+}  // namespace bt::text

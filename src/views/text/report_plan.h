@@ -3,7 +3,7 @@
 #include "profile/load.h"
 #include "views/text/report_text.h"
 
-namespace bt::output {
+namespace bt::text {
 
 // Everything that a report needs, with the defaults filled in for one recording.
 struct ReportPlan {
@@ -44,12 +44,12 @@ struct ReportChoices {
 
   profile::TraceView trace_view() const;
   // Throws Error if the choices do not suit the recording.
-  ReportPlan plan_for(const profile::Recording& recording, const profile::Request& request,
+  ReportPlan plan_for(const stream::Recording& recording, const profile::Request& request,
                       Diagnostics& diagnostics) const;
 
  private:
   bool has_branch_keys() const;
-  analysis::ReportKind choose_kind(const profile::Recording& recording) const;
+  analysis::ReportKind choose_kind(const stream::Recording& recording) const;
   void plan_fields(ReportPlan& plan) const;
   profile::Needs needs_of(const analysis::ReportOptions& options) const;
   void hide_filtered_columns(ReportPlan& plan, const profile::Request& request) const;
@@ -58,4 +58,4 @@ struct ReportChoices {
 // "overhead, overhead_children, ..."
 std::string field_names();
 
-}  // namespace bt::output
+}  // namespace bt::text

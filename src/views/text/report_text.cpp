@@ -5,7 +5,7 @@
 #include "views/text/figures.h"
 #include "views/text/report_text.h"
 
-namespace bt::output {
+namespace bt::text {
 namespace {
 
 using analysis::Entry;
@@ -198,4 +198,4 @@ void print_chains(const analysis::Report& report, const analysis::Table& table,
     printer.print_graph(trunk);
 }
 
-}  // namespace bt::output
+}  // namespace bt::text

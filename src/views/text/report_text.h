@@ -3,7 +3,7 @@
 #include "views/text/chain_outline.h"
 #include "views/text/report_columns.h"
 
-namespace bt::output {
+namespace bt::text {
 
 // Prints the chains under one entry.
 void print_chains(const analysis::Report& report, const analysis::Table& table,
@@ -23,4 +23,4 @@ void print_report(const analysis::Report& report, const ReportStyle& style);
 void print_totals(const profile::Profile& profile, std::span<const u32> events,
                   const profile::Weight& total, TextBuffer& out);
 
-}  // namespace bt::output
+}  // namespace bt::text

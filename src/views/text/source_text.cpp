@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-namespace bt::output {
+namespace bt::text {
 
 std::string file_and_line(const source::File* file, u32 number) {
   return file ? fmt::format("{}:{}", printable(base_name(file->recorded_path)), number) : "??:0";
@@ -13,4 +13,4 @@ std::string source_line(const source::File* file, u32 number) {
   return has_text ? file->text.line(number) : file_and_line(file, number);
 }
 
-}  // namespace bt::output
+}  // namespace bt::text

@@ -2,7 +2,7 @@
 
 #include "binary/names/spelling.h"
 
-namespace bt::output {
+namespace bt::text {
 
 std::string Appearance::name(std::string_view whole) const {
   return short_names ? names::shortened_name(whole) : std::string(whole);
@@ -40,4 +40,4 @@ void print_in_tone(std::string_view text, Tone tone, bool colour, TextBuffer& ou
     out << "\x1b[" << kCodes[static_cast<size_t>(tone)] << 'm' << text << "\x1b[m";
 }
 
-}  // namespace bt::output
+}  // namespace bt::text

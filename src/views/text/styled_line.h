@@ -5,7 +5,7 @@
 
 #include "base/text_buffer.h"
 
-namespace bt::output {
+namespace bt::text {
 
 // What a piece of text means to the eye. Each kind of display has its own colours for these.
 enum class Tone : u8 { kPlain, kDim, kTitle, kHot, kWarm, kArrow, kWarning };
@@ -60,4 +60,4 @@ class StyledLine {
 
 void print_in_tone(std::string_view text, Tone tone, bool colour, TextBuffer& out);
 
-}  // namespace bt::output
+}  // namespace bt::text

@@ -10,7 +10,7 @@ namespace bt::tui {
 namespace {
 
 using analysis::AnnotatedLine;
-using output::AnnotationSheet;
+using text::AnnotationSheet;
 
 constexpr int kMostHeadingRows = 3;
 
@@ -219,7 +219,7 @@ class AnnotationView final : public View {
 
   Session& session_;
   analysis::Annotation annotation_;
-  output::AnnotationStyle style_;
+  text::AnnotationStyle style_;
   std::vector<analysis::CodeLine> code_;
   std::string code_problem_;
   bool shows_code_ = false;

@@ -4,8 +4,8 @@
 
 namespace bt::tui {
 
-using output::StyledLine;
-using output::Tone;
+using text::StyledLine;
+using text::Tone;
 
 struct Area {
   int top = 0;

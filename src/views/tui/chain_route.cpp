@@ -6,7 +6,7 @@
 namespace bt::tui {
 namespace {
 
-using output::ChainBranch;
+using text::ChainBranch;
 
 // " (a) (b)" gives "a, b".
 std::string without_brackets(std::string notes) {
@@ -37,7 +37,7 @@ void ChainRoute::follow_heaviest() {
   witnesses_ = analysis::witnesses_of(session_.report(), entry_, labels);
 }
 
-const output::ChainNode& ChainRoute::node_at(size_t index) const {
+const text::ChainNode& ChainRoute::node_at(size_t index) const {
   return branches_[nodes_[index].level]->nodes[nodes_[index].position];
 }
 
@@ -45,7 +45,7 @@ const analysis::Label& ChainRoute::label_at(size_t index) const {
   return session_.report().labels[node_at(index).label];
 }
 
-std::string ChainRoute::text_of(const output::ChainNode& node) const {
+std::string ChainRoute::text_of(const text::ChainNode& node) const {
   return session_.report().vocabulary.text(session_.report().labels[node.label]);
 }
 

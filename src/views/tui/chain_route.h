@@ -12,7 +12,7 @@ class ChainRoute final : public Route {
  public:
   // It follows `start`, and then the heaviest side of each fork.
   ChainRoute(const Session& session, const analysis::Entry& entry,
-             std::vector<const output::ChainBranch*> start);
+             std::vector<const text::ChainBranch*> start);
 
   std::string title() const override;
   const profile::Profile& profile() const override { return session_.profile(); }
@@ -24,7 +24,7 @@ class ChainRoute final : public Route {
   }
   size_t turn(size_t index, bool backwards) override;
 
-  std::optional<u32> frame_of(const output::ChainBranch& branch, size_t node) const;
+  std::optional<u32> frame_of(const text::ChainBranch& branch, size_t node) const;
 
  private:
   struct Node {
@@ -33,17 +33,17 @@ class ChainRoute final : public Route {
   };
 
   void follow_heaviest();
-  const output::ChainNode& node_at(size_t index) const;
+  const text::ChainNode& node_at(size_t index) const;
   const analysis::Label& label_at(size_t index) const;
-  std::string text_of(const output::ChainNode& node) const;
-  std::span<const output::ChainBranch> sides_at(size_t level) const;
+  std::string text_of(const text::ChainNode& node) const;
+  std::span<const text::ChainBranch> sides_at(size_t level) const;
   std::optional<size_t> fork_near(size_t index) const;
   std::optional<Hop> branch_hop(size_t index) const;
   std::optional<Hop> call_hop(size_t index) const;
 
   const Session& session_;
   const analysis::Entry& entry_;
-  std::vector<const output::ChainBranch*> branches_;
+  std::vector<const text::ChainBranch*> branches_;
   std::vector<Node> nodes_;
   std::vector<analysis::Witness> witnesses_;
 };

@@ -27,8 +27,8 @@ struct Point {
 
 class Documents {
  public:
-  Documents(const profile::Profile& profile, source::Finder& finder, machine::Syntax syntax,
-            const output::Appearance& appearance)
+  Documents(const profile::Profile& profile, source::Finder& finder, isa::Syntax syntax,
+            const text::Appearance& appearance)
       : profile_(profile), finder_(finder), syntax_(syntax), appearance_(appearance) {}
 
   Point point_of(Spot spot, bool prefers_code);
@@ -44,8 +44,8 @@ class Documents {
 
   const profile::Profile& profile_;
   source::Finder& finder_;
-  machine::Syntax syntax_;
-  output::Appearance appearance_;
+  isa::Syntax syntax_;
+  text::Appearance appearance_;
   std::map<Key, Document> documents_;
 };
 

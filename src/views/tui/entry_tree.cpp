@@ -3,17 +3,17 @@
 namespace bt::tui {
 
 using analysis::Entry;
-using output::ChainBranch;
+using text::ChainBranch;
 
 EntryTree::EntryTree(const analysis::Report& report, const analysis::Table& table,
-                     output::ChainStyle style, Filter filter)
+                     text::ChainStyle style, Filter filter)
     : report_(report), table_(table), style_(std::move(style)), filter_(std::move(filter)) {
   list_rows();
 }
 
 const ChainBranch& EntryTree::trunk_of(const Entry& entry) {
   const auto [trunk, is_new] = trunks_.try_emplace(&entry);
-  if (is_new) trunk->second = output::outline_chains(report_, table_, entry, style_);
+  if (is_new) trunk->second = text::outline_chains(report_, table_, entry, style_);
   return trunk->second;
 }
 

@@ -11,7 +11,7 @@ class EntryTree {
  public:
   struct Row {
     const analysis::Entry* entry = nullptr;
-    const output::ChainBranch* branch = nullptr;  // null in the entry's own row
+    const text::ChainBranch* branch = nullptr;  // null in the entry's own row
     u32 node = 0;
     u32 depth = 0;
     u32 head = 0;  // the row that opens or closes this one; its own, for an outermost entry
@@ -20,7 +20,7 @@ class EntryTree {
   };
   using Filter = std::function<bool(const analysis::Entry&)>;
 
-  EntryTree(const analysis::Report& report, const analysis::Table& table, output::ChainStyle style,
+  EntryTree(const analysis::Report& report, const analysis::Table& table, text::ChainStyle style,
             Filter filter);
 
   const std::vector<Row>& rows() const { return rows_; }
@@ -31,24 +31,24 @@ class EntryTree {
   // With all below them.
   void set_open(std::span<const analysis::Entry> entries, bool open);
 
-  const output::ChainBranch& trunk_of(const analysis::Entry& entry);
+  const text::ChainBranch& trunk_of(const analysis::Entry& entry);
   // From the entry's trunk to the row's branch.
-  std::vector<const output::ChainBranch*> branches_to(size_t row);
+  std::vector<const text::ChainBranch*> branches_to(size_t row);
 
  private:
   bool can_open(const Row& row);
   const void* part_of(const Row& row) const;
-  void open_all(const output::ChainBranch& branch, bool open);
+  void open_all(const text::ChainBranch& branch, bool open);
   void list_rows();
   bool add_entry(const analysis::Entry& entry, u32 depth, std::optional<u32> head, bool passed);
-  void add_branch(const analysis::Entry& entry, const output::ChainBranch& branch, u32 depth,
+  void add_branch(const analysis::Entry& entry, const text::ChainBranch& branch, u32 depth,
                   u32 head);
 
   const analysis::Report& report_;
   const analysis::Table& table_;
-  output::ChainStyle style_;
+  text::ChainStyle style_;
   Filter filter_;
-  absl::node_hash_map<const analysis::Entry*, output::ChainBranch> trunks_;
+  absl::node_hash_map<const analysis::Entry*, text::ChainBranch> trunks_;
   absl::flat_hash_set<const void*> open_;
   std::vector<Row> rows_;
 };

@@ -98,18 +98,18 @@ class Sheet {
   }
 
   void draw(Canvas& canvas, const Area& area) const {
-    std::vector<output::ArrowGutter::Arrow> arrows;
+    std::vector<text::ArrowGutter::Arrow> arrows;
     const auto add = [&](const PointArrow& arrow) {
       if (!choice_.has(arrow.from) || !choice_.has(arrow.to)) return false;
-      const output::ArrowGutter::Arrow rows{row_of_.at(Place::of(arrow.from)),
-                                            row_of_.at(Place::of(arrow.to))};
+      const text::ArrowGutter::Arrow rows{row_of_.at(Place::of(arrow.from)),
+                                          row_of_.at(Place::of(arrow.to))};
       if (std::ranges::count(arrows, rows) == 0) arrows.push_back(rows);
       return true;
     };
     std::optional<size_t> bright;
     if (scene_.arrow && add(*scene_.arrow)) bright = 0;
     for (const PointArrow& arrow : scene_.earlier) add(arrow);
-    const output::ArrowGutter gutter(std::move(arrows), kLanes, style_.appearance.unicode);
+    const text::ArrowGutter gutter(std::move(arrows), kLanes, style_.appearance.unicode);
 
     for (int y = 0; y < std::min<int>(area.height, rows_.size()); ++y) {
       const Row& row = rows_[y];
@@ -181,7 +181,7 @@ class Sheet {
       row.text.add(document.file->text.line(place.row + 1), is_end ? Tone::kTitle : Tone::kPlain);
     } else if (!document.code.empty()) {
       row.number.add(fmt::format("{:>7x}: ", document.code[place.row].address), number_tone);
-      row.text = output::instruction_text(document.code[place.row], style_.appearance);
+      row.text = text::instruction_text(document.code[place.row], style_.appearance);
     } else {
       row.text.add("   " + document.only_row);
     }

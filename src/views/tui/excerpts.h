@@ -20,7 +20,7 @@ struct Scene {
 
 struct ExcerptStyle {
   analysis::LineNumbering numbering = analysis::LineNumbering::kAbsolute;
-  output::Appearance appearance;
+  text::Appearance appearance;
   int skipped = 0;  // columns of code scrolled out on the left
 };
 

@@ -10,7 +10,7 @@ using analysis::Field;
 using analysis::ReportKind;
 
 // Each kind has keys and an order of its own.
-std::string next_kind(ReportKind kind, output::ReportChoices& choices) {
+std::string next_kind(ReportKind kind, text::ReportChoices& choices) {
   choices.branch_stack = kind == ReportKind::kSamples;
   choices.branch_history = kind == ReportKind::kBranches;
   choices.chains_with_branches = choices.chains_asked_for = false;
@@ -21,7 +21,7 @@ std::string next_kind(ReportKind kind, output::ReportChoices& choices) {
 
 }  // namespace
 
-void sort_by(std::string_view keys, output::ReportChoices& choices) {
+void sort_by(std::string_view keys, text::ReportChoices& choices) {
   choices.sort = choices.fields = {};
   choices.given.style.columns.widths.clear();
   if (!keys.empty()) choices.sort.parse(keys);
@@ -30,7 +30,7 @@ void sort_by(std::string_view keys, output::ReportChoices& choices) {
 std::optional<Toggled> toggle_setting(u32 key, const Session& session) {
   const analysis::ReportOptions& now = session.plan().analysis;
   Toggled toggled{session.settings()};
-  output::ReportChoices& choices = toggled.settings.report;
+  text::ReportChoices& choices = toggled.settings.report;
   analysis::LabelOptions& labels = choices.given.analysis.labels;
   const auto flip = [&](auto& setting, bool was_on, const char* on, const char* off) {
     setting = !was_on;

@@ -11,7 +11,7 @@ struct Toggled {
 };
 
 // No keys mean the default ones. Throws Error.
-void sort_by(std::string_view keys, output::ReportChoices& choices);
+void sort_by(std::string_view keys, text::ReportChoices& choices);
 
 // Nothing for a key that switches no setting. Throws Error if the recording does not allow it.
 std::optional<Toggled> toggle_setting(u32 key, const Session& session);

@@ -96,7 +96,7 @@ class ReportView final : public View {
       ask("Hide what is below (%)", &ReportView::limit);
     } else if (key.code == 'i') {
       TextBuffer header;
-      output::print_header(session_.recording().reader().header(), header);
+      text::print_header(session_.recording().reader().header(), header);
       screens.open(make_page("Header", header.view()));
     } else if (key.code == '!') {
       screens.open(make_page("Warnings", session_.warnings()));
@@ -145,7 +145,7 @@ class ReportView final : public View {
 
   std::unique_ptr<ChainRoute> route_at(size_t row) {
     const Entry& entry = *rows()[row].entry;
-    const output::ChainBranch& trunk = tree_->trunk_of(entry);
+    const text::ChainBranch& trunk = tree_->trunk_of(entry);
     if (trunk.nodes.empty() && trunk.branches.empty())
       fail("{}", session_.plan().analysis.chains.style == analysis::ChainOptions::Style::kNone
                      ? "There are no chains to walk: record with -g or -b; b switches to histories"
@@ -286,8 +286,8 @@ class ReportView final : public View {
     }
     line.add(" ");
     if (row.starts_branch()) line.add(row.branch->value + " ", row.branch->tone);
-    if (row.branch->nodes.empty()) return line.add(output::kRestOfChains);
-    const output::ChainNode& node = row.branch->nodes[row.node];
+    if (row.branch->nodes.empty()) return line.add(text::kRestOfChains);
+    const text::ChainNode& node = row.branch->nodes[row.node];
     const analysis::Report& report = session_.report();
     return line.add(report.vocabulary.text(report.labels[node.label]))
         .add(node.notes, Tone::kArrow);
@@ -309,7 +309,7 @@ class ReportView final : public View {
 
   Session& session_;
   std::optional<EntryTree> tree_;
-  std::optional<output::ReportColumns> columns_;
+  std::optional<text::ReportColumns> columns_;
   StyledLine column_names_;
   int fitted_width_ = 0;
   Cursor cursor_;

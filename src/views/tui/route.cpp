@@ -7,11 +7,11 @@ namespace {
 
 // The kernel rewrites its own code, so its file does not show what ran.
 std::string_view kind_at(const profile::Profile& profile, u32 location) {
-  using enum machine::Transfer;
+  using enum isa::Transfer;
   const symbols::Object* object = profile.locations[location].object;
   if (!analysis::can_decode(object) || object->identity().in_kernel()) return "";
   const auto instruction = analysis::instruction_at(*object, profile.places[location].address);
-  constexpr std::pair<machine::Transfer, std::string_view> kNames[] = {
+  constexpr std::pair<isa::Transfer, std::string_view> kNames[] = {
       {kConditional, "conditional"},    {kJump, "jump"},
       {kIndirectJump, "indirect jump"}, {kCall, "call"},
       {kIndirectCall, "indirect call"}, {kReturn, "return"}};

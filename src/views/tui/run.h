@@ -8,11 +8,11 @@ namespace bt::tui {
 // What the command line gives the UI.
 struct Setup {
   profile::Request request;
-  output::ReportChoices report;
+  text::ReportChoices report;
   unsigned threads = 0;
   source::Search sources;
-  output::Appearance appearance;
-  machine::Syntax syntax = machine::Syntax::kAtt;
+  text::Appearance appearance;
+  isa::Syntax syntax = isa::Syntax::kAtt;
 };
 
 // Runs the UI until the user quits. Throws Error, with the terminal restored, if loading fails.

@@ -15,9 +15,9 @@ Session::Session(const Setup& setup, Progress& progress, Diagnostics& diagnostic
   if (table().totals[0].samples == 0) turn_table(false);
 }
 
-output::ReportPlan Session::plan_for(const Settings& settings, const profile::Recording& recording,
-                                     Diagnostics& diagnostics) const {
-  output::ReportPlan plan = settings.report.plan_for(recording, setup_.request, diagnostics);
+text::ReportPlan Session::plan_for(const Settings& settings, const stream::Recording& recording,
+                                   Diagnostics& diagnostics) const {
+  text::ReportPlan plan = settings.report.plan_for(recording, setup_.request, diagnostics);
   if (settings.object) plan.analysis.filter.objects = {*settings.object};
   return plan;
 }
@@ -28,7 +28,7 @@ void Session::load(const Settings& settings) {
   using namespace profile::need;
   progress_.begin("Opening the recording");
   profile::Needs needs = 0;
-  const auto needs_of = [&](const profile::Recording& recording) {
+  const auto needs_of = [&](const stream::Recording& recording) {
     if (needs) return needs;
     needs = plan_for(settings, recording, diagnostics_).needs | kComm | kPid | kTid | kCpu |
             kRunTimeAddresses | kChains | kSource;
@@ -80,8 +80,8 @@ void Session::apply(Settings settings) {
   }
 }
 
-output::Appearance Session::appearance() const {
-  output::Appearance appearance = setup_.appearance;
+text::Appearance Session::appearance() const {
+  text::Appearance appearance = setup_.appearance;
   appearance.short_names = settings_.labels().short_names;
   return appearance;
 }

@@ -11,7 +11,7 @@ struct Settings {
     std::function<bool(const profile::Context&)> covers;
   };
 
-  output::ReportChoices report;
+  text::ReportChoices report;
   bool inlines = true;
   std::optional<std::string> object;  // zoomed into
   std::optional<Thread> thread;
@@ -31,14 +31,14 @@ class Session {
   // Makes a new report: what referred to the old one is void. If it throws Error, nothing changed.
   void apply(Settings settings);
 
-  const profile::Recording& recording() const { return profile_.recording(); }
+  const stream::Recording& recording() const { return profile_.recording(); }
   const profile::Profile& profile() const { return profile_; }
   const profile::Request& request() const { return setup_.request; }
-  const output::ReportPlan& plan() const { return plan_; }
+  const text::ReportPlan& plan() const { return plan_; }
   const analysis::Report& report() const { return *report_; }
   source::Finder& finder() { return finder_; }
-  machine::Syntax syntax() const { return setup_.syntax; }
-  output::Appearance appearance() const;
+  isa::Syntax syntax() const { return setup_.syntax; }
+  text::Appearance appearance() const;
   std::string warnings() const { return diagnostics_.lines(); }
 
   Progress& progress() const { return progress_; }
@@ -54,8 +54,8 @@ class Session {
   const analysis::Annotator& annotator();
 
  private:
-  output::ReportPlan plan_for(const Settings& settings, const profile::Recording& recording,
-                              Diagnostics& diagnostics) const;
+  text::ReportPlan plan_for(const Settings& settings, const stream::Recording& recording,
+                            Diagnostics& diagnostics) const;
   void load(const Settings& settings);
   const profile::Profile& named(bool inlines);
 
@@ -64,7 +64,7 @@ class Session {
   Diagnostics& diagnostics_;
   source::Finder finder_;
   Settings settings_;
-  output::ReportPlan plan_;
+  text::ReportPlan plan_;
   profile::TraceView loaded_view_ = profile::TraceView::kNone;
   profile::Needs loaded_needs_ = 0;
   std::array<std::optional<profile::Profile>, 2> named_;  // without inlines, and with

@@ -77,7 +77,7 @@ class TraceRoute final : public Route {
 }  // namespace
 
 std::unique_ptr<Route> make_trace_route(Session& session, u32 frame) {
-  const profile::TraceSamples* samples = session.recording().trace_samples();
+  const stream::TraceSamples* samples = session.recording().trace_samples();
   if (!samples) fail("The recording is no full trace");
   if (session.profile().inputs.size() > 1) fail("Only one trace at a time can be walked");
   const u32 location = session.profile().frames[frame].location;

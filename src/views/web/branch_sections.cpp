@@ -38,20 +38,20 @@ void write_branch(const analysis::SourceBranch& branch, SharedTables& tables, Js
                                       place.line, place.line)
                         : SharedTables::kNoFile);
   json.member("name", tables.text(place.label.empty() ? "[unknown]" : place.label));
-  json.member("place", output::line_label(place, false));
-  json.member("target", output::target_label(branch)).member("kind", branch.kind_name());
+  json.member("place", text::line_label(place, false));
+  json.member("target", text::target_label(branch)).member("kind", branch.kind_name());
   json.member("executions", branch.seen());
   const auto missed = branch.mispredicted_share();
-  const auto taken = output::taken_share(branch);
+  const auto taken = branch.taken_rate();
   const auto cycles = branch.mean_cycles();
   const auto trips = branch.mean_trips();
   json.member("mispredicts", missed ? std::optional(branch.mispredicted.total()) : std::nullopt);
-  write_figure("taken", taken, output::share_text(taken), json);
-  write_figure("mispredicted", missed, output::share_text(missed), json);
-  write_figure("cycles", cycles, output::rounded_text(cycles), json);
-  write_figure("trips", trips, output::trips_text(trips), json);
+  write_figure("taken", taken, text::share_text(taken), json);
+  write_figure("mispredicted", missed, text::share_text(missed), json);
+  write_figure("cycles", cycles, text::rounded_text(cycles), json);
+  write_figure("trips", trips, text::trips_text(trips), json);
   json.key("targets").begin_array();
-  for (const auto& [name, share] : output::target_rows(branch, kMostTargets, {}))
+  for (const auto& [name, share] : text::target_rows(branch, kMostTargets, {}))
     json.begin_object().member("name", name).member("share", share).end_object();
   json.end_array().end_object();
 }
@@ -113,7 +113,7 @@ class WalkWriter {
     for (size_t i = 0; i < length; ++i) json_.value(number_of(report_.labels[node.labels[i]]));
     json_.end_array().key("notes").begin_array();
     for (size_t i = 0; i < length; ++i) {
-      const std::string notes = output::branch_notes(node.link(i).tally);
+      const std::string notes = text::branch_notes(node.link(i).tally);
       json_.value(tables_.text(notes.empty() ? notes : notes.substr(2, notes.size() - 3)));
     }
     json_.end_array().key("children").begin_array();
@@ -143,8 +143,8 @@ void write_branches(const Page& page, SharedTables& tables, JsonWriter& json, Pr
   const size_t shown = std::min(branches.size(), kMostBranches);
   const profile::Profile& profile = *page.branches;
   json.begin_object().member("leftOut", branches.size() - shown);
-  json.member("note", output::software_branches_note(profile.events[profile.chosen_event].attr));
-  json.member("countTitle", output::count_title(!profile.runs.empty()));
+  json.member("note", text::software_branches_note(profile.events[profile.chosen_event].attr));
+  json.member("countTitle", text::count_title(!profile.runs.empty()));
   json.key("rows").begin_array();
   for (size_t i = 0; i < shown; ++i) write_branch(branches[i], tables, json);
   json.end_array().end_object();

@@ -21,19 +21,19 @@ perfdata::Header header_of(std::span<const perfdata::EventToWrite> events) {
 
 }  // namespace
 
-Recording::Recording(OutputOptions options, std::vector<perfdata::EventToWrite> events,
-                     perfdata::FeatureSections features)
+RecordingWriter::RecordingWriter(OutputOptions options, std::vector<perfdata::EventToWrite> events,
+                                 perfdata::FeatureSections features)
     : options_(std::move(options)),
       header_(header_of(events)),
       writer_(create_recording(options_, std::move(events), std::move(features))) {}
 
-void Recording::add(Bytes records) {
+void RecordingWriter::add(Bytes records) {
   for_each_record(records, header_, [&](const perfdata::Record& record) { note(record); });
   round_is_empty_ &= records.empty();
   writer_.add(records);
 }
 
-void Recording::hold_mapped_files(Bytes records) {
+void RecordingWriter::hold_mapped_files(Bytes records) {
   if (!options_.collect_build_ids) return;
   for_each_record(records, header_, [&](const perfdata::Record& record) {
     if (record.type() == RecordType::kMmap2)
@@ -41,7 +41,7 @@ void Recording::hold_mapped_files(Bytes records) {
   });
 }
 
-void Recording::note(const perfdata::Record& record) {
+void RecordingWriter::note(const perfdata::Record& record) {
   samples_ += record.type() == RecordType::kSample;
   throttles_ += record.type() == RecordType::kThrottle;
   if (record.type() == RecordType::kLost) lost_to_full_buffers_ += lost_count(record);
@@ -56,7 +56,7 @@ void Recording::note(const perfdata::Record& record) {
   }
 }
 
-void Recording::add_kernel_mappings() {
+void RecordingWriter::add_kernel_mappings() {
   const std::vector<perfdata::MappingToWrite> mappings = kernel_mappings();
   if (mappings.empty() && !options_.quiet) {
     options_.diagnostics->warn(
@@ -72,13 +72,13 @@ void Recording::add_kernel_mappings() {
   }
 }
 
-void Recording::end_round() {
+void RecordingWriter::end_round() {
   if (std::exchange(round_is_empty_, true)) return;
   writer_.finish_round();
   writer_.flush();
 }
 
-void Recording::settle_losses(u64 lost_in_all) {
+void RecordingWriter::settle_losses(u64 lost_in_all) {
   if (lost_in_all <= lost_to_full_buffers_) return;
   const perfdata::Event& event = header_.events[0];
   perfdata::ByteWriter record;
@@ -87,7 +87,7 @@ void Recording::settle_losses(u64 lost_in_all) {
   add(record.bytes());
 }
 
-void Recording::finish(const std::optional<perfdata::CpuTime>& time) {
+void RecordingWriter::finish(const std::optional<perfdata::CpuTime>& time) {
   end_round();
   perfdata::ByteWriter last;
   if (time) time->append_to(last, header_.events[0].ids[0]);
@@ -101,7 +101,7 @@ void Recording::finish(const std::optional<perfdata::CpuTime>& time) {
 }
 
 // Losses make every figure doubtful, so -q does not hide them.
-void Recording::print_summary(const std::optional<perfdata::CpuTime>& time) const {
+void RecordingWriter::print_summary(const std::optional<perfdata::CpuTime>& time) const {
   if (lost_to_full_buffers_) {
     options_.diagnostics->warn(
         "lost {} of {} because the buffers were full. Use a larger -m, or a lower rate",

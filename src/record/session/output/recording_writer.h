@@ -9,10 +9,10 @@
 namespace bt::record {
 
 // A recording being made: the writer, and what must be known about the records at the end.
-class Recording {
+class RecordingWriter {
  public:
-  Recording(OutputOptions options, std::vector<perfdata::EventToWrite> events,
-            perfdata::FeatureSections features = {});
+  RecordingWriter(OutputOptions options, std::vector<perfdata::EventToWrite> events,
+                  perfdata::FeatureSections features = {});
 
   // Whole records of the kernel's types.
   void add(Bytes records);

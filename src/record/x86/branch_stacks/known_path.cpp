@@ -10,7 +10,7 @@
 namespace bt::record {
 namespace {
 
-using machine::Transfer;
+using isa::Transfer;
 
 constexpr int kVisitsToTry = 6;
 

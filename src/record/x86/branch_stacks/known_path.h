@@ -10,13 +10,13 @@ namespace bt::record {
 // The branches that the user has asked for.
 struct BranchSelection {
   size_t depth = 0;
-  u32 transfers = 0;  // a bit for each machine::Transfer
+  u32 transfers = 0;  // a bit for each isa::Transfer
   bool is_every_kind = false;
   bool saves_types = false;
 
   // For a branch_sample_type. Throws for the filters that need hardware.
   BranchSelection(u64 filter, size_t depth);
-  bool includes(machine::Transfer transfer) const {
+  bool includes(isa::Transfer transfer) const {
     return transfers >> static_cast<int>(transfer) & 1;
   }
   perfdata::Branch entry_for(const TakenBranch& branch) const;

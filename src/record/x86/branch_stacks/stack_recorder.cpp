@@ -6,13 +6,12 @@
 // comes round again, so nearly every sampled instruction lies on some path, and the branches before
 // it there become the sample's history. Histories end where time is spent, and so say little of how
 // often a branch is taken. Rates and trips come from the paths themselves, which are stored too.
-#include "record/x86/branch_stacks/stack_recorder.h"
-
 #include <algorithm>
 #include <ctime>
 
 #include "base/error.h"
 #include "record/session/event_recorder.h"
+#include "record/software.h"
 #include "record/x86/branch_stacks/path_tracer.h"
 #include "record/x86/branch_stacks/sample_completer.h"
 #include "record/x86/ptrace/tracing_thread.h"
@@ -168,8 +167,8 @@ void record_branch_stacks(std::span<const Event> events, const RecordOptions& op
   SampleCompleter::prepare(clock.attr, selection);
   EventSet set({clock}, target.threads(), options);
   Paths paths(set, selection, options, target);
-  Recording recording(options.output,
-                      {describe_event(set.events()[0], options.sampling.branch_filter)});
+  RecordingWriter recording(options.output,
+                            {describe_event(set.events()[0], options.sampling.branch_filter)});
   sample_to_end(set, target, recording, paths);
   print_statistics(paths, options);
 }

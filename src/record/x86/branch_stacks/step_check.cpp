@@ -5,15 +5,14 @@
 namespace bt::record {
 namespace {
 
-using machine::Transfer;
+using isa::Transfer;
 
-std::optional<machine::Instruction> instruction_at(const Tracee& thread, u64 ip) {
+std::optional<isa::Instruction> instruction_at(const Tracee& thread, u64 ip) {
   u64 words[3] = {};
   const u64 start = ip / 8 * 8;
   for (size_t i = 0; i < std::size(words); ++i)
     words[i] = thread.read_word(start + 8 * i).value_or(0);
-  return machine::decode(Bytes(reinterpret_cast<const u8*>(words), sizeof words).subspan(ip % 8),
-                         ip);
+  return isa::decode(Bytes(reinterpret_cast<const u8*>(words), sizeof words).subspan(ip % 8), ip);
 }
 
 bool are_equal(const CpuRegisters& a, const CpuRegisters& b) {

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 namespace {
 
 constexpr u8 kJump = 0xe9;
-constexpr u32 kJumpSize = 5;
 
 u32 spill_field(u8 reg) { return offsetof(ThreadState, spilled) + 8 * reg; }
 
@@ -90,4 +89,4 @@ void Assembler::overwrite_with_jump(u32 at, u32 target) {
   __atomic_store_n(reinterpret_cast<u64*>(region_ + at), code, __ATOMIC_RELEASE);
 }
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

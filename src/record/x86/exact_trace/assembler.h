@@ -6,7 +6,9 @@
 #include "record/x86/exact_trace/fragment.h"
 #include "record/x86/exact_trace/layout.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
+
+inline constexpr u8 kJumpSize = 5;
 
 // Appends instructions to the region. It keeps a Point for every place at which the program's
 // state is found in another way, so that a thread can be stopped at any instruction.
@@ -60,4 +62,4 @@ class Assembler {
   Point state_;
 };
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

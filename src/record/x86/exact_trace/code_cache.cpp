@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 namespace {
 
 // A visit to the recorder costs as much as translating this many fragments.
@@ -161,4 +161,4 @@ CodeCache::Place CodeCache::locate(u32 offset) const {
   return place;
 }
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

@@ -7,7 +7,7 @@
 #include "record/x86/exact_trace/fragment_writer.h"
 #include "record/x86/exact_trace/guest_code.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 
 // The translations of one address space. Its threads run in them while they are added to, linked
 // and killed, so space is never reused: a killed fragment only loses its entry.
@@ -63,4 +63,4 @@ class CodeCache {
   std::map<u64, std::vector<u32>> fragments_by_stretch_;  // by address / kLongestBlock
 };
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

@@ -2,7 +2,7 @@
 
 #include "record/x86/exact_trace/step.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 
 // The translation of straight code, through conditional branches that are not taken.
 struct Fragment {
@@ -53,4 +53,4 @@ struct Point {
   Phase phase = Phase::kTaken;
 };
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

@@ -4,10 +4,10 @@
 #include <array>
 #include <bit>
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 namespace {
 
-using machine::Transfer;
+using isa::Transfer;
 using Phase = Point::Phase;
 
 constexpr u32 kCursor = offsetof(ThreadState, cursor);
@@ -15,7 +15,7 @@ constexpr u32 kTarget = offsetof(ThreadState, target);
 constexpr u16 kRcxSpilled = 1 << kRcx;
 constexpr u16 kBothSpilled = 1 << kRax | 1 << kRcx;
 constexpr u8 kJumpIfRcxZero = 0xe3;
-constexpr u8 kJumpSize = 5;
+
 constexpr std::initializer_list<u8> kAddRaxToRcx = {0x48, 0x8d, 0x0c, 0x01};
 
 class FragmentWriter {
@@ -194,7 +194,7 @@ class FragmentWriter {
 
   // The region is far from the program's code, so the address goes through a register.
   void write_rip_relative(const SourceInstruction& in) {
-    std::array<u8, machine::kLongestInstruction> code{};
+    std::array<u8, isa::kLongestInstruction> code{};
     std::ranges::copy(code_of(in), code.begin());
     u8& modrm = code[in.modrm_offset];
     if (in.loads_address)
@@ -325,4 +325,4 @@ void write_fragment(const SourceBlock& block, const FragmentStyle& style, const 
   FragmentWriter(block, style, stubs, blank_exit, exits, out).write(fragment);
 }
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

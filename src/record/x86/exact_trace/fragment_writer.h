@@ -3,7 +3,7 @@
 #include "record/x86/exact_trace/assembler.h"
 #include "record/x86/exact_trace/source_block.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 
 // The code through which threads ask the recorder for help: a system call that does nothing.
 // Signals would be cheaper, but the kernel resets the handler of a blocked one that it forces.
@@ -31,4 +31,4 @@ struct FragmentStyle {
 void write_fragment(const SourceBlock& block, const FragmentStyle& style, const Stubs& stubs,
                     u32 index, Fragment& fragment, std::vector<Exit>& exits, Assembler& out);
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "record/session/target/procfs.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 namespace {
 
 using perfdata::MappingToWrite;
@@ -150,4 +150,4 @@ GuestCode::Change GuestCode::publish(u64 address, Bytes code) {
   return change;
 }
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

@@ -10,7 +10,7 @@
 #include "record/x86/exact_trace/trace_file.h"
 #include "record/x86/exact_trace/trace_options.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 
 // The executable memory of one address space. It sees to it that a reader of the recording finds
 // the same code as the translator did: in a mapped file, or else in the recording itself.
@@ -70,4 +70,4 @@ class GuestCode {
   std::array<u8, kLongestBlock> view_{};
 };
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

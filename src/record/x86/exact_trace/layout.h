@@ -12,7 +12,7 @@
 // changes the flags or touches the program's stack, and finds its thread through the GS base, which
 // points at the state page. Its own accesses are aligned, as the program may have asked to fault on
 // others.
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 
 // The system call through which translated code asks the recorder for help.
 inline constexpr u8 kTrapCall = SYS_getpid;
@@ -46,4 +46,4 @@ struct ThreadState {
   u64 target;  // of the indirect branch that is being looked up
 };
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

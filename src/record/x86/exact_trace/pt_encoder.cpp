@@ -5,7 +5,7 @@
 #include <cstring>
 #include <utility>
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 namespace {
 
 constexpr u8 kTip = 0x0d;
@@ -232,4 +232,4 @@ void PtEncoder::finish() {
   next_ = buffer_.data();
 }
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

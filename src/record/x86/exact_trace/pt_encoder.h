@@ -6,7 +6,7 @@
 
 #include "record/x86/exact_trace/step.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 
 // Turns one thread's steps into the packets that Intel PT would give for user mode (Intel SDM,
 // volume 3, "Intel Processor Trace"). Times go into TSC packets as they are.
@@ -69,4 +69,4 @@ class PtEncoder {
   std::array<SilentBranch, 128> silent_{};  // since the last packet
 };
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

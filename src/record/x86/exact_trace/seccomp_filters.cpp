@@ -12,7 +12,7 @@
 #include "base/byte_reader.h"
 #include "record/x86/exact_trace/layout.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 namespace {
 
 constexpr u32 kAddressOffset = offsetof(seccomp_data, instruction_pointer);
@@ -133,4 +133,4 @@ bool SeccompFilters::allow(u64 number, const CallArguments& arguments) const {
       filters_, [&](const auto& filter) { return lets_through(run(filter, call, sizeof call)); });
 }
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

@@ -6,7 +6,7 @@
 
 #include "record/x86/ptrace/tracee.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 
 // The seccomp filters that a program has installed while traced. They also judge the system calls
 // that the translator makes in its name, and may kill it for one, so each is tried out here first.
@@ -21,4 +21,4 @@ class SeccompFilters {
   std::vector<std::vector<sock_filter>> filters_;
 };
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

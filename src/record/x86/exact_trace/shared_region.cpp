@@ -14,7 +14,7 @@
 #include "base/file.h"
 #include "record/x86/exact_trace/layout.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 namespace {
 
 // Away from where the kernel puts anything, so that the program's own mappings land as they would
@@ -127,4 +127,4 @@ SharedRegion::SharedRegion(const Tracee& process, int memory, const SeccompFilte
 
 SharedRegion::~SharedRegion() { munmap(local, kRegionSize); }
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

@@ -2,7 +2,7 @@
 
 #include "record/x86/exact_trace/seccomp_filters.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 
 // The memory of layout.h, mapped into the recorder and into one of the program's address spaces.
 class SharedRegion {
@@ -16,4 +16,4 @@ class SharedRegion {
   u64 remote = 0;
 };
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

@@ -2,11 +2,11 @@
 
 #include "binary/isa/operands.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 namespace {
 
-using machine::DetailedInstruction;
-using machine::Transfer;
+using isa::DetailedInstruction;
+using isa::Transfer;
 
 constexpr size_t kMostConditionals = 12;
 
@@ -96,7 +96,7 @@ void read_block(u64 address, Bytes code, SourceBlock& block) {
   size_t conditionals = 0;
   DetailedInstruction in;
   while (conditionals < kMostConditionals &&
-         machine::decode_detailed(code.subspan(size), address + size, in)) {
+         isa::decode_detailed(code.subspan(size), address + size, in)) {
     // The kernel may run these again, so they stand alone: nothing before them is logged twice.
     const bool enters_kernel =
         in.transfer == Transfer::kSyscall || in.transfer == Transfer::kInterrupt;
@@ -113,4 +113,4 @@ void read_block(u64 address, Bytes code, SourceBlock& block) {
   block.code = code.first(size);
 }
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

@@ -4,10 +4,10 @@
 
 #include "binary/isa/instruction.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 
 // What the translator needs to know about one of the program's instructions.
-struct SourceInstruction : machine::Instruction {
+struct SourceInstruction : isa::Instruction {
   u16 offset = 0;  // in its block
   u8 opcode = 0;
   u8 rex = 0;
@@ -37,4 +37,4 @@ inline constexpr size_t kLongestBlock = 512;
 // `code` starts at `address`, and ends where the block must end at the latest.
 void read_block(u64 address, Bytes code, SourceBlock& block);
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

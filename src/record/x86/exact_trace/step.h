@@ -2,7 +2,7 @@
 
 #include "base/types.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 
 enum class StepKind : u8 {
   // Taken branches.
@@ -67,4 +67,4 @@ struct PackedStep {
   u8 branches;
 };
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

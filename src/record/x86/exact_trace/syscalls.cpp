@@ -10,7 +10,7 @@
 #include "record/session/target/procfs.h"
 #include "record/x86/exact_trace/syscalls.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 namespace {
 
 // mlock(2), "Limits and permissions".
@@ -24,7 +24,7 @@ bool may_lock_all(pid_t thread) {
 
 }  // namespace
 
-const char* refusal_of_syscall(const Registers& entry, const AddressSpace& space) {
+const char* refusal_of_syscall(const Registers& entry, const TranslatedSpace& space) {
   constexpr const char* kRemaps = "it remaps the memory in which the translator works";
   if (clone_flags(entry, space) & CLONE_UNTRACED) return "it starts a thread that cannot be traced";
   switch (entry.orig_rax) {
@@ -47,7 +47,7 @@ const char* refusal_of_syscall(const Registers& entry, const AddressSpace& space
   }
 }
 
-u64 clone_flags(const Registers& entry, const AddressSpace& space) {
+u64 clone_flags(const Registers& entry, const TranslatedSpace& space) {
   u64 flags = 0;
   if (entry.orig_rax == SYS_clone) flags = entry.rdi;
   if (entry.orig_rax == SYS_vfork) flags = CLONE_VM | CLONE_VFORK;
@@ -56,7 +56,7 @@ u64 clone_flags(const Registers& entry, const AddressSpace& space) {
   return flags;
 }
 
-void forget_changed_code(const Registers& exit, AddressSpace& space) {
+void forget_changed_code(const Registers& exit, TranslatedSpace& space) {
   const auto forget = [&](u64 start, u64 size) {
     const u64 end = (start + size + kPageSize - 1) & -kPageSize;
     if (start % kPageSize == 0 && start < end) space.cache().forget(start, end);
@@ -94,11 +94,11 @@ bool leave_out_current_mappings(pid_t thread, Registers& entry, const SeccompFil
 
 // mlockall too ignores the mappings that cannot be locked or filled.
 void lock_own_mappings(const Tracee& thread, u64 instruction, u64 flags,
-                       const AddressSpace& space) {
+                       const TranslatedSpace& space) {
   const u64 how = flags & MCL_ONFAULT ? MLOCK_ONFAULT : 0;
   for (const perfdata::MappingToWrite& mapping : mappings_of(thread.id()))
     if (!space.overlaps_region(mapping.start, mapping.size))
       thread.run_syscall(instruction, SYS_mlock2, {mapping.start, mapping.size, how});
 }
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

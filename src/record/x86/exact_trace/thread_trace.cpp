@@ -1,6 +1,6 @@
 #include "record/x86/exact_trace/thread_trace.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 namespace {
 
 // Readers decode the stretches between synchronization points in parallel.
@@ -111,4 +111,4 @@ void ThreadTrace::finish() {
   encoder_.finish();
 }
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

@@ -6,7 +6,7 @@
 #include "record/x86/exact_trace/pt_encoder.h"
 #include "record/x86/exact_trace/trace_file.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 
 // The call of the --from function that a thread is in.
 struct CallWindow {
@@ -80,4 +80,4 @@ class ThreadTrace {
   u64 time_of_dropped_ = 0;  // the last one among the steps that --last has dropped
 };
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

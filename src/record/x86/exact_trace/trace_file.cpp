@@ -7,7 +7,7 @@
 #include "formats/perfdata/intel_pt.h"
 #include "record/session/output/build_ids.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 namespace {
 
 using namespace perfdata;
@@ -127,4 +127,4 @@ u64 TraceFile::finish() {
   return writer_.bytes_written();
 }
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

@@ -4,7 +4,7 @@
 #include "record/session/output/hit_objects.h"
 #include "record/session/output/output_file.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 
 struct TaskId {
   u32 pid = 0;
@@ -55,4 +55,4 @@ class TraceFile {
   u32 streams_ = 0;
 };
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

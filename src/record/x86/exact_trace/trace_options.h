@@ -5,7 +5,7 @@
 
 #include "formats/perfdata/writer_records.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 
 // The addresses inside a mapping at which the function given to --from starts.
 using FunctionFinder = std::function<std::vector<u64>(const perfdata::MappingToWrite&)>;
@@ -16,4 +16,4 @@ struct TraceOptions {
   bool follow_children = true;
 };
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

@@ -1,15 +1,19 @@
-#include "record/x86/exact_trace/trace_recorder.h"
-
 #include <poll.h>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "binary/names/pattern.h"
+#include "record/software.h"
 #include "record/x86/exact_trace/translator.h"
 #include "record/x86/ptrace/tracing_thread.h"
 
-namespace bt::record::translate {
+namespace bt::record {
 namespace {
+
+using exact_trace::TraceFile;
+using exact_trace::TraceOptions;
+using exact_trace::TraceOutcome;
+using exact_trace::Translator;
 
 // Reads each binary's symbols once.
 class FunctionEntries {
@@ -93,4 +97,4 @@ void record_trace(const RecordOptions& options, Target& target) {
       options.output.is_standard_output() ? "standard output" : options.output.path, size / 1e6);
 }
 
-}  // namespace bt::record::translate
+}  // namespace bt::record

@@ -13,7 +13,7 @@
 #include "record/session/target/procfs.h"
 #include "record/x86/exact_trace/syscalls.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 namespace {
 
 constexpr u64 kNoSyscall = -1;
@@ -32,11 +32,11 @@ auto refusing_on_error(const Action& action) {
 
 bool TracedThread::is_making_thread() const { return clone_flags_ & CLONE_THREAD; }
 
-std::shared_ptr<AddressSpace> TracedThread::make_space() const {
-  return std::make_shared<AddressSpace>(*thread_, *filters_, file_, options_.finder);
+std::shared_ptr<TranslatedSpace> TracedThread::make_space() const {
+  return std::make_shared<TranslatedSpace>(*thread_, *filters_, file_, options_.finder);
 }
 
-void TracedThread::join(std::shared_ptr<AddressSpace> space) {
+void TracedThread::join(std::shared_ptr<TranslatedSpace> space) {
   slot_ = space->add_thread();
   space_ = std::move(space);
   if (!trace_)
@@ -58,9 +58,9 @@ void TracedThread::end_trace() {
   leave_space();
 }
 
-AddressSpace::Recovery TracedThread::make_native() {
+TranslatedSpace::Recovery TracedThread::make_native() {
   if (std::exchange(native_, true)) return {};
-  const AddressSpace::Recovery recovery = space_->recover(slot_, registers_, *trace_);
+  const TranslatedSpace::Recovery recovery = space_->recover(slot_, registers_, *trace_);
   if (recovery.after_break) trace_->enter_kernel(registers_.rip);
   return recovery;
 }
@@ -74,7 +74,7 @@ void TracedThread::run_at(u64 translated_address) {
   thread_->resume();
 }
 
-void TracedThread::run_translated(const AddressSpace::Recovery& recovery) {
+void TracedThread::run_translated(const TranslatedSpace::Recovery& recovery) {
   if (releasing_) return detach();
   CodeCache& cache = space_->cache();
   const Fragment* fragment = refusing_on_error(
@@ -292,4 +292,4 @@ void TracedThread::on_end(bool stopped) {
   file_.add_exit(id_, parent_);
 }
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

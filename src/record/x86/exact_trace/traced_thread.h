@@ -5,7 +5,7 @@
 #include "record/x86/exact_trace/translated_space.h"
 #include "record/x86/ptrace/supervisor.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 
 // Thrown for what a program cannot do under the translator. The thread's registers are the
 // program's own, so that it can be let go.
@@ -56,12 +56,12 @@ class TracedThread {
   bool adapt_syscall();
   void finish_adapted_syscall();
   void on_new_program();
-  std::shared_ptr<AddressSpace> make_space() const;
-  void join(std::shared_ptr<AddressSpace> space);
+  std::shared_ptr<TranslatedSpace> make_space() const;
+  void join(std::shared_ptr<TranslatedSpace> space);
   void leave_space();
-  AddressSpace::Recovery make_native();
+  TranslatedSpace::Recovery make_native();
   void note_signal_stack();
-  void run_translated(const AddressSpace::Recovery& recovery = {});
+  void run_translated(const TranslatedSpace::Recovery& recovery = {});
   void run_at(u64 translated_address);
 
   Thread* thread_;
@@ -69,7 +69,7 @@ class TracedThread {
   TaskId parent_;
   const TraceOptions& options_;
   TraceFile& file_;
-  std::shared_ptr<AddressSpace> space_;  // null before the first exec
+  std::shared_ptr<TranslatedSpace> space_;  // null before the first exec
   std::shared_ptr<SeccompFilters> filters_ = std::make_shared<SeccompFilters>();  // the process's
   u32 slot_ = 0;
   bool borrows_space_ = false;  // from another process, as after vfork
@@ -91,4 +91,4 @@ class TracedThread {
   u64 after_translated_syscall_ = 0;
 };
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 namespace {
 
 FileDescriptor open_memory(u32 pid) {
@@ -18,20 +18,20 @@ bool is_canonical(u64 address) { return (address + (u64{1} << 47)) >> 48 == 0; }
 
 }  // namespace
 
-AddressSpace::AddressSpace(const Tracee& process, const SeccompFilters& filters, TraceFile& file,
-                           const FunctionFinder& finder)
+TranslatedSpace::TranslatedSpace(const Tracee& process, const SeccompFilters& filters,
+                                 TraceFile& file, const FunctionFinder& finder)
     : memory_(open_memory(process.id())),
       region_(process, memory_.get(), filters),
       logs_stack_pointer_(finder != nullptr),
       code_(process.id(), memory_.get(), region_.remote, file, finder),
       cache_(region_.local, code_, logs_stack_pointer_) {}
 
-bool AddressSpace::read_memory(u64 address, std::span<u8> into) const {
+bool TranslatedSpace::read_memory(u64 address, std::span<u8> into) const {
   return pread(memory_.get(), into.data(), into.size(), static_cast<off_t>(address)) ==
          std::ssize(into);
 }
 
-u32 AddressSpace::take_slot() {
+u32 TranslatedSpace::take_slot() {
   if (free_slots_.empty()) free_slots_.push_back(slots_++);
   const u32 slot = free_slots_.back();
   free_slots_.pop_back();
@@ -39,15 +39,15 @@ u32 AddressSpace::take_slot() {
   return slot;
 }
 
-u32 AddressSpace::add_thread() {
+u32 TranslatedSpace::add_thread() {
   if (threads_ == kMostThreads) fail("it has more than {} threads", kMostThreads);
   ++threads_;
   return take_slot();
 }
 
 // False if the processor would have refused the branch.
-bool AddressSpace::take_indirect(const Exit& exit, u64 target, u64 stack_pointer,
-                                 ThreadTrace& trace) const {
+bool TranslatedSpace::take_indirect(const Exit& exit, u64 target, u64 stack_pointer,
+                                    ThreadTrace& trace) const {
   Step step = exit.step;
   step.to = target;
   if (!is_canonical(target)) [[unlikely]] {
@@ -58,7 +58,7 @@ bool AddressSpace::take_indirect(const Exit& exit, u64 target, u64 stack_pointer
   return true;
 }
 
-AddressSpace::Recovery AddressSpace::drain(u32 slot, ThreadTrace& trace) {
+TranslatedSpace::Recovery TranslatedSpace::drain(u32 slot, ThreadTrace& trace) {
   constexpr const char* kDamaged = "the program has overwritten the translator's memory";
   const u64 records = std::exchange(state(slot).cursor, -i64{Log::kRecords}) + Log::kRecords;
   if (records > Log::kRecords) fail(kDamaged);
@@ -84,13 +84,13 @@ AddressSpace::Recovery AddressSpace::drain(u32 slot, ThreadTrace& trace) {
   return recovery;
 }
 
-void AddressSpace::restore_spilled(u32 slot, u16 spilled, Registers& registers) {
+void TranslatedSpace::restore_spilled(u32 slot, u16 spilled, Registers& registers) {
   for (u8 reg = 0; reg < kRegisterCount; ++reg)
     if (spilled >> reg & 1) register_of(registers, reg) = state(slot).spilled[reg];
 }
 
-bool AddressSpace::swap_full_log(u32& slot, Registers registers, const Tracee& tracee,
-                                 ThreadTrace& trace) {
+bool TranslatedSpace::swap_full_log(u32& slot, Registers registers, const Tracee& tracee,
+                                    ThreadTrace& trace) {
   const u32 newest = log(slot).exits[Log::kRecords - 1];
   if (state(slot).cursor != 0 || newest >= cache_.exits().size()) return false;
   const Exit& exit = cache_.exits()[newest];
@@ -112,7 +112,8 @@ bool AddressSpace::swap_full_log(u32& slot, Registers registers, const Tracee& t
   return true;
 }
 
-AddressSpace::Recovery AddressSpace::recover(u32 slot, Registers& registers, ThreadTrace& trace) {
+TranslatedSpace::Recovery TranslatedSpace::recover(u32 slot, Registers& registers,
+                                                   ThreadTrace& trace) {
   using enum Point::Phase;
   Recovery recovery = drain(slot, trace);
   const auto [point, fragment, address] = cache_.locate(registers.rip - region_.remote);
@@ -142,4 +143,4 @@ AddressSpace::Recovery AddressSpace::recover(u32 slot, Registers& registers, Thr
   return recovery;
 }
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

@@ -6,11 +6,11 @@
 #include "record/x86/exact_trace/shared_region.h"
 #include "record/x86/exact_trace/thread_trace.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 
 // One traced address space: the region that it shares with the recorder, and the way between a
 // thread's registers in translated code and the registers that the program believes it has.
-class AddressSpace {
+class TranslatedSpace {
  public:
   // What a thread was doing when it stopped.
   struct Recovery {
@@ -20,8 +20,8 @@ class AddressSpace {
   };
 
   // `process` has one thread, which has just left a system call.
-  AddressSpace(const Tracee& process, const SeccompFilters& filters, TraceFile& file,
-               const FunctionFinder& finder);
+  TranslatedSpace(const Tracee& process, const SeccompFilters& filters, TraceFile& file,
+                  const FunctionFinder& finder);
 
   GuestCode& code() { return code_; }
   CodeCache& cache() { return cache_; }
@@ -75,4 +75,4 @@ class AddressSpace {
   std::vector<u32> free_slots_;
 };
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

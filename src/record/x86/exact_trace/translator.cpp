@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "record/session/target/procfs.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 
 Translator::Translator(Target& target, const TraceOptions& options, const OutputOptions& output,
                        TraceOutcome& outcome)
@@ -90,4 +90,4 @@ void Translator::on_end(pid_t thread, bool is_stopped) {
   traced_.erase(found);
 }
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

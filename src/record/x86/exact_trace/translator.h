@@ -2,7 +2,7 @@
 
 #include "record/x86/exact_trace/traced_thread.h"
 
-namespace bt::record::translate {
+namespace bt::record::exact_trace {
 
 // What a trace has come to. It outlives the translator.
 struct TraceOutcome {
@@ -41,4 +41,4 @@ class Translator final : public Supervisor {
   std::map<pid_t, TracedThread> traced_;
 };
 
-}  // namespace bt::record::translate
+}  // namespace bt::record::exact_trace

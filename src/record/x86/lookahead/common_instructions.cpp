@@ -8,7 +8,7 @@ namespace bt::record {
 namespace {
 
 using Kind = Operation::Kind;
-using machine::Transfer;
+using isa::Transfer;
 
 constexpr u8 kRexB = 1;
 constexpr u8 kRexX = 2;
@@ -273,13 +273,13 @@ class Decoder {
 }  // namespace
 
 std::optional<Operation> prepare_interpreted_instruction(Bytes code) {
-  if (code.size() < machine::kLongestInstruction) return std::nullopt;
+  if (code.size() < isa::kLongestInstruction) return std::nullopt;
   return Decoder(code.data()).decode_interpreted();
 }
 
 std::optional<Operation> prepare_common_instruction(Bytes code, NativeRunner& runner) {
   if (const auto op = prepare_interpreted_instruction(code)) return op;
-  if (code.size() < machine::kLongestInstruction) return std::nullopt;
+  if (code.size() < isa::kLongestInstruction) return std::nullopt;
   return Decoder(code.data()).decode_native(runner);
 }
 

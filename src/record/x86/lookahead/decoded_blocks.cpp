@@ -21,13 +21,13 @@ bool is_unchanged(const Block& block, Bytes code) {
 
 }  // namespace
 
-BlockCache::BlockCache(NativeRunner& runner)
+DecodedBlocks::DecodedBlocks(NativeRunner& runner)
     : runner_(runner),
       arena_(kMostStoredBytes, kWarmBytes),
       blocks_(kUsualBlockCount, arena_.resource()),
       operations_(kUsualRareCount, arena_.resource()) {}
 
-Block* BlockCache::find(u64 address, Block* guess, MemoryCopy& memory) {
+Block* DecodedBlocks::find(u64 address, Block* guess, MemoryCopy& memory) {
   const auto is_current = [&](const Block* block) {
     return block && block->address == address && block->code_version &&
            block->code_version == memory.code_version();
@@ -44,14 +44,14 @@ Block* BlockCache::find(u64 address, Block* guess, MemoryCopy& memory) {
 }
 
 template <class T>
-T* BlockCache::store(std::span<const T> items) {
+T* DecodedBlocks::store(std::span<const T> items) {
   stored_bytes_ += items.size_bytes();
   T* copy = arena_.allocate<T>(items.size());
   std::uninitialized_copy(items.begin(), items.end(), copy);
   return copy;
 }
 
-Block* BlockCache::make_block(u64 address, Bytes code) {
+Block* DecodedBlocks::make_block(u64 address, Bytes code) {
   new_operations_.clear();
   size_t size = 0;
   while (new_operations_.size() < kLongestBlock) {
@@ -60,7 +60,7 @@ Block* BlockCache::make_block(u64 address, Bytes code) {
     if (!op) break;
     new_operations_.push_back(*op);
     size += op->length;
-    if (op->transfer != machine::Transfer::kNone) break;
+    if (op->transfer != isa::Transfer::kNone) break;
   }
   if (new_operations_.empty()) return nullptr;
   const Block empty{address};
@@ -70,8 +70,8 @@ Block* BlockCache::make_block(u64 address, Bytes code) {
   return block;
 }
 
-std::optional<Operation> BlockCache::rare_operation_at(Bytes code) {
-  const auto decoded = machine::decode(code, 0);
+std::optional<Operation> DecodedBlocks::rare_operation_at(Bytes code) {
+  const auto decoded = isa::decode(code, 0);
   if (!decoded) return std::nullopt;
   const Bytes instruction = code.first(decoded->length);
   if (const auto known = operations_.find(as_text(instruction)); known != operations_.end())
@@ -82,7 +82,7 @@ std::optional<Operation> BlockCache::rare_operation_at(Bytes code) {
   return *stored;
 }
 
-void BlockCache::forget_all_if_large() {
+void DecodedBlocks::forget_all_if_large() {
   if (stored_bytes_ <= kMostStoredBytes && !runner_.is_nearly_full()) return;
   blocks_ = decltype(blocks_)(arena_.resource());
   operations_ = decltype(operations_)(arena_.resource());

@@ -18,9 +18,9 @@ struct Block {
 
 // Blocks by address, shared by all processes. A block is used only if its bytes are still there, so
 // code that a JIT replaces needs no invalidation.
-class BlockCache {
+class DecodedBlocks {
  public:
-  explicit BlockCache(NativeRunner& runner);
+  explicit DecodedBlocks(NativeRunner& runner);
 
   // Null if there is no valid instruction at `address`. `guess` may be null, or any block.
   Block* find(u64 address, Block* guess, MemoryCopy& memory);

@@ -20,8 +20,8 @@ bool counted_loop_jumps(u8 condition, u64& count, u64 flags) {
   return --count != 0 && (condition == 2 || !(flags & cpu_flag::kZero) == !condition);
 }
 
-bool has_choice(machine::Transfer transfer) {
-  using enum machine::Transfer;
+bool has_choice(isa::Transfer transfer) {
+  using enum isa::Transfer;
   return transfer == kConditional || transfer == kIndirectJump || transfer == kIndirectCall;
 }
 

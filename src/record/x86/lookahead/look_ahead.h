@@ -22,7 +22,7 @@ enum class Ending : u8 {
 struct TakenBranch {
   u64 from = 0;
   u64 to = 0;
-  machine::Transfer transfer = machine::Transfer::kNone;
+  isa::Transfer transfer = isa::Transfer::kNone;
   u8 length = 0;  // of its instruction
 
   bool operator==(const TakenBranch&) const = default;
@@ -78,7 +78,7 @@ class LookAhead {
 
   VectorState vectors_;
   NativeRunner runner_;
-  BlockCache blocks_{runner_};
+  DecodedBlocks blocks_{runner_};
   TimeModel time_model_;
   Path path_;
   MemoryCopy* memory_ = nullptr;

@@ -5,7 +5,7 @@
 namespace bt::record {
 namespace {
 
-using machine::DetailedInstruction;
+using isa::DetailedInstruction;
 
 std::optional<ExtraState> state_for_category(const ZydisDecodedInstruction& in) {
   switch (in.meta.category) {

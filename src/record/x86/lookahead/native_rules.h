@@ -8,9 +8,9 @@
 namespace bt::record {
 
 // Empty if the instruction must not be run.
-std::optional<ExtraState> state_for_native_run(const machine::DetailedInstruction& in);
+std::optional<ExtraState> state_for_native_run(const isa::DetailedInstruction& in);
 
 // Whether the instruction faults unless its memory operand is aligned to its size.
-bool needs_alignment(const machine::DetailedInstruction& in, size_t size);
+bool needs_alignment(const isa::DetailedInstruction& in, size_t size);
 
 }  // namespace bt::record

@@ -1,9 +1,5 @@
 #include "record/x86/lookahead/native_runner.h"
 
-#include "base/error.h"
-
-#if defined(__x86_64__)
-
 #include <cpuid.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -11,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/error.h"
 #include "binary/isa/instruction.h"
 
 extern "C" {
@@ -98,7 +95,7 @@ namespace bt::record {
 namespace {
 
 // The arena is a page of data, a jump back into the code above, and the instructions.
-constexpr size_t kArenaSize = 8 << 20;
+constexpr size_t kCodeArenaSize = 8 << 20;
 constexpr size_t kExitOffset = 4096;
 constexpr size_t kFirstInstructionOffset = kExitOffset + 16;
 constexpr size_t kJumpSize = 5;
@@ -142,12 +139,12 @@ void put_relative(u8* field, const u8* instruction_end, const u8* target) {
 }  // namespace
 
 NativeRunner::NativeRunner()
-    : arena_(MappedMemory::anonymous(kArenaSize)),
+    : arena_(MappedMemory::anonymous(kCodeArenaSize)),
       used_(kFirstInstructionOffset),
       enabled_state_(enabled_state_components()),
       signal_stack_(MappedMemory::anonymous(kSignalStackSize)) {
   u8* exit = arena_.writable().data() + kExitOffset;
-  if (mprotect(exit, kArenaSize - kExitOffset, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+  if (mprotect(exit, kCodeArenaSize - kExitOffset, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
     fail_errno("software branch stacks need writable and executable memory");
   const u8 jump_through_next_word[] = {0xff, 0x25, 0, 0, 0, 0};
   const auto target = reinterpret_cast<u64>(&backtrail_after_instruction);
@@ -179,7 +176,7 @@ std::span<u8, NativeRunner::kLargestOperand> NativeRunner::operand() {
 }
 
 NativeRunner::Handle NativeRunner::install(Bytes instruction) {
-  if (kArenaSize - used_ < instruction.size() + kJumpSize) return 0;
+  if (kCodeArenaSize - used_ < instruction.size() + kJumpSize) return 0;
   u8* start = arena_.writable().data() + used_;
   u8* end = start + instruction.size();
   std::memcpy(start, instruction.data(), instruction.size());
@@ -191,7 +188,7 @@ NativeRunner::Handle NativeRunner::install(Bytes instruction) {
 NativeRunner::Handle NativeRunner::install_redirected(Bytes head, Bytes immediate) {
   constexpr u8 kRegisterField = 0x38;
   constexpr u8 kIpRelative = 5;
-  std::array<u8, machine::kLongestInstruction> code{};
+  std::array<u8, isa::kLongestInstruction> code{};
   const size_t size = head.size() + sizeof(i32) + immediate.size();
   if (size > code.size()) return 0;
   std::ranges::copy(head, code.begin());
@@ -201,7 +198,7 @@ NativeRunner::Handle NativeRunner::install_redirected(Bytes head, Bytes immediat
   return install(Bytes(code).first(size));
 }
 
-bool NativeRunner::is_nearly_full() const { return used_ > kArenaSize / 8 * 7; }
+bool NativeRunner::is_nearly_full() const { return used_ > kCodeArenaSize / 8 * 7; }
 
 void NativeRunner::forget_all() { used_ = kFirstInstructionOffset; }
 
@@ -223,22 +220,3 @@ bool NativeRunner::run(Handle installed, CpuRegisters& registers, ExtraState ext
 }
 
 }  // namespace bt::record
-
-#else
-
-namespace bt::record {
-
-NativeRunner::NativeRunner() { fail("software branch stacks need an x86-64 machine"); }
-NativeRunner::~NativeRunner() = default;
-std::span<u8, NativeRunner::kLargestOperand> NativeRunner::operand() {
-  return arena_.writable().first<kLargestOperand>();
-}
-NativeRunner::Handle NativeRunner::install(Bytes) { return 0; }
-NativeRunner::Handle NativeRunner::install_redirected(Bytes, Bytes) { return 0; }
-bool NativeRunner::is_nearly_full() const { return false; }
-void NativeRunner::forget_all() {}
-bool NativeRunner::run(Handle, CpuRegisters&, ExtraState, VectorState&) { return false; }
-
-}  // namespace bt::record
-
-#endif

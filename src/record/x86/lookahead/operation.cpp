@@ -10,8 +10,8 @@
 namespace bt::record {
 namespace {
 
-using machine::DetailedInstruction;
-using machine::Transfer;
+using isa::DetailedInstruction;
+using isa::Transfer;
 using Kind = Operation::Kind;
 
 i8 number_of(ZydisRegister reg) {
@@ -199,7 +199,7 @@ Operation prepare_operation(Bytes instruction, NativeRunner& runner) {
   Operation op;
   op.length = instruction.size();
   DetailedInstruction in;
-  if (!machine::decode_detailed(instruction, 0, in)) return op;
+  if (!isa::decode_detailed(instruction, 0, in)) return op;
   op.transfer = in.transfer;
   op.kind = prepare(in, instruction, runner, op);
   return op;

@@ -54,7 +54,7 @@ struct Operation {
 
   u8 length = 0;
   Kind kind = Kind::kUnknowable;
-  machine::Transfer transfer = machine::Transfer::kNone;
+  isa::Transfer transfer = isa::Transfer::kNone;
   u8 condition = 0;
   Arithmetic arithmetic = Arithmetic::kAdd;
   // The operand is this register, else `memory` if there is one, else `immediate`.

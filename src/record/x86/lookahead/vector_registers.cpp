@@ -1,8 +1,6 @@
 #include "record/x86/lookahead/vector_registers.h"
 
-#if defined(__x86_64__)
 #include <cpuid.h>
-#endif
 
 #include <cstring>
 
@@ -21,13 +19,11 @@ constexpr size_t kInUseOffset = 512;  // XRSTOR zeroes the components that have 
 size_t offset_of(Component component) {
   static const auto offsets = [] {
     std::array<unsigned, kHighZmm + 1> found{0, kXmmOffset};
-#if defined(__x86_64__)
     unsigned unused = 0;
     for (const Component each : {kYmmUpper, kMasks, kZmmUpper, kHighZmm}) {
       if (each == kYmmUpper ? cpu_has_avx2() : cpu_has_avx512())
         __get_cpuid_count(0xd, each, &unused, &found[each], &unused, &unused);
     }
-#endif
     return found;
   }();
   return offsets[component];
@@ -71,12 +67,7 @@ void clear_mask_register(VectorState& state, size_t number) {
   if (cpu_has_avx512()) std::memset(&state.bytes[offset_of(kMasks) + 8 * number], 0, 8);
 }
 
-#if defined(__x86_64__)
 bool cpu_has_avx2() { return __builtin_cpu_supports("avx2"); }
 bool cpu_has_avx512() { return __builtin_cpu_supports("avx512f"); }
-#else
-bool cpu_has_avx2() { return false; }
-bool cpu_has_avx512() { return false; }
-#endif
 
 }  // namespace bt::record

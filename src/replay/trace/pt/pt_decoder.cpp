@@ -7,7 +7,7 @@
 namespace bt::trace {
 namespace {
 
-using machine::Transfer;
+using isa::Transfer;
 using Cause = Branch::Cause;
 using QueryDecoder = std::unique_ptr<pt_query_decoder, void (*)(pt_query_decoder*)>;
 
@@ -321,8 +321,8 @@ class SegmentDecoder {
         if (!event.ip_suppressed) begin_at(event.variant.overflow.ip);
         return;
       case ptev_exec_mode:
-        next_mode_ = event.variant.exec_mode.mode == ptem_32bit ? machine::Mode::kX86_32
-                                                                : machine::Mode::kX86_64;
+        next_mode_ =
+            event.variant.exec_mode.mode == ptem_32bit ? isa::Mode::kX86_32 : isa::Mode::kX86_64;
         if (mode_ != next_mode_ && (event.status_update || ip_ == event.variant.exec_mode.ip)) {
           mode_ = next_mode_;
           begin_stretch();
@@ -349,8 +349,8 @@ class SegmentDecoder {
   const bool has_clock_;
   int status_ = 0;
   State state_ = State::kOff;
-  machine::Mode mode_ = machine::Mode::kX86_64;
-  machine::Mode next_mode_ = machine::Mode::kX86_64;
+  isa::Mode mode_ = isa::Mode::kX86_64;
+  isa::Mode next_mode_ = isa::Mode::kX86_64;
   u64 counter_ = 0;
   u64 ip_ = 0;
   u64 missing_ = 0;  // where the code was missing that it is lost in

@@ -7,7 +7,7 @@
 namespace bt::trace {
 namespace {
 
-using machine::Transfer;
+using isa::Transfer;
 
 constexpr unsigned kMostPlainSilentBlocks = 1000;
 constexpr u32 kReturnStackSize = 64;  // the processor's

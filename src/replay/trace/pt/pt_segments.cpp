@@ -216,4 +216,9 @@ void PtSegments::decode(size_t index, BlockCache& blocks, Path& path) const {
   path.add_gap({Gap::Code::kBadPacket});
 }
 
+std::unique_ptr<Segments> make_pt_segments(const perfdata::Header& header,
+                                           BufferSettings settings) {
+  return std::make_unique<PtSegments>(header, std::move(settings));
+}
+
 }  // namespace bt::trace

@@ -37,7 +37,7 @@ TEST(Operation, RefusesWhatReachesBeyondItsOperands) {
   NativeRunner runner;
   for (const Code& code : refused) {
     SCOPED_TRACE(testing::PrintToString(code));
-    ASSERT_EQ(machine::decode(code, 0)->length, code.size());
+    ASSERT_EQ(isa::decode(code, 0)->length, code.size());
     EXPECT_EQ(prepare_operation(code, runner).kind, Operation::Kind::kUnknowable);
   }
 }
@@ -78,11 +78,11 @@ TEST(Operation, RedirectsMemoryOperandsAndKeepsTheRest) {
     EXPECT_EQ(op.size, size);
     EXPECT_EQ(op.writes_memory, writes);
 
-    machine::DetailedInstruction before;
-    machine::DetailedInstruction after;
+    isa::DetailedInstruction before;
+    isa::DetailedInstruction after;
     const u8* installed = runner.operand().data() + op.installed;
-    ASSERT_TRUE(machine::decode_detailed(code, 0, before));
-    ASSERT_TRUE(machine::decode_detailed({installed, machine::kLongestInstruction}, 0, after));
+    ASSERT_TRUE(isa::decode_detailed(code, 0, before));
+    ASSERT_TRUE(isa::decode_detailed({installed, isa::kLongestInstruction}, 0, after));
     ASSERT_EQ(after.zydis.mnemonic, before.zydis.mnemonic);
     for (size_t i = 0; i < before.operands().size(); ++i) {
       const ZydisDecodedOperand& old = before.operands()[i];

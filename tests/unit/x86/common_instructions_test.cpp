@@ -32,7 +32,7 @@ void for_each_encoding(std::mt19937_64& random, const Visit& visit) {
       if (variant & 4) code.push_back(0x0f);
       code.push_back(opcode_and_modrm >> 8);
       code.push_back(opcode_and_modrm);
-      while (code.size() < machine::kLongestInstruction) code.push_back(random());
+      while (code.size() < isa::kLongestInstruction) code.push_back(random());
       visit(code);
     }
   }
@@ -50,7 +50,7 @@ TEST(CommonInstructions, DecodeAsInZydis) {
   size_t native_count = 0;
   const auto installed_code = [&](const Operation& op) {
     const u8* start = runner.operand().data() + op.installed;
-    const auto decoded = machine::decode({start, machine::kLongestInstruction}, 0);
+    const auto decoded = isa::decode({start, isa::kLongestInstruction}, 0);
     return op.installed && decoded ? Code(start, start + decoded->length) : Code();
   };
   for_each_encoding(random, [&](const Code& code) {
@@ -61,7 +61,7 @@ TEST(CommonInstructions, DecodeAsInZydis) {
     const Code our_code = installed_code(ours);
     ++count;
     native_count += !our_code.empty();
-    const auto decoded = machine::decode(code, 0);
+    const auto decoded = isa::decode(code, 0);
     ASSERT_TRUE(decoded && decoded->length == ours.length) << testing::PrintToString(code);
     runner.forget_all();
     const Operation theirs = prepare_operation(Bytes(code).first(ours.length), runner);
@@ -153,7 +153,7 @@ TEST_F(CommonInstructionsOnTheCpu, GiveTheSameRegistersFlagsAndMemory) {
     code.insert(code.begin(), 0x3e);  // a prefix without effect, which makes the CPU run it
     ASSERT_EQ(interpreted, run(code, registers)) << testing::PrintToString(code);
     completed += interpreted.ending == Ending::kSystemCall;
-    code.resize(machine::kLongestInstruction);
+    code.resize(isa::kLongestInstruction);
     ASSERT_FALSE(prepare_interpreted_instruction(code));
   });
   EXPECT_GT(completed, 50000U);
