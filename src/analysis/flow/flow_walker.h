@@ -2,6 +2,15 @@
 
 #include "analysis/flow/flow_body.h"
 
+// Calls are rebuilt from branches alone, and real code does not pair each call with a return. Tail
+// calls and PLT stubs enter a function by a jump; longjmp and exceptions leave many at once;
+// signals and retpolines return to where nothing was called; and a trace may start deep in a stack,
+// or have gaps.
+//
+// So the walker keeps a stack of its own, with the address that each frame will return to, and lets
+// each branch mend it. Inlined calls have no branches at all: they come from the frames that the
+// namer gives for the code in between. Every call that is begun is ended, so the tree is whole at
+// any point where the trace stops.
 namespace bt::analysis::flow {
 
 struct Options {

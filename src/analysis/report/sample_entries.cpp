@@ -1,4 +1,14 @@
 // The entries of a report on samples, with or without their branch histories.
+//
+// An entry is a row of labels. Each context and each frame is labelled once, so the work for a
+// stack is on small numbers, and two things merge exactly when they would read the same. A stack
+// gives its own cost to one entry, and its children's cost to each entry on it: once, however deep
+// the recursion.
+//
+// Most entries are too light to show a chain, and chains are the dear part. So one pass over the
+// stacks sums the costs, and a second spells out the chains of just the entries that will show
+// them. Threads keep their own sums, which are added afterwards, so no figure depends on their
+// number.
 #include <absl/container/node_hash_map.h>
 
 #include "analysis/report/chain_speller.h"

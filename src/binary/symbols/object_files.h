@@ -3,6 +3,13 @@
 #include "binary/symbols/elf_file.h"
 #include "binary/symbols/search.h"
 
+// A recording names an object by a path, and perhaps a build id. By now that path may hold another
+// build, or nothing, and code, symbols and DWARF may lie in three files. So a list of places is
+// tried in order (docs/symbols.md) until each role is filled.
+//
+// A name from the wrong file looks as good as the right one, so a file is used only if it can be
+// tied to the one that ran: by its build id, or failing that by its inode and time, or its layout.
+// Each place that was tried, and the reason for a refusal, is kept for `doctor`.
 namespace bt::symbols {
 
 // The files that belong to one object. One file can fill several roles.

@@ -6,8 +6,19 @@
 #include "binary/symbols/dwarf/function_index.h"
 #include "binary/symbols/dwarf/split_units.h"
 
-// DWARF is read here and not through libdw, because symbolizing is most of a report's time. This
-// reader is shared by all threads, and touches only the units and functions that were hit.
+// DWARF is read here and not through libdw, because looking up addresses is most of a report's
+// time, and libdw can neither share a file among threads nor read .dwp packages.
+//
+// Only what was hit is read. Opening a file lists its units, and the addresses of each. The first
+// look-up in a unit reads its line table, and indexes its functions while stepping over its types;
+// only if that misses is every entry visited. A function's tree of inlined calls is read when the
+// function is first hit, and a name is put together from its scopes when it is asked for
+// (qualified_name.cpp).
+//
+// Each such step is a Lazy: it is done once, by the first thread that needs it, and never changes
+// after. All bytes come through ByteReader, and nesting is bounded, so damage costs the lines of
+// one unit or function, and is noted for `doctor`. The tests hold every address of their programs
+// against llvm-symbolizer.
 namespace bt::symbols::dwarf {
 
 struct SourceFrame {

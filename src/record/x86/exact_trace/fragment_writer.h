@@ -3,6 +3,15 @@
 #include "record/x86/exact_trace/assembler.h"
 #include "record/x86/exact_trace/source_block.h"
 
+// Writes the x86 code of one fragment: the block's instructions, mended where they depend on their
+// own address, and then its exits, which append to the log.
+//
+// The added code may use neither the flags nor the stack, whose red zone is the program's. So it
+// spills registers to the thread's state page, counts with lea, and tests with jrcxz. A signal can
+// stop a thread at any of its instructions, so a record counts only from its last store, and a
+// Fragment says for each offset which of the program's instructions is next, and what is spilled.
+// Other threads run the code while an exit is linked, so each such jump is placed where one store
+// can change it.
 namespace bt::record::exact_trace {
 
 // The code through which threads ask the recorder for help: a system call that does nothing.

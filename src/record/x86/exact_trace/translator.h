@@ -2,6 +2,19 @@
 
 #include "record/x86/exact_trace/traced_thread.h"
 
+// An exact trace, at a few times the program's own cost. Each block of the program's code is copied
+// once into a fragment, in a region that the recorder shares with the program (layout.h). A
+// fragment does what its block does, and appends the way that it left to its thread's log. Direct
+// exits are linked to their fragments when first taken; indirect ones go through a table.
+//
+// The recorder does all else from outside, at ptrace stops: it translates what is missing, drops
+// what the program has unmapped or rewritten, and takes full logs, which it encodes as Intel PT so
+// that perf reads the file too.
+//
+// The program must see only itself. Its stack holds its own return addresses, and before the kernel
+// or a signal handler sees a thread's registers, they are made those that it would have had
+// untraced (TracedThread). That is also how a thread is let go. What cannot be kept faithful is a
+// Refusal: the trace ends there and says why, and the program runs on.
 namespace bt::record::exact_trace {
 
 // What a trace has come to. It outlives the translator.

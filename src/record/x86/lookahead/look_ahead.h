@@ -5,6 +5,20 @@
 #include "record/x86/lookahead/decoded_blocks.h"
 #include "record/x86/lookahead/time_model.h"
 
+// Without branch hardware, nothing says where a stopped thread has been. But where it is about to
+// go follows from its registers and its memory, so the look-ahead runs its next instructions in the
+// recorder, and notes the branches that they take.
+//
+// Code is decoded a block at a time (DecodedBlocks), and a block's bytes are compared before it is
+// used again, as the program may have rewritten them. The commonest instructions are emulated
+// (common_instructions). Most others run on the recorder's own CPU, with their memory operand in a
+// buffer (NativeRunner), so that nobody has to describe what thousands of instructions do. Memory
+// is fetched as it is read, and stores go to the copy alone (MemoryCopy).
+//
+// Two things must stay true. The program is never changed: nothing is written to it, and no code
+// runs in it. And nothing is guessed: at a system call, an instruction whose result cannot be
+// known, memory that cannot be read, or a wait for another thread, the path ends and says why.
+// `record --check-branches` holds each path against single-stepping.
 namespace bt::record {
 
 // Why a look-ahead ended.

@@ -1,3 +1,15 @@
+// Intel PT records only what the code cannot tell: a bit for each conditional branch, and the
+// target of each indirect one. So decoding walks the program's code, and asks the trace at each
+// such branch. libipt parses the packets and answers; the walk is done here, a cached block at a
+// time, where libipt's own would decode each instruction each time.
+//
+// A trace is cut at its synchronization points into segments, which decode in parallel. Each starts
+// with an address and an empty stack of calls, and is walked up to the next one's first address, so
+// that no instruction counts twice or not at all. A return to where its call was made takes just a
+// bit, which is why `returns_` must mirror the processor's stack.
+//
+// A branch is reported only if packets and code agree. Where they do not, or either is missing, the
+// decoder reports a gap with its cause, and takes up again at the next address that a packet gives.
 #include <intel-pt.h>
 
 #include <memory>
