@@ -66,7 +66,8 @@ def own_stacks(perf, code):
     ["sort", "--parallel=1", "text", "text", "text"],
     ["/usr/bin/python3", "-c",
      "import json; print(len({json.dumps([i / 3]) for i in range(30000)}))"],
-    ["g++", "-std=c++20", "-fsyntax-only", f"-I{ROOT}/src", ROOT / "src/formats/perfdata/format.h", "-w"],
+    ["g++", "-std=c++20", "-fsyntax-only", f"-I{ROOT}/src",
+     ROOT / "src/formats/perfdata/format.h", "-w"],
 ], ids=["gzip", "sort", "python", "compiler"])
 def test_real_programs_take_the_recorded_paths(command):
     Path("text").write_text("".join(f"{i * i * 7919 % 1000003} bottles\n" for i in range(100000)))

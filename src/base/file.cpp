@@ -12,7 +12,6 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/file.h"
 
 namespace bt {
 

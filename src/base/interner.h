@@ -4,7 +4,9 @@
 
 #include <array>
 #include <atomic>
+#include <deque>
 #include <mutex>
+#include <string>
 #include <vector>
 
 #include "base/types.h"
@@ -53,5 +55,20 @@ class Interner {
   friend H AbslHashValue(H state, const Type& value) {                              \
     return H::combine(std::move(state), value.members());                           \
   }
+
+// Numbers texts in the order of their first use.
+class StringTable {
+ public:
+  u32 operator()(std::string_view text) {
+    const auto found = numbers_.find(text);
+    if (found != numbers_.end()) return found->second;
+    return numbers_.emplace(texts_.emplace_back(text), numbers_.size()).first->second;
+  }
+  const std::deque<std::string>& texts() const { return texts_; }
+
+ private:
+  std::deque<std::string> texts_;
+  absl::flat_hash_map<std::string_view, u32> numbers_;
+};
 
 }  // namespace bt

@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <vector>
 
 #ifdef BACKTRAIL_TSAN
 #include <sanitizer/tsan_interface.h>

@@ -3,7 +3,7 @@
 #include <memory>
 #include <span>
 
-#include "base/diagnostics.h"
+#include "base/error.h"
 #include "cli/options.h"
 
 namespace bt::cli {
@@ -48,5 +48,9 @@ struct DeclaredCommand {
 const CommandInfo& command_named(std::string_view name);
 // Every command, in the order of the help text.
 std::span<const CommandInfo* const> all_commands();
+
+// Replaces this process by the next perf on PATH that is not Backtrail, with the same arguments.
+// Returns if there is none.
+void hand_over_to_real_perf(char** argv);
 
 }  // namespace bt::cli

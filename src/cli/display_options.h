@@ -1,6 +1,9 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include "analysis/line_numbering.h"
+#include "base/file.h"
 #include "binary/isa/disassembler.h"
 #include "cli/options.h"
 #include "views/text/styled_line.h"
@@ -31,5 +34,19 @@ bool is_on_terminal();
 void declare_line_numbers(OptionTable& options, std::string_view default_name,
                           std::function<void(analysis::LineNumbering)> set);
 void declare_syntax(OptionTable& options, isa::Syntax& syntax);
+
+// While it lives, output that would go to a terminal goes through $PAGER, or less. Its end waits
+// until the reader has quit.
+class Pager {
+ public:
+  explicit Pager(bool wanted);
+  Pager(const Pager&) = delete;
+  ~Pager();
+
+ private:
+  pid_t child_ = 0;
+  FileDescriptor terminal_;
+  FileDescriptor errors_;
+};
 
 }  // namespace bt::cli

@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "base/text_buffer.h"
-#include "cli/help.h"
 
 namespace bt::cli {
 namespace {

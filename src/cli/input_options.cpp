@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "binary/source/own_code.h"
+#include "binary/source/finder.h"
 
 namespace bt::cli {
 namespace {

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <new>
@@ -8,7 +7,6 @@
 #include "base/text_buffer.h"
 #include "cli/command.h"
 #include "cli/help.h"
-#include "cli/real_perf.h"
 
 namespace bt::cli {
 namespace {

@@ -1,6 +1,6 @@
 #include "profile/branch_tally.h"
 
-#include "base/leb128.h"
+#include "base/byte_reader.h"
 
 namespace bt::profile {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "base/diagnostics.h"
+#include "base/error.h"
 #include "base/types.h"
 
 namespace bt::stream {

@@ -1,7 +1,5 @@
 #include "profile/loops.h"
 
-#include <algorithm>
-
 namespace bt::profile {
 namespace {
 

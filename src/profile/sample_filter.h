@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/diagnostics.h"
+#include "base/error.h"
 #include "formats/perfdata/sample.h"
 
 namespace bt::profile {
@@ -23,7 +23,7 @@ struct SampleFilter {
   std::vector<Interval> times;
 
   bool covers_every_thread() const { return pids.empty() && tids.empty() && comms.empty(); }
-  bool covers_every_moment() const { return cpus.empty() && times.empty(); }
+
   bool covers_cpu(i32 cpu) const;
   bool covers_moment(const perfdata::SampleIdentity& sample) const;
   bool covers_thread(const perfdata::SampleIdentity& sample, std::string_view comm) const;

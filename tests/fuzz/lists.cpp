@@ -4,7 +4,7 @@
 #include "base/parallel.h"
 #include "binary/source/text.h"
 #include "binary/symbols/demangle.h"
-#include "binary/symbols/jit_dump.h"
+#include "binary/symbols/generated_code.h"
 #include "binary/symbols/symbol_lists.h"
 #include "formats/archive/archive.h"
 #include "formats/archive/tar.h"

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/branches/instructions.h"
 #include "analysis/branches/straight_runs.h"
 #include "analysis/branches/trip_counts.h"
 #include "binary/symbols/object.h"

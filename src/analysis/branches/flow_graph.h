@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "analysis/branches/instructions.h"
+#include "analysis/branches/straight_runs.h"
 
 namespace bt::analysis {
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "binary/isa/instruction.h"
+#include "binary/symbols/object.h"
 #include "profile/profile.h"
 
 namespace bt::analysis {
@@ -19,5 +21,11 @@ class StraightRuns {
   const profile::Profile& profile_;
   absl::flat_hash_map<std::pair<u32, u32>, bool> known_;
 };
+
+// Whether the object's code is at hand, and for a machine that can be decoded. It may be null.
+bool can_decode(const symbols::Object* object);
+
+// Only where can_decode() holds.
+std::optional<isa::Instruction> instruction_at(const symbols::Object& object, u64 address);
 
 }  // namespace bt::analysis

@@ -3,8 +3,7 @@
 #include <cmath>
 #include <map>
 
-#include "analysis/branches/instructions.h"
-#include "analysis/diff/noise.h"
+#include "analysis/branches/straight_runs.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "binary/symbols/dwarf/debug_info.h"

@@ -1,8 +1,7 @@
 #include "analysis/diff/comparison.h"
 
+#include <algorithm>
 #include <cmath>
-
-#include "analysis/diff/noise.h"
 
 namespace bt::diff {
 namespace {
@@ -14,6 +13,15 @@ double period_of(const StackSum& sum) { return static_cast<double>(sum.weight.pe
 // The period of a typical sample: with unequal periods, the long ones decide the noise.
 double step_of(const StackSum& sum) {
   return std::max(1.0, static_cast<double>(sum.variance) / std::max(1.0, period_of(sum)));
+}
+
+double evidence(double seen, double expected) {
+  return seen > 0 && expected > 0 ? seen * std::log(seen / expected) : 0;
+}
+
+// Twice the evidence follows a chi-squared distribution with one degree of freedom.
+double chance_of(double total_evidence) {
+  return std::erfc(std::sqrt(std::max(0.0, total_evidence)));
 }
 
 }  // namespace
@@ -81,6 +89,25 @@ std::vector<CostRow> compare_costs(const BothSides<Subject>& subjects, const Mat
     return a.names.sides < b.names.sides;
   });
   return rows;
+}
+
+// With equal costs, the samples would divide between the sides as their rates of sampling do.
+double chance_of_costs(Estimate before, Estimate after) {
+  const double first = before.cost / before.step;
+  const double second = after.cost / after.step;
+  const double share = after.step / (before.step + after.step);
+  return chance_of(evidence(first, (first + second) * share) +
+                   evidence(second, (first + second) * (1 - share)));
+}
+
+double chance_of_rates(Rate before, Rate after) {
+  if (before.trials <= 0 || after.trials <= 0) return 1;
+  const double rate = (before.hits + after.hits) / (before.trials + after.trials);
+  double sum = 0;
+  for (const Rate& side : {before, after})
+    sum += evidence(side.hits, side.trials * rate) +
+           evidence(side.trials - side.hits, side.trials * (1 - rate));
+  return chance_of(sum);
 }
 
 }  // namespace bt::diff

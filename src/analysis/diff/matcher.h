@@ -5,7 +5,7 @@
 #include <array>
 #include <map>
 
-#include "base/string_table.h"
+#include "base/interner.h"
 #include "profile/profile.h"
 
 namespace bt::diff {

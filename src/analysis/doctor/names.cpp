@@ -1,5 +1,4 @@
 // Samples without a name or a line, by the object that they fell in.
-#include <map>
 
 #include "analysis/doctor/diagnose.h"
 #include "base/error.h"

@@ -1,7 +1,6 @@
-#include "analysis/flow/flow_diff.h"
-
 #include <algorithm>
 
+#include "analysis/flow/flow.h"
 #include "base/error.h"
 
 namespace bt::analysis::flow {

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/report/call_tree.h"
-#include "base/prefetch.h"
+#include "base/fast_memory.h"
 
 namespace bt::analysis {
 namespace {

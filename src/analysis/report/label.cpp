@@ -1,7 +1,5 @@
 #include "analysis/report/label.h"
 
-#include "base/error.h"
-#include "base/text.h"
 #include "binary/names/spelling.h"
 #include "formats/perfdata/sample.h"
 

@@ -11,9 +11,8 @@
 // number.
 #include <absl/container/node_hash_map.h>
 
-#include "analysis/report/chain_speller.h"
 #include "analysis/report/entry_builder.h"
-#include "base/per_thread.h"
+#include "base/parallel.h"
 
 namespace bt::analysis {
 namespace {

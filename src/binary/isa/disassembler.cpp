@@ -36,7 +36,7 @@ class X86Disassembler final : public Disassembler {
     const bool is_indirect =
         in.transfer == Transfer::kIndirectJump || in.transfer == Transfer::kIndirectCall;
     if (is_indirect && syntax_ == Syntax::kAtt && out.text.find('*') == std::string::npos)
-      out.text.insert(out.text.rfind(' ') + 1, "*");
+      out.text.insert(out.text.rfind(' ') + 1, 1, '*');
     return out;
   }
 

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <set>
 
-#include "base/diagnostics.h"
+#include "base/error.h"
 #include "binary/names/namer.h"
 
 // Whether a name that a user typed means some code. Every command asks here.

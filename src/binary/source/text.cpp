@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/unicode.h"
+#include "base/text.h"
 
 namespace bt::source {
 namespace {

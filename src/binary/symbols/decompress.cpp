@@ -1,5 +1,3 @@
-#include "binary/symbols/decompress.h"
-
 #include <libdeflate.h>
 #include <lzma.h>
 #include <zstd.h>
@@ -7,7 +5,8 @@
 
 #include <memory>
 
-#include "base/expansion.h"
+#include "base/compression.h"
+#include "binary/symbols/elf_file.h"
 
 namespace bt::symbols {
 namespace {

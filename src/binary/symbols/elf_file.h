@@ -115,4 +115,23 @@ std::string_view name_at(Bytes table, u64 offset);
 // The GNU build id among ELF notes; empty if there is none.
 BuildId find_build_id(ByteReader notes);
 
+// A kernel module is an object file: it has no addresses until the kernel loads it.
+// Gives the sections the addresses that they have in a module loaded at 0, and returns its code as
+// segments. Returns none if the kernel's choice of addresses cannot be known.
+std::vector<ElfSegment> lay_out_module(std::span<ElfSection> sections, Bytes file);
+
+// A copy of a debug section with its references to other sections filled in.
+MappedMemory relocated(const ElfFile& file, const ElfSection& section, Bytes contents);
+
+// These throw Error when the data is damaged, would be larger than kMaxInflatedSize, or fails
+// check_expansion().
+inline constexpr u64 kMaxInflatedSize = u64{16} << 30;
+
+MappedMemory inflate_zlib(Bytes compressed, u64 size);
+MappedMemory inflate_zstd(Bytes compressed, u64 size);
+
+bool is_compressed_file(Bytes file);
+// An xz, zstd or gzip file, such as MiniDebugInfo or a kernel module. The limit is 1 GiB.
+MappedMemory inflate_file(Bytes file);
+
 }  // namespace bt::symbols

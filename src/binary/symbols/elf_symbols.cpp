@@ -5,7 +5,6 @@
 #include <unordered_map>
 
 #include "base/error.h"
-#include "binary/symbols/elf_symbols.h"
 
 namespace bt::symbols {
 namespace {

@@ -1,6 +1,10 @@
 #include "binary/symbols/generated_code.h"
 
+#include <algorithm>
+#include <unordered_map>
+
 #include "base/error.h"
+#include "base/text.h"
 
 namespace bt::symbols {
 namespace {
@@ -46,6 +50,173 @@ GeneratedCode find_generated_code(const ObjectIdentity& identity, const Search& 
     code.map = MappedMemory::copy_of(file->bytes());  // a running JVM rewrites it in place
   }
   return code;
+}
+
+// The format is in the kernel's tools/perf/Documentation/jitdump-specification.txt.
+namespace {
+
+constexpr u32 kMagic = 0x4a695444;
+constexpr size_t kHeaderSize = 40;
+constexpr size_t kRecordHeaderSize = 16;
+enum RecordType : u32 { kLoad, kMove, kLines };
+constexpr u64 kCounterTimes = 1;
+// V8 signs the header's padding, and moves its lines by the ELF header that `perf inject` adds.
+constexpr u32 kV8Signature = 0xdeadbeef;
+constexpr u64 kV8LineShift = 0x40;
+
+}  // namespace
+
+class JitDump::Parser {
+ public:
+  explicit Parser(JitDump& dump) : dump_(dump) {}
+
+  void read(ByteReader in) {
+    const u32 header_size = in.skip(8).read<u32>();
+    dump_.machine_ = in.read<u32>();
+    line_shift_ = in.read<u32>() == kV8Signature ? kV8LineShift : 0;
+    dump_.has_monotonic_times_ = !(in.skip(12).read<u64>() & kCounterTimes);
+    in.seek(std::max<u64>(header_size, kHeaderSize));
+    while (!in.done()) {
+      const u32 type = in.read<u32>();
+      const u32 size = in.read<u32>();
+      const u64 time = in.read<u64>();
+      const ByteReader body = in.slice(size - u64{kRecordHeaderSize});
+      if (type == kLoad) read_load(body, time);
+      if (type == kMove) read_move(body, time);
+      if (type == kLines) pending_lines_[ByteReader(body).read<u64>()] = body;
+    }
+  }
+
+  std::vector<RangeMap::Range> line_ranges;
+
+ private:
+  void read_load(ByteReader in, u64 time) {
+    const u64 address = in.skip(16).read<u64>();
+    const u64 size = in.read<u64>();
+    const u64 index = in.read<u64>();
+    const std::string_view name = in.c_string();
+    const u64 offset = in.bytes(size).data() - dump_.bytes().data();
+    const auto lines = pending_lines_.extract(address);
+    if (size == 0) return;
+    dump_.functions_.push_back({name.empty() ? "[unnamed]" : name, offset, offset + size});
+    dump_.addresses_.push_back(address);
+    dump_.loads_.push_back({time, address, size, offset});
+    by_index_[index] = dump_.loads_.back();
+    if (lines) read_lines(lines.mapped(), dump_.loads_.back(), name);
+  }
+
+  void read_move(ByteReader in, u64 time) {
+    const u64 address = in.skip(24).read<u64>();
+    const auto moved = by_index_.find(in.skip(8).read<u64>());
+    if (moved != by_index_.end())
+      dump_.loads_.push_back({time, address, moved->second.size, moved->second.offset});
+  }
+
+  // Each entry holds from its address on; of those that overlap, the later wins.
+  void read_lines(ByteReader in, const Load& load, std::string_view function) try {
+    const dwarf::SourceFile* file = nullptr;
+    for (u64 count = in.skip(8).read<u64>(); count > 0; --count) {
+      const u64 distance = in.read<u64>() - line_shift_ - load.address;
+      const u32 number = std::max(0, in.read<i32>());
+      in.skip(4);
+      const std::string_view name = line_shift_ ? read_v8_file(in, load, function) : in.c_string();
+      if (name != "\xff") file = intern(name);  // else it is that of the entry before
+      if (distance >= load.size) continue;
+      line_ranges.push_back(
+          {load.offset + distance, load.offset + load.size, static_cast<u32>(dump_.lines_.size())});
+      dump_.lines_.push_back({file, number});
+    }
+  } catch (const Error&) {
+    return;  // the function keeps its name
+  }
+
+  // The V8 of Node 20 frees a script's name before it writes it, which spoils its first 16 bytes,
+  // also with NULs. The function's own name ends in " SCRIPT:LINE:COLUMN".
+  std::string_view read_v8_file(ByteReader& in, const Load& load, std::string_view function) const {
+    constexpr size_t kSpoilt = 16;
+    const std::string_view rest = as_text(in.rest());
+    const auto ends_at = [&](size_t size) {
+      return rest[size] == '\0' &&
+             (rest.size() - size <= 8 ||
+              bt::load<u64>(&in.rest()[size + 1], in.swapped()) - line_shift_ - load.address <=
+                  load.size);
+    };
+    size_t size = 0;
+    while (size < rest.size() && !ends_at(size)) ++size;
+    const std::string_view written = rest.substr(0, size);
+    in.skip(size + 1);
+    if (printable(written) == written) return written;
+    function = function.substr(0, function.rfind(':'));
+    function = function.substr(0, function.rfind(':'));
+    const std::string_view script =
+        function.substr(function.size() - std::min(size, function.size()));
+    const size_t intact = size - std::min(size, kSpoilt);
+    const bool is_own = size < function.size() && function[function.size() - size - 1] == ' ' &&
+                        script.ends_with(written.substr(size - intact));
+    return is_own ? script : "";
+  }
+
+  const dwarf::SourceFile* intern(std::string_view name) {
+    if (name.starts_with("file://")) name.remove_prefix(7);
+    const dwarf::SourceFile*& file = files_[name];
+    if (!file && !name.empty()) file = &dump_.files_.emplace_back(dwarf::SourceFile{.name = name});
+    return file;
+  }
+
+  JitDump& dump_;
+  u64 line_shift_ = 0;
+  std::unordered_map<u64, ByteReader> pending_lines_;  // by address; they come before their code
+  std::unordered_map<u64, Load> by_index_;
+  std::unordered_map<std::string_view, const dwarf::SourceFile*> files_;
+};
+
+bool JitDump::recognises(Bytes file) {
+  return file.size() >= kHeaderSize &&
+         (load<u32>(file.data()) == kMagic || load<u32>(file.data(), true) == kMagic);
+}
+
+JitDump::JitDump(MappedMemory file) : file_(std::move(file)) {
+  if (!recognises(bytes())) return;
+  Parser parser(*this);
+  try {
+    parser.read(ByteReader(bytes(), load<u32>(bytes().data()) != kMagic));
+  } catch (const Error&) {
+    loads_.shrink_to_fit();  // a program that is killed leaves its last record half written
+  }
+  line_by_offset_ = RangeMap(std::move(parser.line_ranges));
+  std::ranges::stable_sort(loads_, {}, &Load::time);
+}
+
+const Symbol* JitDump::function_at(u64 offset) const {
+  const auto found = std::ranges::upper_bound(functions_, offset, {}, &Symbol::end);
+  return found != functions_.end() && found->start <= offset ? &*found : nullptr;
+}
+
+Bytes JitDump::code_at(u64 offset) const {
+  const Symbol* function = function_at(offset);
+  return function ? bytes().subspan(offset, function->end - offset) : Bytes();
+}
+
+std::optional<JitDump::Line> JitDump::line_at(u64 offset) const {
+  const u32 index = line_by_offset_.find(offset);
+  if (index == RangeMap::kNone || !lines_[index].file) return std::nullopt;
+  return lines_[index];
+}
+
+bool JitDump::is_reused(u64 offset) const {
+  const Symbol* function = function_at(offset);
+  if (!function) return false;
+  const size_t last = functions_.size() - 1;
+  const RangeMap& first = first_by_address_.get([&] {
+    std::vector<RangeMap::Range> ranges;
+    for (size_t i = 0; i <= last; ++i)
+      ranges.push_back({addresses_[i], addresses_[i] + (functions_[i].end - functions_[i].start),
+                        static_cast<u32>(last - i)});
+    return RangeMap(std::move(ranges));
+  });
+  const u32 from_end =
+      first.find(addresses_[function - functions_.data()] + offset - function->start);
+  return from_end != RangeMap::kNone && functions_[last - from_end].name != function->name;
 }
 
 }  // namespace bt::symbols

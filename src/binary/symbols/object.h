@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/lazy.h"
-#include "binary/symbols/kernel_symbols.h"
 #include "binary/symbols/object_files.h"
+#include "binary/symbols/symbol_lists.h"
 
 namespace bt::symbols {
 

@@ -10,8 +10,6 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "binary/symbols/debuginfod.h"
-#include "binary/symbols/decompress.h"
-#include "binary/symbols/recorded_file.h"
 
 namespace bt::symbols {
 namespace {

@@ -1,8 +1,8 @@
-#include "binary/symbols/recorded_file.h"
-
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+
+#include "binary/symbols/object_files.h"
 
 namespace bt::symbols {
 

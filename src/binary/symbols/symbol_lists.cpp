@@ -1,17 +1,87 @@
 #include "binary/symbols/symbol_lists.h"
 
 #include <algorithm>
+#include <ctime>
 
+#include "base/error.h"
 #include "base/text.h"
+#include "binary/symbols/object_files.h"
 
 namespace bt::symbols {
 namespace {
+
+constexpr const char* kUnknownAddress =
+    "its address was hidden from the recorder (see kernel.kptr_restrict), and changes at each boot";
+
+KernelSymbols parse_list(std::string text, const std::string& path, const ObjectIdentity& kernel) {
+  auto list = std::make_unique<Kallsyms>(std::move(text));
+  if (list->is_zeroed() && list->text().find("00000000 ") == std::string_view::npos)
+    return {nullptr, path + " lists no symbols"};
+  if (list->is_zeroed())
+    return {nullptr, path + " hides its addresses (see kernel.kptr_restrict, or run as root)"};
+  const u64 anchor = kernel.mapped_offset ? list->address_of(kernel.anchor) : 0;
+  return {std::move(list), "", anchor ? kernel.mapped_offset - anchor : 0, path};
+}
+
+KernelSymbols read_list(const std::string& path, const ObjectIdentity& kernel) {
+  std::optional<std::string> text = read_regular_file(path);
+  if (!text) return {nullptr, path + " cannot be read"};
+  return parse_list(std::move(*text), path, kernel);
+}
+
+bool was_recorded_since_boot(const Search& search) {
+  timespec running{};
+  clock_gettime(CLOCK_BOOTTIME, &running);
+  return search.recorded_here() && search.recording_time >= std::time(nullptr) - running.tv_sec;
+}
+
+// Recorders end the kernel's mapping at one of these, which differ from build to build.
+bool ends_like(const Kallsyms& list, const ObjectIdentity& kernel) {
+  const u64 end = kernel.mapped_address + kernel.mapped_length;
+  return end == list.address_of("_etext") || end == list.address_of("_edata");
+}
+
+KernelSymbols read_running_kernel(const ObjectIdentity& kernel, const BuildId& id,
+                                  const Search& search) {
+  const char* other = "it is not the running kernel, and no vmlinux or kallsyms of it was found";
+  if (!search.symfs.empty()) return {nullptr, "no vmlinux or kallsyms of it is under --symfs"};
+  if (id.empty() ? !search.may_be_here() : !id.matches(running_kernel_build_id()))
+    return {nullptr, other};
+  if (kernel.is_at_unknown_address() && !was_recorded_since_boot(search))
+    return {nullptr, kUnknownAddress};
+  KernelSymbols symbols = read_list("/proc/kallsyms", kernel);
+  // Without a build id, only the same load address shows that this is still the same boot.
+  if (symbols.list && id.empty() &&
+      (symbols.slide != 0 || (!search.recorded_here() && !ends_like(*symbols.list, kernel))))
+    return {nullptr, other};
+  return symbols;
+}
 
 bool is_code_or_data(std::string_view type) {
   return type.size() == 1 && std::string_view("TtWwDdBb").find(type[0]) != std::string_view::npos;
 }
 
 }  // namespace
+
+BuildId running_kernel_build_id() {
+  const std::string notes = read_regular_file("/sys/kernel/notes").value_or("");
+  return find_build_id(ByteReader(as_bytes(notes)));
+}
+
+KernelSymbols find_kernel_symbols(const ObjectIdentity& kernel, const BuildId& id,
+                                  const Search& search) {
+  if (!search.kallsyms.empty()) return read_list(search.kallsyms, kernel);
+  if (const auto packed = search.read_packed(kernel.packed_name("kallsyms")))
+    return parse_list(std::string(as_text(packed->bytes())), "the archive's kallsyms", kernel);
+  KernelSymbols cached;
+  for (const std::string& folder : cache_folders(id, search))
+    if (!cached.list && !kernel.is_at_unknown_address())
+      cached = read_list(folder + "/kallsyms", kernel);
+  if (cached.list && cached.slide == 0) return cached;
+  // The cache keeps one boot's list, whose modules may have been elsewhere in this one.
+  KernelSymbols running = read_running_kernel(kernel, id, search);
+  return running.list || !cached.list ? std::move(running) : std::move(cached);
+}
 
 Kallsyms::Kallsyms(std::string text) : text_(std::move(text)) {
   std::string_view current_module;

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <map>
+#include <memory>
 
+#include "binary/symbols/search.h"
 #include "binary/symbols/symbol_table.h"
 
-// Symbols from text files. Lines that make no sense are skipped.
 namespace bt::symbols {
 
+// Symbols from text files. Lines that make no sense are skipped.
 // /proc/kallsyms, or a copy.
 class Kallsyms {
  public:
@@ -33,5 +35,20 @@ class Kallsyms {
 
 // /tmp/perf-PID.map: "START SIZE NAME" on each line. The names point into `text`.
 SymbolTable read_perf_map(std::string_view text);
+
+struct KernelSymbols {
+  std::unique_ptr<Kallsyms> list;  // null if none belongs to the recorded kernel
+  std::string absence;             // why
+  // The recorded run-time address of a symbol, minus its address in the list. Not 0 when the list
+  // comes from another boot of the same kernel.
+  u64 slide = 0;
+  std::string path;
+};
+
+KernelSymbols find_kernel_symbols(const ObjectIdentity& kernel, const BuildId& id,
+                                  const Search& search);
+
+// Empty if the system does not tell.
+BuildId running_kernel_build_id();
 
 }  // namespace bt::symbols

@@ -4,7 +4,6 @@
 #include "cli/command.h"
 #include "cli/display_options.h"
 #include "cli/input_options.h"
-#include "cli/pager.h"
 #include "views/text/annotation_sheet.h"
 #include "views/text/figures.h"
 

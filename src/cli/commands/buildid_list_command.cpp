@@ -4,8 +4,8 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "base/text_buffer.h"
-#include "binary/symbols/kernel_symbols.h"
 #include "binary/symbols/object.h"
+#include "binary/symbols/symbol_lists.h"
 #include "cli/command.h"
 #include "cli/input_options.h"
 

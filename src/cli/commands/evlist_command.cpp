@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "cli/input_options.h"
 #include "formats/perfdata/reader.h"
-#include "views/text/attr_text.h"
+#include "views/text/header_text.h"
 
 namespace bt::cli {
 namespace {

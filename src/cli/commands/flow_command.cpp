@@ -6,11 +6,9 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
-#include "base/text.h"
 #include "cli/command.h"
 #include "cli/display_options.h"
 #include "cli/input_options.h"
-#include "cli/pager.h"
 #include "record/recorder.h"
 #include "views/text/flow_text.h"
 

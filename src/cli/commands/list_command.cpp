@@ -8,7 +8,6 @@
 #include "cli/command.h"
 #include "cli/display_options.h"
 #include "cli/input_options.h"
-#include "cli/pager.h"
 #include "views/text/listing_text.h"
 
 namespace bt::cli {

@@ -5,10 +5,9 @@
 #include "cli/command.h"
 #include "cli/display_options.h"
 #include "cli/input_options.h"
-#include "cli/pager.h"
 #include "views/text/branches_text.h"
 #include "views/text/header_text.h"
-#include "views/tui/run.h"
+#include "views/tui/session.h"
 #include "views/tui/terminal.h"
 
 namespace bt::cli {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "base/expansion.h"
+#include "base/compression.h"
 #include "base/parallel.h"
 
 namespace bt::archive {

@@ -8,7 +8,6 @@
 
 #include "base/byte_reader.h"
 #include "base/text.h"
-#include "formats/perfdata/attr.h"
 
 namespace bt::perfdata {
 namespace {

@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/compression.h"
 #include "base/error.h"
-#include "base/expansion.h"
 
 namespace bt::perfdata {
 namespace {

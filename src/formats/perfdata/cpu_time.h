@@ -4,7 +4,7 @@
 #include <string>
 
 #include "formats/perfdata/record.h"
-#include "formats/perfdata/writer_bytes.h"
+#include "formats/perfdata/writer_records.h"
 
 namespace bt::perfdata {
 

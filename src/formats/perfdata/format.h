@@ -70,7 +70,6 @@ inline constexpr u16 kMmapData = 1 << 13;
 inline constexpr u16 kCommExec = 1 << 13;
 inline constexpr u16 kForkExec = 1 << 13;
 inline constexpr u16 kSwitchOut = 1 << 13;
-inline constexpr u16 kExactIp = 1 << 14;
 inline constexpr u16 kSwitchOutPreempt = 1 << 14;
 inline constexpr u16 kMmapBuildId = 1 << 14;
 inline constexpr u16 kBuildIdSize = 1 << 15;

@@ -81,4 +81,26 @@ class Header {
   u8 id_offset_from_end_ = 0;
 };
 
+// Checks the first 16 bytes, and notes the byte order, version and form in `header`.
+void read_magic(Bytes start, Header& header);
+
+// Reads the events and features of a recording in file form, and returns its records.
+// What is wrong with the file but does not stop it from being read goes to `problems`.
+Bytes read_file_header(Bytes file, Header& header, std::vector<std::string>& problems);
+
+// In pipe form the header arrives as records. Takes in those, and ignores any other.
+void apply_header_record(RecordType type, Bytes record, Header& header);
+
+// The feature sections that say what events are called and which binaries ran.
+std::string_view read_feature_string(ByteReader& in);
+// One entry of the build id feature, which is also the build id record of a pipe.
+BuildIdEntry read_build_id_entry(ByteReader& in);
+
+// The recorded machine's event sources, with their type numbers; those before any damage.
+std::vector<std::pair<u32, std::string_view>> read_pmu_names(const Header& header);
+
+// Fills in the header's event names, groups and build ids. Returns the names of the features
+// that were damaged; what came before the damage is kept.
+std::vector<std::string> apply_features(Header& header);
+
 }  // namespace bt::perfdata

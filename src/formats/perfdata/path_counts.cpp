@@ -1,7 +1,7 @@
 #include "formats/perfdata/path_counts.h"
 
+#include "base/byte_reader.h"
 #include "base/error.h"
-#include "base/leb128.h"
 
 namespace bt::perfdata {
 namespace {

@@ -11,8 +11,7 @@
 
 #include "base/error.h"
 #include "formats/archive/archive.h"
-#include "formats/perfdata/features.h"
-#include "formats/perfdata/file_header.h"
+#include "formats/perfdata/header.h"
 
 namespace bt::perfdata {
 namespace {

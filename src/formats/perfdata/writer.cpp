@@ -8,7 +8,6 @@
 #include <cerrno>
 
 #include "base/error.h"
-#include "formats/perfdata/writer_records.h"
 
 namespace bt::perfdata {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "formats/perfdata/attr.h"
-#include "formats/perfdata/writer_bytes.h"
+#include "formats/perfdata/writer_records.h"
 
 struct ZSTD_CCtx_s;
 

@@ -2,6 +2,10 @@
 
 #include <sys/mman.h>
 
+#include <limits>
+
+#include "base/error.h"
+
 namespace bt::perfdata {
 namespace {
 
@@ -65,11 +69,6 @@ void RecordBuilder::lost(const RecordOrigin& origin, u64 count) {
   end_with_identity(origin);
 }
 
-void RecordBuilder::lost_samples(const RecordOrigin& origin, u64 count) {
-  out_.begin_record(RecordType::kLostSamples).put<u64>(count);
-  end_with_identity(origin);
-}
-
 void RecordBuilder::task(RecordType type, u16 misc, const RecordOrigin& origin, u32 parent_pid,
                          u32 parent_tid) {
   out_.begin_record(type, misc).put<u32>(origin.pid).put<u32>(parent_pid);
@@ -110,6 +109,13 @@ void append_build_id(ByteWriter& out, const BuildId& id, std::string_view path, 
   out.begin_record(RecordType::kBuildId, static_cast<u16>(mode) | misc::kBuildIdSize);
   out.put<i32>(kHostMachine).append(stored).zeros(BuildId::kRecordedSize - stored.size());
   out.put<u8>(stored.size()).zeros(3).padded_string(path).zeros(4).end_record();
+}
+
+void ByteWriter::end_record() {
+  const size_t length = size() - record_start_;
+  if (length > std::numeric_limits<u16>::max())
+    fail("a record of {} bytes is too large for perf.data", length);
+  put_at<u16>(record_start_ + 6, length);
 }
 
 }  // namespace bt::perfdata

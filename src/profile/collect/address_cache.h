@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "base/fast_memory.h"
 #include "base/file.h"
-#include "base/prefetch.h"
 #include "replay/process/machine.h"
 
 namespace bt::profile {

@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "profile/collect/address_cache.h"
 #include "profile/collect/collect.h"
+#include "replay/process/address_space.h"
 #include "replay/stream/call_chain.h"
 
 namespace bt::profile {
@@ -70,5 +71,17 @@ class Locator {
   absl::flat_hash_map<Location, u32> markers_;
   EdgeCache edges_;
 };
+
+// A walk along frame pointers goes on through code that has none, and then reports whatever it
+// finds in memory. Such a value must not be named after the function that it happens to lie in.
+enum class ReturnAddress : u8 {
+  kPlausible,
+  kSignalReturn,  // to the first instruction of the code that ends a signal handler
+  kWithoutCall,   // in code, but no call comes before it
+  kImpossible,    // not in code, or a pointer to a function
+};
+
+// `mapping` holds the byte before `address`, or is null.
+ReturnAddress judge_return_address(const process::Mapping* mapping, u64 address);
 
 }  // namespace bt::profile

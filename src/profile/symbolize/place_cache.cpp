@@ -1,7 +1,7 @@
 #include "profile/symbolize/place_cache.h"
 
+#include "base/byte_reader.h"
 #include "base/error.h"
-#include "base/leb128.h"
 #include "binary/symbols/object.h"
 
 namespace bt::profile {

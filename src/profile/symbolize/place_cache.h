@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/cache_folder.h"
-#include "base/string_table.h"
+#include "base/interner.h"
 #include "profile/profile.h"
 
 namespace bt::profile {

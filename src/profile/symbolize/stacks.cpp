@@ -8,7 +8,7 @@
 // Two kinds of frame are then left out: f where it calls its own f.part.0, and with --mine all that
 // are inside the user's innermost. Where those are inlined, the stack gets a second location for
 // the same instruction, which lacks them. So views need know of none of this.
-#include "base/per_thread.h"
+#include "base/parallel.h"
 #include "profile/symbolize/symbolize.h"
 
 namespace bt::profile {

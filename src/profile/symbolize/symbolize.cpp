@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/per_thread.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "binary/names/namer.h"
 #include "profile/symbolize/place_cache.h"

@@ -3,8 +3,8 @@
 #include <ctime>
 
 #include "base/error.h"
-#include "binary/symbols/jit_dump.h"
-#include "formats/perfdata/features.h"
+#include "binary/symbols/generated_code.h"
+#include "formats/perfdata/header.h"
 
 namespace bt::process {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "formats/perfdata/features.h"
+#include "formats/perfdata/header.h"
 
 namespace bt::stream {
 namespace {

@@ -1,6 +1,5 @@
 #include "replay/stream/recording.h"
 
-#include "base/error.h"
 #include "base/parallel.h"
 #include "replay/stream/trace_samples.h"
 

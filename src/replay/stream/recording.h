@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "base/diagnostics.h"
-#include "base/prefetch.h"
+#include "base/error.h"
+#include "base/fast_memory.h"
 #include "base/progress.h"
 #include "formats/perfdata/cpu_time.h"
 #include "formats/perfdata/sample.h"
@@ -11,7 +11,7 @@
 #include "formats/perfdata/time_order.h"
 #include "replay/process/machine.h"
 #include "replay/stream/call_stack_stitcher.h"
-#include "replay/stream/trace_choice.h"
+#include "replay/trace/itrace.h"
 
 namespace bt::trace {
 class Trace;
@@ -19,6 +19,21 @@ struct Slice;
 }  // namespace bt::trace
 
 namespace bt::stream {
+
+// What a command wants of a recording that holds a trace.
+struct TraceChoice {
+  enum class View : u8 {
+    kNone,
+    kList,          // a sample for each branch
+    kInstructions,  // how often each ran
+    kBranches,      // how often each was taken
+    kHistories,     // branch stacks
+    kPath,          // the trace itself, through Recording::read_trace
+  };
+
+  View view = View::kInstructions;
+  std::optional<trace::Itrace> itrace;  // as the user gave it
+};
 
 class TraceSamples;
 

@@ -2,7 +2,6 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include "replay/trace/buffers.h"
 #include "replay/trace/segments.h"
 
 namespace bt::trace {

@@ -6,8 +6,8 @@
 
 #include <map>
 
+#include "base/fast_memory.h"
 #include "base/parallel.h"
-#include "base/prefetch.h"
 #include "binary/symbols/object.h"
 #include "replay/unwind/frame_state.h"
 #include "replay/unwind/object_rules.h"

@@ -1,8 +1,8 @@
 // The Firefox Profiler's processed format, version 48. The profiler upgrades it on loading.
 #include <absl/strings/ascii.h>
 
+#include "base/interner.h"
 #include "base/json_writer.h"
-#include "base/string_table.h"
 #include "views/export/formats.h"
 
 namespace bt::exports {

@@ -1,6 +1,5 @@
 #include "base/text.h"
 #include "binary/names/spelling.h"
-#include "views/export/chunked_text.h"
 #include "views/export/flame_svg.h"
 #include "views/export/formats.h"
 #include "views/text/figures.h"

@@ -1,6 +1,6 @@
 #include "views/export/flame_svg.h"
 
-#include "base/unicode.h"
+#include "base/text.h"
 #include "binary/names/spelling.h"
 
 namespace bt::flame {

@@ -1,8 +1,8 @@
 // The message `Profile` of pprof's profile.proto, gzipped.
 #include <protozero/pbf_writer.hpp>
 
-#include "base/gzip.h"
-#include "base/string_table.h"
+#include "base/compression.h"
+#include "base/interner.h"
 #include "views/export/formats.h"
 
 namespace bt::exports {

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "profile/selection.h"
 #include "profile/symbolize/symbolize.h"
-#include "views/export/chunked_text.h"
 #include "views/export/formats.h"
 
 namespace bt::exports {

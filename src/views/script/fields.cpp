@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "formats/perfdata/features.h"
 
 namespace bt::script {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/text_buffer.h"
-#include "views/script/options.h"
+#include "views/script/script.h"
 
 namespace bt::script {
 

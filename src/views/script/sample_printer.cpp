@@ -2,8 +2,7 @@
 
 #include "base/text.h"
 #include "binary/symbols/object.h"
-#include "views/script/data_source.h"
-#include "views/script/line_start.h"
+#include "views/script/side_band.h"
 
 namespace bt::script {
 namespace {

@@ -3,8 +3,8 @@
 #include "profile/collect/address_cache.h"
 #include "replay/stream/call_chain.h"
 #include "views/script/chain_printer.h"
+#include "views/script/hardware_fields.h"
 #include "views/script/page.h"
-#include "views/script/registers.h"
 #include "views/script/speller.h"
 #include "views/script/tracepoints.h"
 

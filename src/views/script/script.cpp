@@ -6,7 +6,7 @@
 #include <atomic>
 
 #include "base/error.h"
-#include "base/per_thread.h"
+#include "base/parallel.h"
 #include "views/script/sample_printer.h"
 #include "views/script/side_band.h"
 

@@ -5,12 +5,12 @@
 #include <memory_resource>
 #include <mutex>
 
-#include "base/large_pages.h"
-#include "base/per_thread.h"
+#include "base/fast_memory.h"
+#include "base/parallel.h"
 #include "base/text_buffer.h"
 #include "binary/names/namer.h"
 #include "binary/names/pattern.h"
-#include "views/script/options.h"
+#include "views/script/script.h"
 
 namespace bt::script {
 

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "binary/symbols/object.h"
 #include "views/text/figures.h"
-#include "views/text/source_text.h"
+#include "views/text/listing_text.h"
 
 namespace bt::text {
 namespace {

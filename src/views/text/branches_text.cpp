@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "binary/names/spelling.h"
 #include "views/text/aligned_table.h"
-#include "views/text/branches_text.h"
 #include "views/text/figures.h"
 #include "views/text/report_text.h"
 

@@ -1,7 +1,5 @@
 #include "views/text/findings_text.h"
 
-#include <algorithm>
-
 #include "base/json_writer.h"
 #include "base/text.h"
 

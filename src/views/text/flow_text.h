@@ -1,7 +1,6 @@
 #pragma once
 
 #include "analysis/flow/flow.h"
-#include "analysis/flow/flow_diff.h"
 #include "binary/source/search.h"
 
 namespace bt::text {

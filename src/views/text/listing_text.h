@@ -2,6 +2,7 @@
 
 #include "analysis/annotate/listing.h"
 #include "analysis/line_numbering.h"
+#include "binary/source/finder.h"
 #include "views/text/styled_line.h"
 
 namespace bt::text {
@@ -15,5 +16,11 @@ struct ListingStyle {
 
 // In the layout of `perf probe -L`.
 void print_listing(const analysis::Listing& listing, const ListingStyle& style, TextBuffer& out);
+
+// Such as "file.c:12"; "??:0" without a file.
+std::string file_and_line(const source::File* file, u32 number);
+
+// The text of a line, or where that is not at hand, its file_and_line().
+std::string source_line(const source::File* file, u32 number);
 
 }  // namespace bt::text

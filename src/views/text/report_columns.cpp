@@ -1,7 +1,6 @@
 #include "views/text/report_columns.h"
 
 #include "base/text.h"
-#include "base/unicode.h"
 #include "views/text/figures.h"
 
 namespace bt::text {

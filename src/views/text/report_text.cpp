@@ -3,7 +3,6 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "views/text/figures.h"
-#include "views/text/report_text.h"
 
 namespace bt::text {
 namespace {

@@ -1,10 +1,8 @@
-#include "views/tui/annotation_view.h"
-
 #include "base/error.h"
 #include "base/text.h"
-#include "binary/symbols/object.h"
 #include "views/tui/cursor.h"
-#include "views/tui/dialogs.h"
+#include "views/tui/screens.h"
+#include "views/tui/view.h"
 
 namespace bt::tui {
 namespace {

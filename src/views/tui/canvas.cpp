@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cwchar>
 
-#include "base/unicode.h"
+#include "base/text.h"
 
 namespace bt::tui {
 namespace {

@@ -1,7 +1,6 @@
 #include "views/tui/chain_route.h"
 
 #include "base/error.h"
-#include "base/text.h"
 
 namespace bt::tui {
 namespace {

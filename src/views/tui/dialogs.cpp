@@ -1,8 +1,6 @@
-#include "views/tui/dialogs.h"
-
 #include "base/text.h"
-#include "base/unicode.h"
 #include "views/tui/cursor.h"
+#include "views/tui/view.h"
 
 namespace bt::tui {
 namespace {

@@ -1,7 +1,6 @@
-#include "views/tui/report_keys.h"
-
 #include "base/error.h"
 #include "base/text.h"
+#include "views/tui/screens.h"
 
 namespace bt::tui {
 namespace {

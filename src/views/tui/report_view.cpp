@@ -1,18 +1,14 @@
-#include "views/tui/report_view.h"
-
 #include "analysis/report/witness.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "views/text/figures.h"
 #include "views/text/header_text.h"
-#include "views/tui/annotation_view.h"
 #include "views/tui/chain_route.h"
 #include "views/tui/cursor.h"
-#include "views/tui/dialogs.h"
 #include "views/tui/entry_tree.h"
-#include "views/tui/report_keys.h"
 #include "views/tui/route.h"
-#include "views/tui/walk_view.h"
+#include "views/tui/screens.h"
+#include "views/tui/view.h"
 
 namespace bt::tui {
 namespace {

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "views/tui/dialogs.h"
 
 namespace bt::tui {
 

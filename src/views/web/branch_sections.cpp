@@ -2,10 +2,9 @@
 
 #include "analysis/spelled_stacks.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "views/text/branches_text.h"
 #include "views/text/figures.h"
-#include "views/web/sections.h"
+#include "views/web/shared_tables.h"
 
 namespace bt::web {
 namespace {

@@ -3,9 +3,9 @@
 #include <absl/strings/escaping.h>
 
 #include "analysis/doctor/diagnose.h"
-#include "base/gzip.h"
+#include "base/compression.h"
 #include "base/text.h"
-#include "views/web/sections.h"
+#include "views/web/shared_tables.h"
 
 namespace bt::web {
 

@@ -2,7 +2,7 @@
 #include "analysis/flame/flame_tree.h"
 #include "base/parallel.h"
 #include "profile/symbolize/symbolize.h"
-#include "views/web/sections.h"
+#include "views/web/shared_tables.h"
 
 namespace bt::web {
 namespace {

@@ -3,9 +3,10 @@
 #include <set>
 
 #include "analysis/report/report.h"
+#include "base/interner.h"
 #include "base/json_writer.h"
-#include "base/string_table.h"
 #include "binary/source/finder.h"
+#include "views/web/page.h"
 
 namespace bt::web {
 
@@ -55,5 +56,15 @@ class SharedTables {
   absl::flat_hash_map<Label, u32> label_numbers_;
   std::vector<Label> labels_;
 };
+
+// Each section writes members of the page's data, from the model that a text view prints.
+void write_entries(const Page& page, SharedTables& tables, JsonWriter& json);
+void write_annotations(const Page& page, SharedTables& tables, JsonWriter& json);
+void write_flame(const Page& page, SharedTables& tables, JsonWriter& json);
+void write_branches(const Page& page, SharedTables& tables, JsonWriter& json, Progress& progress);
+void write_walks(const Page& page, SharedTables& tables, JsonWriter& json);
+
+// With lines and whole paths in its chains. Its only table is the event's.
+analysis::Report report_on(const profile::Profile& profile, analysis::ReportOptions options);
 
 }  // namespace bt::web

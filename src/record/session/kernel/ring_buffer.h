@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "formats/perfdata/record.h"
-#include "formats/perfdata/writer_bytes.h"
+#include "formats/perfdata/writer_records.h"
 
 namespace bt::record {
 

@@ -4,8 +4,12 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <map>
+#include <vector>
 
+#include "base/error.h"
 #include "formats/perfdata/path_counts.h"
+#include "formats/perfdata/writer_records.h"
+#include "record/session/output/mapped_files.h"
 
 namespace bt::record {
 
@@ -53,5 +57,23 @@ class HitObjects {
   std::map<std::pair<std::string, std::string>, size_t> object_by_path_and_id_;
   absl::flat_hash_map<i32, Process> processes_;
 };
+
+// Gives the objects their build ids, and drops those that have none.
+void identify_objects(std::vector<HitObject>& objects, const MappedFiles& files = {});
+// The BUILD_ID feature.
+perfdata::ByteWriter encode_build_ids(std::span<const HitObject> objects);
+// Copies the objects into the build-id cache. Warns of what cannot be kept.
+void cache_objects(Diagnostics& diagnostics, std::span<const HitObject> objects,
+                   const MappedFiles& files = {});
+
+// The code that the running kernel brings: its own, its modules' and the vDSO.
+inline constexpr std::string_view kKernelName = "[kernel.kallsyms]";
+inline constexpr std::string_view kVdsoName = "[vdso]";
+
+// The kernel's text and each module's. Empty if the kernel hides its addresses from this user.
+std::vector<perfdata::MappingToWrite> kernel_mappings();
+
+// This process's vDSO, which is that of every process of its word size.
+Bytes own_vdso();
 
 }  // namespace bt::record

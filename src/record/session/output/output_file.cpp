@@ -8,8 +8,6 @@
 
 #include <cstdio>
 
-#include "base/error.h"
-#include "record/session/output/output_file.h"
 #include "record/session/target/procfs.h"
 
 namespace bt::record {

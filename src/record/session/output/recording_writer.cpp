@@ -2,8 +2,6 @@
 
 #include "base/error.h"
 #include "record/session/kernel/ring_buffer.h"
-#include "record/session/output/build_ids.h"
-#include "record/session/output/kernel_objects.h"
 
 namespace bt::record {
 namespace {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "formats/perfdata/cpu_time.h"
-#include "formats/perfdata/writer_records.h"
 #include "record/session/output/hit_objects.h"
 #include "record/session/output/mapped_files.h"
 #include "record/session/output/output_file.h"

@@ -9,8 +9,6 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "base/error.h"
-#include "base/file.h"
 #include "base/text.h"
 
 namespace bt::record {

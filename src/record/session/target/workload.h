@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/diagnostics.h"
+#include "base/error.h"
 #include "base/file.h"
 
 namespace bt::record {

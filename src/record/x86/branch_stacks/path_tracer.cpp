@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "record/session/target/procfs.h"
-#include "record/x86/branch_stacks/step_check.h"
 
 namespace bt::record {
 namespace {

@@ -6,7 +6,6 @@
 #include "record/x86/branch_stacks/ptrace_users.h"
 #include "record/x86/branch_stacks/resume_guarantee.h"
 #include "record/x86/branch_stacks/stopped_thread.h"
-#include "record/x86/branch_stacks/thread_timer.h"
 #include "record/x86/ptrace/supervisor.h"
 
 namespace bt::record {

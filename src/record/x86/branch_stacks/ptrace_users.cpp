@@ -2,7 +2,6 @@
 
 #include <filesystem>
 
-#include "base/error.h"
 #include "base/text.h"
 #include "binary/symbols/elf_file.h"
 #include "record/session/target/procfs.h"

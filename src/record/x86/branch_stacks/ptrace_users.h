@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "base/diagnostics.h"
+#include "base/error.h"
 
 namespace bt::record {
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "formats/perfdata/writer_records.h"
 #include "record/session/kernel/ring_buffer.h"
 
 namespace bt::record {

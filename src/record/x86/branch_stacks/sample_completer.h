@@ -3,7 +3,7 @@
 #include <deque>
 #include <mutex>
 
-#include "formats/perfdata/writer_bytes.h"
+#include "formats/perfdata/writer_records.h"
 #include "record/x86/branch_stacks/known_path.h"
 
 namespace bt::record {

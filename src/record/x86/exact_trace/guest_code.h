@@ -2,15 +2,26 @@
 
 #include <array>
 #include <bitset>
+#include <functional>
 #include <map>
 #include <set>
+#include <vector>
 
+#include "formats/perfdata/writer_records.h"
 #include "record/x86/exact_trace/layout.h"
 #include "record/x86/exact_trace/source_block.h"
 #include "record/x86/exact_trace/trace_file.h"
-#include "record/x86/exact_trace/trace_options.h"
 
 namespace bt::record::exact_trace {
+
+// The addresses inside a mapping at which the function given to --from starts.
+using FunctionFinder = std::function<std::vector<u64>(const perfdata::MappingToWrite&)>;
+
+struct TraceOptions {
+  u64 last = 0;           // branches to keep for each thread; 0 for all
+  FunctionFinder finder;  // if set, only calls of that function are recorded
+  bool follow_children = true;
+};
 
 // The executable memory of one address space. It sees to it that a reader of the recording finds
 // the same code as the translator did: in a mapped file, or else in the recording itself.

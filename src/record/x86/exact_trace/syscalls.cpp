@@ -8,7 +8,6 @@
 #include <sys/syscall.h>
 
 #include "record/session/target/procfs.h"
-#include "record/x86/exact_trace/syscalls.h"
 
 namespace bt::record::exact_trace {
 namespace {

@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "formats/perfdata/intel_pt.h"
-#include "record/session/output/build_ids.h"
 
 namespace bt::record::exact_trace {
 namespace {

@@ -1,7 +1,6 @@
 #include <poll.h>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "binary/names/pattern.h"
 #include "record/software.h"
 #include "record/x86/exact_trace/translator.h"

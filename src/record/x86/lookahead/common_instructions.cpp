@@ -1,7 +1,6 @@
 #include "record/x86/lookahead/common_instructions.h"
 
 #include "base/byte_reader.h"
-#include "record/x86/lookahead/common_instructions.h"
 
 // The encodings are those of the Intel manual, volume 2, chapter 2 and appendix A.
 namespace bt::record {

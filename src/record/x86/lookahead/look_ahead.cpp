@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "base/byte_reader.h"
-#include "record/x86/lookahead/vector_registers.h"
+#include "record/x86/lookahead/registers.h"
 
 namespace bt::record {
 namespace {

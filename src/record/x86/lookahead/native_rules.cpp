@@ -1,6 +1,6 @@
-#include "record/x86/lookahead/native_rules.h"
-
 #include <algorithm>
+
+#include "record/x86/lookahead/operation.h"
 
 namespace bt::record {
 namespace {

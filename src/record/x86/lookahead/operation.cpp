@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "binary/isa/operands.h"
-#include "record/x86/lookahead/native_rules.h"
-#include "record/x86/lookahead/vector_registers.h"
+#include "record/x86/lookahead/registers.h"
 
 namespace bt::record {
 namespace {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "binary/isa/instruction.h"
+#include "binary/isa/operands.h"
 #include "record/x86/lookahead/arithmetic.h"
 #include "record/x86/lookahead/native_runner.h"
 
@@ -80,5 +81,13 @@ struct Operation {
 
 // `instruction` is exactly one valid instruction.
 Operation prepare_operation(Bytes instruction, NativeRunner& runner);
+
+// Which of a traced program's instructions the recorder may run itself. The program is untrusted,
+// so everything is refused that is not known to be a pure function of its operands.
+// Empty if the instruction must not be run.
+std::optional<ExtraState> state_for_native_run(const isa::DetailedInstruction& in);
+
+// Whether the instruction faults unless its memory operand is aligned to its size.
+bool needs_alignment(const isa::DetailedInstruction& in, size_t size);
 
 }  // namespace bt::record

@@ -1,10 +1,9 @@
-#include "record/x86/lookahead/vector_registers.h"
-
 #include <cpuid.h>
 
 #include <cstring>
 
 #include "base/byte_reader.h"
+#include "record/x86/lookahead/registers.h"
 
 // The layout is that of the Intel manual, volume 1, "Managing state using the XSAVE feature set".
 namespace bt::record {

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "formats/perfdata/intel_pt.h"
 #include "formats/perfdata/sample.h"
-#include "replay/trace/pt/pt_segments.h"
 
 namespace bt::trace {
 namespace {

@@ -3,7 +3,6 @@
 #include <map>
 
 #include "replay/trace/block_cache.h"
-#include "replay/trace/buffers.h"
 #include "replay/trace/segments.h"
 
 namespace bt::trace {

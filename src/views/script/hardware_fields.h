@@ -1,6 +1,9 @@
 #pragma once
 
+#include <string>
+
 #include "base/text_buffer.h"
+#include "base/types.h"
 #include "formats/perfdata/sample.h"
 
 namespace bt::script {
@@ -15,5 +18,8 @@ class RegisterPrinter {
  private:
   std::vector<std::string> names_;
 };
+
+// A perf_mem_data_src in perf's words, such as "|OP LOAD|LVL L1 hit|SNP None|TLB ...".
+std::string describe_data_source(u64 word);
 
 }  // namespace bt::script

@@ -20,4 +20,12 @@ class LargePages final : public std::pmr::memory_resource {
   std::vector<MappedMemory> blocks_;
 };
 
+inline constexpr unsigned kCacheLine = 64;
+
+// Starts to fetch memory into the processor's cache.
+inline void prefetch(const void* address) {
+  __builtin_prefetch(address);
+  asm volatile("");  // else GCC finds that a function which only prefetches has no effect
+}
+
 }  // namespace bt

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <string>
+
 #include "base/error.h"
 #include "base/types.h"
 
 namespace bt {
+
+std::string gzipped(std::string_view bytes);
 
 // Refuses a decompression bomb. Real recordings and debug sections shrink a hundredfold at most.
 inline void check_expansion(u64 compressed, u64 inflated) {

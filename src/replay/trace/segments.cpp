@@ -1,4 +1,4 @@
-#include "replay/trace/buffers.h"
+#include "replay/trace/segments.h"
 
 #include "base/error.h"
 #include "formats/perfdata/sample.h"

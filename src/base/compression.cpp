@@ -1,4 +1,4 @@
-#include "base/gzip.h"
+#include "base/compression.h"
 
 #include <libdeflate.h>
 
