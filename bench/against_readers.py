@@ -34,17 +34,17 @@ def run(backtrail: Path, work: Path) -> None:
         for words, stdin in peers:
             peer = re.sub(r"-\d+$", "", Path(words[0]).name)
             if not shutil.which(words[0]):
-                print_row(f"`{command}`", name, f"{peer} was not found", ours, "-", "-")
+                print_row(f"`{command}`", name, f"{peer} was not found", "-", "-")
                 continue
             theirs = median(words, stdin)
-            print_row(f"`{command}`", name, peer, ours, theirs, ours.against(theirs))
+            print_row(f"`{command}`", name, peer, ours.against(theirs),
+                      f"{ours.megabytes / theirs.megabytes:.1f}×")
 
     def perfparser(name: str) -> tuple[Command, None]:
         return [PERFPARSER, "--input", recording(work, name), "--output", os.devnull,
                 "--max-frames", "1024"], None
 
-    print_head("command", "recording", "peer", "Backtrail", "the peer", "times faster",
-               figures_from=3)
+    print_head("command", "recording", "peer", "times faster", "memory", figures_from=3)
     compare(SOURCE_LINES, "jvm-dwarf", perfparser("jvm-dwarf"),
             (["llvm-symbolizer-19", "-i"], addresses))
     compare("report --stdio", "jvm-fp", perfparser("jvm-fp"))

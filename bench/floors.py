@@ -46,16 +46,15 @@ def seconds_to_inflate(debug_file: Path) -> float:
 
 
 def run(backtrail: Path, work: Path) -> None:
-    print_head("command", "recording", "reading the file", "inflating", "1 thread", "2 threads",
-               "gain", "memory", figures_from=2)
+    print_head("command", "recording", "reading the file", "inflating", "1 thread",
+               "gain of a second thread", figures_from=2)
     for command, name in JOBS:
         data = recording(work, name)
         one, two = (median([backtrail, *command.split(), "-i", data, "-j", jobs]) for jobs in "12")
         inflating = ("-" if "--no-inline" in command else
                      f"{seconds_to_inflate(largest_debug_file(backtrail, data)):.2f} s")
         print_row(f"`{command}`", name, f"{median(['cat', data]).seconds:.2f} s", inflating,
-                  f"{one.seconds:.2f} s", f"{two.seconds:.2f} s", two.against(one),
-                  f"{two.megabytes:.0f} MB")
+                  f"{one.seconds:.2f} s", two.against(one))
 
     print()
     print_head("jvm-dwarf, after a first run of the command with source lines", "cost",
@@ -63,7 +62,6 @@ def run(backtrail: Path, work: Path) -> None:
     data = recording(work, "jvm-dwarf")
     first_run = [str(backtrail), *SOURCE_LINES.split(), "-i", str(data)]
     first = median(first_run)
-    print_row("the first run", first, "100%")
     with tempfile.TemporaryDirectory() as cache:
         once(first_run, cache=Path(cache))
         for command in ["report --stdio --no-children -s sym,srcfile -g none",

@@ -2,14 +2,14 @@
 import subprocess
 from pathlib import Path
 
-from measure import median, print_head, print_row
+from measure import median, once, print_head, print_row
 from workloads import recording
 
 LIMIT_MB = 200
 
 
 def run(backtrail: Path, work: Path) -> None:
-    print_head("command", "recording", "its first tenth", "all of it", "time", "memory",
+    print_head("command", "recording", "its first tenth", "all of it: time", "memory",
                figures_from=2)
     tenth = work / "tenth.data"
     # The interpreter repeats one loop, so its first tenth is like the rest.
@@ -20,7 +20,7 @@ def run(backtrail: Path, work: Path) -> None:
         for command in ["report --stdio", "script"]:
             small, large = (median([backtrail, *command.split(), "-i", path])
                             for path in (tenth, whole))
-            print_row(f"`{command}`", name, small, large, small.against(large),
+            print_row(f"`{command}`", name, small, small.against(large),
                       f"{large.megabytes / small.megabytes:.1f}×")
 
     print()
@@ -28,8 +28,7 @@ def run(backtrail: Path, work: Path) -> None:
     if not piped.exists():
         with piped.open("wb") as output:
             subprocess.run(["perf", "inject", "-i", whole, "-o", "-"], stdout=output, check=True)
-    print_head(f"`report --stdio` on {whole.stat().st_size >> 20} MB, "
-               f"with `ulimit -d` at {LIMIT_MB} MB", "cost")
     limited = f'ulimit -d {LIMIT_MB << 10}; cat "$2" | "$0" report --stdio -i "$1"'
-    print_row("from the file", median(["sh", "-c", limited, backtrail, whole, "/dev/null"]))
-    print_row("from a pipe", median(["sh", "-c", limited, backtrail, "-", piped]))
+    once(["sh", "-c", limited, backtrail, whole, "/dev/null"])
+    print(f"With `ulimit -d` at {LIMIT_MB} MB, `report --stdio` reads python-dwarf from its file,",
+          "and from a pipe in", median(["sh", "-c", limited, backtrail, "-", piped]))
