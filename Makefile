@@ -57,15 +57,19 @@ test-threads:
 	  TSAN_OPTIONS=suppressions=$(abspath tests/tsan.suppressions) \
 	  $(PYTHON) -m pytest -q -n $(JOBS) tests/test_threads.py tests/test_report_properties.py
 
-# Cross-compiles, and runs under QEMU the tests that record nothing.
+# Cross-compiles, and runs under QEMU the tests that need neither the kernel's events nor its vDSO.
+EMULATED = $(abspath $(BUILD))/aarch64/emulated
+READING_TESTS = agreement annotate branch_history diff export file_forms identity lines list \
+  report script unwinding
 test-aarch64:
 	@tools/install-packages build test aarch64
 	@$(MAKE) --no-print-directory configure BUILD=$(BUILD)/aarch64 \
 	  CMAKE_FLAGS="--toolchain cmake/aarch64.cmake -DCMAKE_SYSROOT=$$(tools/aarch64-root)"
 	cmake --build $(BUILD)/aarch64 -j $(JOBS) --target all unit_tests
-	$(BUILD)/aarch64/emulated/unit_tests --gtest_brief=1
-	BACKTRAIL=$(abspath $(BUILD))/aarch64/emulated/backtrail BACKTRAIL_MACHINE=aarch64 \
-	  $(PYTHON) -m pytest -q -n $(JOBS) $(TESTS)
+	$(EMULATED)/unit_tests --gtest_brief=1
+	$(EMULATED)/backtrail record -b --branch-source software true 2>&1 | grep 'need x86-64'
+	BACKTRAIL=$(EMULATED)/backtrail BACKTRAIL_EMULATED=1 $(PYTHON) -m pytest -q -n $(JOBS) \
+	  -k 'not true_callers and not a_cut_stack' $(or $(TESTS),$(READING_TESTS:%=tests/test_%.py))
 
 # FUZZ_SECONDS for each of FUZZ_TARGETS.
 FUZZ_SECONDS ?= 600

@@ -41,6 +41,8 @@ def run(*command, check=True, timeout=120, binary=False, **options):
 
 
 def backtrail(*arguments, **options):
+    if os.environ.get("BACKTRAIL_EMULATED") and ("record" in arguments or "--" in arguments):
+        pytest.skip("QEMU has no perf_event_open")
     return run(BACKTRAIL, *arguments, **options)
 
 
