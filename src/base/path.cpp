@@ -1,5 +1,7 @@
 #include "base/path.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <filesystem>
 
 namespace bt {
@@ -11,8 +13,12 @@ std::string joined_path(std::string_view folder, std::string_view rest) {
   return path.append(rest);
 }
 
+// The library allocates for each part of a path, and every unit of a binary names the same files.
 std::string normal_path(std::string_view path) {
-  std::string normal = std::filesystem::path(path).lexically_normal();
+  thread_local absl::flat_hash_map<std::string, std::string> known;
+  const auto [entry, is_new] = known.try_emplace(std::string(path));
+  std::string& normal = entry->second;
+  if (is_new) normal = std::filesystem::path(path).lexically_normal();
   if (normal.size() > 1 && normal.ends_with('/')) normal.pop_back();
   return normal == "." ? "" : normal;
 }
