@@ -41,8 +41,8 @@ void raise_file_limit() {
 // link in map_files, which needs privileges, or that to the program still leads to the mapped one.
 BuildId build_id_of_mapping(pid_t thread, const perfdata::MappingToWrite& mapping) {
   if (!mapping.inode) return {};
-  const BuildId id = build_id_of_file(fmt::format("/proc/{}/map_files/{:x}-{:x}", thread,
-                                                  mapping.start, mapping.start + mapping.size));
+  BuildId id = build_id_of_file(fmt::format("/proc/{}/map_files/{:x}-{:x}", thread, mapping.start,
+                                            mapping.start + mapping.size));
   if (!id.empty()) return id;
   const std::string program = fmt::format("/proc/{}/exe", thread);
   for (const std::string& path :
