@@ -10,8 +10,6 @@
 
 #include "record/x86/lookahead/look_ahead.h"
 
-#if defined(__x86_64__)
-
 // The oracles are Zydis for what the bytes mean, and this CPU for what they do.
 namespace bt::record {
 namespace {
@@ -122,11 +120,13 @@ class CommonInstructionsOnTheCpu : public testing::Test {
 
   Result run(const Code& instruction, CpuRegisters registers) {
     constexpr size_t kEnd = 64;
+    constexpr u64 kAmpleWork = 100'000;
     std::ranges::copy(instruction, at(kEnd - instruction.size()));
     *at(kEnd) = 0xcc;  // int3
     registers.ip = address_of(kEnd - instruction.size());
     copy_.reset(process_, gettid());
-    const Path& path = look_ahead_.run(registers, copy_, [](VectorState&) { return false; });
+    const Path& path =
+        look_ahead_.run(registers, kAmpleWork, copy_, [](VectorState&) { return false; });
     Result result{path.ending, path.registers.general, path.registers.flags};
     EXPECT_TRUE(copy_.read(address_of(kData - 16), result.data));
     return result;
@@ -136,7 +136,7 @@ class CommonInstructionsOnTheCpu : public testing::Test {
   MappedMemory pages_ = MappedMemory::anonymous(3 * kPage);
   ProcessMemory process_{gettid()};
   MemoryCopy copy_;
-  LookAhead look_ahead_{{.depth = 1}};
+  LookAhead look_ahead_;
 };
 
 TEST_F(CommonInstructionsOnTheCpu, GiveTheSameRegistersFlagsAndMemory) {
@@ -161,5 +161,3 @@ TEST_F(CommonInstructionsOnTheCpu, GiveTheSameRegistersFlagsAndMemory) {
 
 }  // namespace
 }  // namespace bt::record
-
-#endif

@@ -6,8 +6,6 @@
 
 #include "binary/isa/operands.h"
 
-#if defined(__x86_64__)
-
 namespace bt::record {
 namespace {
 
@@ -103,5 +101,3 @@ TEST(Operation, RedirectsMemoryOperandsAndKeepsTheRest) {
 
 }  // namespace
 }  // namespace bt::record
-
-#endif

@@ -31,6 +31,7 @@ void SampleCompleter::prepare(perfdata::Attr& event, const BranchSelection& sele
   event.sample_type |= field::kStackUser;
 }
 
+// NOLINTNEXTLINE(bugprone-random-generator-seed): it only spreads choices evenly
 SampleCompleter::SampleCompleter(const perfdata::Attr& opened, const BranchSelection& selection)
     : selection_(selection) {
   header_.add_event(opened, {});
