@@ -20,6 +20,8 @@ add_compile_definitions(NDEBUG)
 # It also takes a source file that a unity build includes for a header.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-restrict -Wno-stringop-overflow -Wno-subobject-linkage)
+else()
+  add_compile_options(-Wno-deprecated-declarations)  # Clang 19 finds one in libstdc++'s stable_sort
 endif()
 
 if(BACKTRAIL_WERROR)
