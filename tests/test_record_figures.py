@@ -56,6 +56,15 @@ def test_cost_is_that_of_a_plain_recording(program, perf, options):
     assert rows[0]["Source:Line"] == f"{SOURCE.name}:{line_of(SOURCE, 'the cost')}"
 
 
+def test_stopping_for_paths_is_no_cost_of_the_program(program, perf):
+    """At this rate, a tenth of the samples would fall in those stops."""
+    record(*SOFTWARE, "-g", "-F", 10000, program, *CYCLE)
+    chains = run(perf, "script", "-F", "tid,ip,sym", "--no-inline").stdout.split("\n\n")
+    if ":u" in run(perf, "evlist").stdout:
+        pytest.skip("this user may not sample the kernel")
+    assert sum(" get_signal" in chain for chain in chains) < len(chains) / 200
+
+
 def test_history_agrees_with_the_call_chain_of_its_sample(program, perf):
     record(*SOFTWARE, "-j", "any,save_type", "-e", "cpu-clock:u", "--call-graph", "dwarf,512",
            program, "two_callers", 5000)

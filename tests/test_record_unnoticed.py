@@ -109,6 +109,8 @@ def test_program_that_wants_ptrace_is_named(limits):
     assert "was refused ptrace" in record(*SOFTWARE, limits, "debugger").stderr
     result = record(*SOFTWARE, limits, "busy_debugger", check=False)
     assert result.returncode == 7 and "may have needed ptrace" in result.stderr
+    forked = record(*SOFTWARE, limits, "forking_debugger")
+    assert forked.stdout == "child: 7\n" and "may have needed ptrace" in forked.stderr
     assert "ptrace" not in record(*SOFTWARE, "false", check=False).stderr
     traced = record(*TRACE, limits, "debugger", check=False)
     assert traced.stdout == "child: 0\n" and "it calls ptrace" in traced.stderr

@@ -36,7 +36,7 @@ void start(EventSet& set, Target& target, RecordingWriter& recording) {
            attr.branch_sample_type & perfdata::branch_filter::kKernel;
   };
   const auto needs_data_mappings = [](const perfdata::Attr& attr) {
-    return attr.has_copied_stack() || attr.samples(perfdata::field::kAddr);
+    return (attr.flags >> static_cast<int>(OpenFlag::kMmapData) & 1) != 0;
   };
   if (any_event(reaches_kernel)) recording.add_kernel_mappings();
   set.enable();  // first, so that no mapping falls between /proc's list and the kernel's records

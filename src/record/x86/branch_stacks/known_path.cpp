@@ -51,8 +51,10 @@ perfdata::Branch BranchSelection::entry_for(const TakenBranch& branch) const {
   return {branch.from, branch.to, perfdata::BranchFlags::of_type(type)};
 }
 
-KnownPath::KnownPath(pid_t process, pid_t thread, u64 time, u64 start, const Path& path)
-    : process_(process), thread_(thread), time_(time) {
+KnownPath::KnownPath(pid_t process, pid_t thread, u64 time, const CpuRegisters& first,
+                     const Path& path)
+    : process_(process), thread_(thread), time_(time), first_(first) {
+  u64 start = first.ip;
   absl::flat_hash_map<std::tuple<u64, u64, u64>, u32> numbers;
   auto move = path.stack_moves.begin();
   u32 stack_pointer = 0;

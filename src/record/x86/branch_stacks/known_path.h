@@ -27,14 +27,15 @@ using Random = std::minstd_rand;
 // A path, kept so that samples can find the places where it passes their instruction.
 class KnownPath {
  public:
-  KnownPath(pid_t process, pid_t thread, u64 time, u64 start, const Path& path);
+  KnownPath(pid_t process, pid_t thread, u64 time, const CpuRegisters& first, const Path& path);
 
   pid_t process() const { return process_; }
   pid_t thread() const { return thread_; }
   u64 time() const { return time_; }
+  const CpuRegisters& first_registers() const { return first_; }
   bool touches(u64 start, u64 end) const;
   // It then passes nothing, and counts nothing.
-  void clear() { *this = {process_, thread_, time_, 0, {}}; }
+  void clear() { *this = {process_, thread_, time_, first_, {}}; }
 
   // Lengthens `history` if this path knows a longer one for a sample at `ip`, newest first. `stack`
   // is the sample's, from its stack pointer on. A history never holds a call that has yet to return
@@ -80,6 +81,7 @@ class KnownPath {
   pid_t process_;
   pid_t thread_;
   u64 time_;
+  CpuRegisters first_;
   std::vector<Run> runs_;
   std::vector<RunEnd> runs_by_end_;
   u64 longest_run_ = 0;

@@ -61,6 +61,7 @@ void PathTracer::follow(Thread& thread) {
   if (is_finishing() || !process) return;
   Followed& followed = followed_[id] = {};
   thread.shows_calls = true;
+  if (id == process) ptrace_users_.note_program(id);
   try {
     followed.process = processes_[process].lock();
     if (!followed.process)
@@ -83,7 +84,6 @@ void PathTracer::on_exec(Thread& thread, pid_t former_id) {
   const std::shared_ptr<Process> process = processes_[thread.id()].lock();
   followed_.erase(former_id);
   if (process) process->memory = ProcessMemory(thread.id());
-  ptrace_users_.note_exec(thread.id());
   follow(thread);
   thread.resume();
 }
@@ -134,7 +134,7 @@ void PathTracer::find_path(Thread& thread, const Followed& followed) {
   else if (!confirm(thread, followed, path))
     return;
   ++statistics_.endings[path.ending];
-  settings_.deliver({followed.process->id, thread.id(), time, registers->ip, path});
+  settings_.deliver({followed.process->id, thread.id(), time, *registers, path});
   if (!settings_.check) schedule_.note_stop(start, Clock::now());
 }
 

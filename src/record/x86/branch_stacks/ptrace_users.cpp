@@ -25,7 +25,7 @@ std::string_view use_of_ptrace(const std::string& program) {
 
 }  // namespace
 
-void PtraceUsers::note_exec(pid_t process) {
+void PtraceUsers::note_program(pid_t process) {
   std::error_code ignored;
   programs_[process] = std::filesystem::read_symlink(fmt::format("/proc/{}/exe", process), ignored);
 }

@@ -15,7 +15,8 @@ class PtraceUsers {
  public:
   explicit PtraceUsers(Diagnostics& diagnostics) : diagnostics_(diagnostics) {}
 
-  void note_exec(pid_t process);
+  // After a fork or an exec.
+  void note_program(pid_t process);
   void note_refused_call(pid_t thread);
   // Most calls go unseen, so a program that can call ptrace is named when it fails.
   void note_end(pid_t process, int wait_status);

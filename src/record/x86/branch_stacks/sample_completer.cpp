@@ -15,6 +15,8 @@ namespace field = perfdata::field;
 constexpr size_t kMostPaths = 600;
 // Of those that pass an instruction, where none has a whole history that fits the sample's stack.
 constexpr int kPathsToTry = 40;
+// In the order of the kernel's asm/perf_regs.h, where the instruction pointer is next.
+constexpr GeneralRegister kRegistersToCompare[] = {kRax, kRbx, kRcx, kRdx, kRsi, kRdi, kRbp, kRsp};
 constexpr u32 kStackToCompare = 2048;
 // A record's size has 16 bits.
 constexpr size_t kLargestRecord = 65528;
@@ -28,12 +30,14 @@ void SampleCompleter::prepare(perfdata::Attr& event, const BranchSelection& sele
   event.sample_stack_user = event.samples(field::kStackUser)
                                 ? std::min<size_t>(event.sample_stack_user, room)
                                 : kStackToCompare;
-  event.sample_type |= field::kStackUser;
+  event.sample_regs_user |= (2 << std::size(kRegistersToCompare)) - 1;
+  event.sample_type |= field::kRegsUser | field::kStackUser;
 }
 
 // NOLINTNEXTLINE(bugprone-random-generator-seed): it only spreads choices evenly
-SampleCompleter::SampleCompleter(const perfdata::Attr& opened, const BranchSelection& selection)
-    : selection_(selection) {
+SampleCompleter::SampleCompleter(const perfdata::Attr& opened, bool keeps_stack,
+                                 const BranchSelection& selection)
+    : keeps_stack_(keeps_stack), selection_(selection) {
   header_.add_event(opened, {});
 }
 
@@ -103,6 +107,22 @@ bool SampleCompleter::has_same_code(const Process& process, const KnownPath& pat
   });
 }
 
+// The thread is still, or again, exactly where one of its paths starts.
+bool SampleCompleter::is_in_stop(const Process& process, const Sample& sample) {
+  constexpr u64 kLongestStop = 20'000'000;
+  const auto is_same = [&](const CpuRegisters& first) {
+    unsigned number = 0;
+    for (const GeneralRegister name : kRegistersToCompare)
+      if (sample.user_registers.get(number++) != first.general[name]) return false;
+    return sample.user_registers.get(number) == first.ip;
+  };
+  for (auto path = std::ranges::lower_bound(process.paths, sample.time - kLongestStop, {},
+                                            &KnownPath::time);
+       path != process.paths.end() && path->time() < sample.time + kLongestStop; ++path)
+    if (path->thread() == sample.tid && is_same(path->first_registers())) return true;
+  return false;
+}
+
 void SampleCompleter::find_history(const Process& process, const Sample& sample) {
   const auto& paths = process.paths;
   auto later = std::ranges::lower_bound(paths, sample.time, {}, &KnownPath::time);
@@ -134,7 +154,7 @@ const KnownPath* SampleCompleter::take_uncounted(Process& process, const Sample&
 // of the page at 0, which nothing can touch.
 void SampleCompleter::mark_first_history(Process& process, const Sample& sample) {
   const perfdata::Attr& attr = header_.events[0].attr;
-  if (sample.time >= process.first_history || attr.has_call_chain()) return;
+  if (sample.time >= process.first_history || attr.samples(field::kCallchain)) return;
   process.first_history = sample.time;
   const auto pid = static_cast<u32>(sample.pid);
   perfdata::RecordBuilder(attr, out_)
@@ -150,11 +170,13 @@ void SampleCompleter::write_sample(const Record& record) {
                        sample.call_chain.size();
   ByteReader body = record.body();
   const Bytes head = body.bytes(8 * words);
-  const Bytes tail = record.event->attr.has_copied_stack() ? body.rest() : Bytes();
+  const Bytes tail = keeps_stack_ ? body.rest() : Bytes();
 
   history_.clear();
   const auto process = processes_.find(sample.pid);
   const bool is_in_user_code = record.cpu_mode() == perfdata::CpuMode::kUser;
+  if (process != processes_.end() && !is_in_user_code && is_in_stop(process->second, sample))
+    return;
   if (process != processes_.end() && is_in_user_code) find_history(process->second, sample);
   user_samples_ += is_in_user_code;
   samples_with_history_ += !history_.empty();

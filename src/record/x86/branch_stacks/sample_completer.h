@@ -10,15 +10,15 @@ namespace bt::record {
 
 // Gives the kernel's samples what branch hardware would have: a history, drawn from the path that
 // is nearest in time among those that pass the sampled instruction. Each path's counts ride on the
-// next sample of its thread. Everything else in a sample stays as the kernel wrote it.
+// next sample of its thread. Everything else in a sample stays as the kernel wrote it. Samples of
+// the kernel's work in stopping a thread for a path are dropped: that is no cost of the program's.
 class SampleCompleter {
  public:
   // What the kernel must add to `event` for this, within the size of a record.
   static void prepare(perfdata::Attr& event, const BranchSelection& selection);
 
-  // `opened` is the kernel's event. Its copies of the stack are dropped unless they are to be
-  // unwound.
-  SampleCompleter(const perfdata::Attr& opened, const BranchSelection& selection);
+  // `opened` is the kernel's event. Its registers and stack are dropped unless `keeps_stack`.
+  SampleCompleter(const perfdata::Attr& opened, bool keeps_stack, const BranchSelection& selection);
 
   // From any thread.
   void add(KnownPath path);
@@ -46,12 +46,14 @@ class SampleCompleter {
   void note_change(const perfdata::Record& record);
   void forget_old();
   static bool has_same_code(const Process& process, const KnownPath& path, u64 time);
+  static bool is_in_stop(const Process& process, const perfdata::Sample& sample);
   void find_history(const Process& process, const perfdata::Sample& sample);
   static const KnownPath* take_uncounted(Process& process, const perfdata::Sample& sample);
   void mark_first_history(Process& process, const perfdata::Sample& sample);
   void write_sample(const perfdata::Record& record);
 
   perfdata::Header header_;
+  bool keeps_stack_;
   BranchSelection selection_;
   std::mutex mutex_;
   std::vector<KnownPath> new_paths_;

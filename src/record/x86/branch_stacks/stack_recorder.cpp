@@ -72,11 +72,13 @@ Event make_clock(const Event& asked, const RecordOptions& options) {
 }
 
 // That event as the file describes it.
-perfdata::EventToWrite describe_event(perfdata::EventToWrite event, u64 branch_filter) {
+perfdata::EventToWrite describe_event(perfdata::EventToWrite event,
+                                      const SamplingOptions& sampling) {
+  const u64 branch_filter = sampling.branch_filter;
   perfdata::Attr& attr = event.attr;
-  if (!attr.has_copied_stack()) {
-    attr.sample_type &= ~field::kStackUser;
-    attr.sample_stack_user = 0;
+  if (sampling.call_graph != CallGraph::kDwarf) {
+    attr.sample_type &= ~(field::kRegsUser | field::kStackUser);
+    attr.sample_regs_user = attr.sample_stack_user = 0;
   }
   attr.sample_type |= field::kRaw | field::kBranchStack;
   attr.branch_sample_type = branch_kinds(branch_filter) | (branch_filter & filter::kTypeSave) |
@@ -90,7 +92,8 @@ class Paths final : public Companion {
  public:
   Paths(EventSet& set, const BranchSelection& selection, const RecordOptions& options,
         Target& target)
-      : completer(set.events()[0].attr, selection),
+      : completer(set.events()[0].attr, options.sampling.call_graph == CallGraph::kDwarf,
+                  selection),
         settings_(settings_for(set, selection, options)),
         tracing_(target.signals(),
                  [&] { return std::make_unique<PathTracer>(target, settings_, statistics); }) {}
@@ -167,8 +170,7 @@ void record_branch_stacks(std::span<const Event> events, const RecordOptions& op
   SampleCompleter::prepare(clock.attr, selection);
   EventSet set({clock}, target.threads(), options);
   Paths paths(set, selection, options, target);
-  RecordingWriter recording(options.output,
-                            {describe_event(set.events()[0], options.sampling.branch_filter)});
+  RecordingWriter recording(options.output, {describe_event(set.events()[0], options.sampling)});
   sample_to_end(set, target, recording, paths);
   print_statistics(paths, options);
 }
