@@ -34,7 +34,8 @@ def test_version_reads_as_perfs(behind):
 
 
 @pytest.mark.parametrize("words", ["stat -e cycles true", "script --xed", "report -s mem",
-                                   "script -F insn", "--exec-path", "probe -a main"])
+                                   "script -F insn", "--exec-path", "probe -a main",
+                                   "diff -c ratio a b", "diff a b c"])
 def test_what_it_lacks_goes_to_the_real_perf(behind, words):
     result = run("perf", *words.split(), env=behind, check=False)
     assert (result.returncode, result.stdout) == (7, f"real perf: {words}\n")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from support import traces
 from support.binaries import Binary
 from support.exports import FLAGS, MOVED_BY, SOURCE, Program, branched, line, sampled
 from support.perfdata import Event, Recording
@@ -99,7 +100,7 @@ def test_equal_programs_rarely_differ(export_program):
 
 @pytest.mark.parametrize("limit, recordings, status, named", [
     ("5", ("old", "new"), 2, ["the whole", "other"]),
-    ("40.5%", ("old", "new"), 2, ["the whole"]),
+    ("40.5%", ("old", "new"), 2, ["the whole", "other"]),
     ("41", ("old", "new"), 0, []),
     ("0", ("new", "old"), 0, []),
 ])
@@ -107,6 +108,91 @@ def test_fail_above(slower, limit, recordings, status, named):
     result = backtrail("diff", "--by", "line", "--fail-above", limit, *recordings, check=False)
     assert result.returncode == status
     assert [row.split(": ")[1].split(" grew")[0] for row in result.stderr.splitlines()] == named
+
+
+def gate(*arguments):
+    result = backtrail("diff", "--fail-above", "5", *arguments, check=False)
+    return "undecided" if "cannot tell" in result.stderr else result.returncode
+
+
+def write_costs(program, name, mix, other, choose, **options):
+    costs = {MIX: mix, OTHER: other, CHOOSE: choose}
+    sampled(program, {stack: (round(samples), 100) for stack, samples in costs.items() if samples},
+            **options).write(name)
+    return name
+
+
+@pytest.mark.parametrize("before, after, verdict", [
+    ((1000, 3000, 0), (1000, 0, 500), 0),  # a faster function, of another name
+    ((1000, 0, 500), (1000, 3000, 0), 2),
+    ((1000, 3000, 0), (1200, 0, 3600), "undecided"),  # a new name, on a busy host
+    ((1200, 400, 400), (1200, 800, 400), 2),  # a fifth of the run doubles
+    ((1200, 400, 400), (1560, 1040, 520), 2),  # and on a busy host
+    ((1200, 400, 400), (1800, 500, 620), "undecided"),  # only the host, a little unevenly
+    ((1200, 400, 400), (900, 1000, 450), 2),
+    ((1200, 400, 400), (700, 800, 400), 0),  # cost has moved, and the whole is faster
+    ((1200, 400, 400), (3600, 1200, 1200), 2),  # more than any host does
+    ((4000, 0, 0), (5500, 0, 0), "undecided"),
+])
+def test_gate_tells_a_regression_from_a_busy_host(export_program, before, after, verdict):
+    assert gate(write_costs(export_program, "old", *before),
+                write_costs(export_program, "new", *after)) == verdict
+
+
+def test_gate_takes_instructions_as_they_stand(export_program):
+    instructions = Event(config=1, name="instructions")
+    assert gate(*(write_costs(export_program, str(cost), cost, cost, cost, event=instructions)
+                  for cost in (2000, 2400))) == 2
+
+
+def test_gate_on_shares_goes_by_the_typical_function(export_program):
+    slow = write_costs(export_program, "slow", 1000, 2000, 1000)
+    fast = write_costs(export_program, "fast", 3000, 1500, 3000)
+    assert (gate("--shares", slow, fast), gate("--shares", fast, slow)) == (0, 2)
+
+
+def test_several_recordings_a_side_show_an_even_growth(export_program):
+    def side(name, factors):
+        return [write_costs(export_program, f"{name}{i}", *(1000 * factor,) * 3)
+                for i, factor in enumerate(factors)]
+    old = side("old", [1, 1.02, 0.98, 1])
+    assert gate(*old, "vs", *side("steady", [1.19, 1.21, 1.2])) == 2
+    assert gate(*old, "vs", *side("scattered", [1, 1.6, 1])) == "undecided"
+    result = backtrail("diff", "--json", *old, "vs", "steady0", "steady1")
+    total = json.loads(result.stdout)["total"]
+    assert total["change_percent"] == pytest.approx(20)
+    assert (total["old"]["recordings"], total["new"]["recordings"]) == (4, 2)
+
+
+def test_gate_on_single_functions_is_an_option(export_program):
+    result = backtrail("diff", "--fail-function-above", "5",
+                       write_costs(export_program, "old", 1200, 400, 400),
+                       write_costs(export_program, "new", 700, 800, 400), check=False)
+    assert result.returncode == 2 and "other grew by 20.00%" in result.stderr
+
+
+COUNTED = """volatile int sink;
+__attribute__((noipa)) void work(int n) {
+%s  for (int i = 0; i < 10; i++) sink = 1;
+  for (int i = 0; i < n; i++) sink = 2;
+}
+int main(void) { work(%d); }
+"""
+
+
+def test_traces_have_no_noise_and_an_added_line_shifts_no_other():
+    for side, added, trips in (("old", "", 100), ("new", "  sink = 3;\n", 101)):
+        Path(side + "-source").mkdir()
+        Path(side + "-source/work.c").write_text(COUNTED % (added, trips))
+        run("gcc", "-g", "work.c", "-o", "work", cwd=side + "-source")
+        traces.record(side + "-source/work", options=["-o", side])
+    result = diff("-S", "work")
+    lines = {(row["old"] and row["old"]["line"], row["new"] and row["new"]["line"]): row["noise"]
+             for row in result["lines"]}
+    assert lines == {(2, 2): True, (None, 3): False, (3, 4): True, (4, 5): False, (5, 6): True}
+    rates = {row["old"]["line"]: (row["new"]["line"], row["taken_percent"]["noise"])
+             for row in result["branches"]}
+    assert rates == {3: (4, True), 4: (5, False)}
 
 
 def test_the_flame_graph_colours_what_changed(slower):

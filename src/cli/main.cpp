@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <new>
@@ -58,6 +59,11 @@ int dispatch(Arguments arguments, bool named_perf) {
     print_overview();
     return 0;
   }
+  const auto has_another_meaning = [](std::string_view word) {
+    return word.size() > 1 && word[0] == '-' && std::string_view("cCpt").find(word[1]) != word.npos;
+  };
+  if (named_perf && first == "diff" && std::ranges::any_of(arguments, has_another_meaning))
+    throw Unsupported("perf's -c, -C, -p and -t of `diff` are not supported");
   if (named_perf && first == "list")
     throw Unsupported("perf's `list` lists events; `probe -L` lists source");
   return run_command(first, arguments.subspan(1));

@@ -52,6 +52,9 @@ struct Estimate {
   std::optional<double> high;
   bool is_weak = false;
   bool is_bound = false;  // the value is too doubtful to show, and `low` stands in for it
+
+  // For a share.
+  Estimate of_the_rest() const { return {1 - value, 1 - *high, 1 - low, is_weak}; }
 };
 
 // Of `part` in `part + rest`. Weak if it may be off by more than 10 points. Empty without counts.

@@ -25,14 +25,15 @@ std::string exact_key_of(const CodePlace& place) {
 }
 
 // Without a line, only the same build has the same branch.
-std::string key_of(const CodePlace& place, const Matcher& matcher) {
+std::string key_of(const CodePlace& place, Side side, const Matcher& matcher) {
   const std::string_view object = matcher.object_key(place.object_name);
   if (!place.line) return std::string(object) + exact_key_of(place);
   if (!counts_from_function(place))
     return fmt::format("{}\n{}\n{}:{}", object, place.function, base_name(place.path), place.line);
-  return fmt::format("{}\n{}\n{}+{}", object, place.function,
-                     matcher.file_key(place.object_name, place.function, place.path),
-                     place.line - place.first_line);
+  return fmt::format(
+      "{}\n{}\n{}+{}", object, place.function,
+      matcher.file_key(place.object_name, place.function, place.path),
+      matcher.line_key(side, place.object_name, place.function, place.line - place.first_line));
 }
 
 // Where a conditional branch goes if taken, and if not. Builds differ in which is which.
@@ -66,18 +67,20 @@ struct Ways {
   }
 };
 
-std::string key_of(const SourceBranch& branch, const Matcher& matcher) {
+std::string key_of(const SourceBranch& branch, Side side, const Matcher& matcher) {
   std::string key =
-      fmt::format("{}\n{}\n", key_of(branch.place, matcher), static_cast<int>(branch.kind));
+      fmt::format("{}\n{}\n", key_of(branch.place, side, matcher), static_cast<int>(branch.kind));
   if (branch.kind == BranchKind::kJump || branch.kind == BranchKind::kCall)
-    return key + key_of(branch.targets[0].first, matcher);
+    return key + key_of(branch.targets[0].first, side, matcher);
   if (!branch.taken_rate()) return key;
   const Ways ways = Ways::of(branch);
   // If the source does not tell its ways apart, a rate can be compared only within one build.
   if (ways.taken == ways.not_taken) return key + exact_key_of(branch.place);
   for (const Ways::Way& way :
        {std::min(ways.taken, ways.not_taken), std::max(ways.taken, ways.not_taken)})
-    key += fmt::format("{}+{}\n", way.function, way.line_offset);
+    key += fmt::format(
+        "{}+{}\n", way.function,
+        matcher.line_key(side, branch.place.object_name, way.function, way.line_offset));
   return key;
 }
 
@@ -114,7 +117,10 @@ RateChange judge(const BothSides<RecordedBranches>& sides, BothSides<analysis::E
     rates[side] = {shares[side].value * trials, trials};
     change.percents[side] = 100 * shares[side].value;
   }
-  change.chance = chance_of_rates(rates[kOld], rates[kNew]);
+  const bool is_exact =
+      std::ranges::all_of(shares, [](auto& share) { return share.low == share.high; });
+  change.chance = is_exact ? shares[kOld].value == shares[kNew].value
+                           : chance_of_rates(rates[kOld], rates[kNew]);
   return change;
 }
 
@@ -128,8 +134,7 @@ BranchRow compare(const SourceBranch& a, const SourceBranch& b,
   if (a.taken_rate() && b.taken_rate())
     row.taken =
         judge(sides,
-              {*a.taken_share(), row.is_turned ? *estimate_share(b.not_taken, b.taken, b.evidence)
-                                               : *b.taken_share()},
+              {*a.taken_share(), row.is_turned ? b.taken_share()->of_the_rest() : *b.taken_share()},
               row.executions);
   // Predictions are recorded only for the way that is taken.
   if (a.mispredicted_share() && b.mispredicted_share() && !row.is_turned)
@@ -153,7 +158,7 @@ std::vector<BranchRow> compare_branches(const BothSides<RecordedBranches>& sides
   std::map<std::string, BothSides<std::vector<const SourceBranch*>>> alike;
   for (const Side side : kSides)
     for (const SourceBranch& branch : sides[side].branches)
-      alike[key_of(branch, matcher)][side].push_back(&branch);
+      alike[key_of(branch, side, matcher)][side].push_back(&branch);
 
   std::vector<BranchRow> rows;
   for (auto& [key, branches] : alike) {

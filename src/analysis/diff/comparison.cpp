@@ -26,27 +26,38 @@ double chance_of(double total_evidence) {
 
 }  // namespace
 
-Scale::Scale(BothSides<StackSum> totals, bool compares_shares)
-    : totals_(totals), compares_shares_(compares_shares) {}
+Scale::Scale(const BothSides<Subject>& subjects, bool compares_shares)
+    : compares_shares_(compares_shares) {
+  for (const Side side : kSides) {
+    for (const profile::Stack& stack : subjects[side].stacks)
+      totals_[side] += StackSum::of(stack.weight());
+    is_exact_ &= std::ranges::all_of(subjects[side].inputs, &profile::Input::is_trace) &&
+                 totals_[side].weight.period == totals_[side].weight.samples;
+  }
+  const double for_each_old = period_of(totals_[kOld]) / std::ssize(subjects[kOld].inputs);
+  for (const Side side : kSides)
+    wholes_[side] =
+        std::max(1.0, compares_shares ? period_of(totals_[side])
+                                      : for_each_old * std::ssize(subjects[side].inputs));
+}
+
+BothSides<Estimate> Scale::estimates_of(const BothSides<StackSum>& sums) const {
+  BothSides<Estimate> estimates;
+  for (const Side side : kSides) {
+    const double step = step_of(sums[side].weight.period ? sums[side] : totals_[side]);
+    estimates[side] = {period_of(sums[side]) / wholes_[side], step / wholes_[side]};
+  }
+  return estimates;
+}
 
 Change Scale::judge(const BothSides<StackSum>& sums, size_t rows) const {
   Change change{sums};
-  BothSides<Estimate> estimates;
-  for (const Side side : kSides) {
-    const double whole = std::max(1.0, period_of(totals_[compares_shares_ ? side : kOld]));
-    const double step = step_of(sums[side].weight.period ? sums[side] : totals_[side]);
-    estimates[side] = {period_of(sums[side]) / whole, step / whole};
-    change.percents[side] = 100 * period_of(sums[side]) / whole;
-  }
-  change.chance = chance_of_costs(estimates[kOld], estimates[kNew]);
+  for (const Side side : kSides)
+    change.percents[side] = 100 * period_of(sums[side]) / wholes_[side];
+  const auto [before, after] = estimates_of(sums);
+  change.chance = is_exact_ ? before.cost == after.cost : chance_of_costs(before, after);
   change.is_noise = is_noise(change.chance, static_cast<double>(rows));
   return change;
-}
-
-StackSum total_of(const Subject& subject) {
-  StackSum total;
-  for (const profile::Stack& stack : subject.stacks) total += StackSum::of(stack.weight());
-  return total;
 }
 
 std::vector<CostRow> compare_costs(const BothSides<Subject>& subjects, const Matcher& matcher,

@@ -1,6 +1,7 @@
 #include "analysis/diff/matcher.h"
 
 #include "base/path.h"
+#include "base/text.h"
 #include "binary/names/spelling.h"
 
 namespace bt::diff {
@@ -8,7 +9,7 @@ namespace bt::diff {
 using profile::Frame;
 using profile::Profile;
 
-Matcher::Matcher(BothSides<const Profile*> profiles, bool full_paths)
+Matcher::Matcher(BothSides<const Profile*> profiles, bool full_paths, source::Finder* sources)
     : profiles_(profiles), full_paths_(full_paths) {
   texts_("");
   for (const Side side : kSides)
@@ -16,6 +17,7 @@ Matcher::Matcher(BothSides<const Profile*> profiles, bool full_paths)
       objects_[side].insert(profiles[side]->texts[place.object]);
 
   tell_namesakes_apart();
+  if (sources) align_lines(*sources);
   for (const Side side : kSides) {
     const Profile& profile = *profiles[side];
     for (const Frame& frame : profile.frames) {
@@ -23,11 +25,11 @@ Matcher::Matcher(BothSides<const Profile*> profiles, bool full_paths)
       CodeKey key{texts_(object_key(object)), texts_(profile.name_or_binary(frame))};
       if (const auto namesake = namesakes_.find(frame.function); namesake != namesakes_.end())
         key.namesake = namesake->second.key;
-      if (frame.function && frame.line_owner == frame.function) {
-        key.line = frame.line_offset;
-      } else if (frame.line_owner) {  // a line of an inlined function, which is not shown as one
-        key.line_file = texts_(profile.texts[frame.line_owner->name]);
-        key.line = frame.line_offset;
+      if (frame.line_owner) {
+        const std::string& owner = profile.texts[frame.line_owner->name];
+        // It may be a line of an inlined function, which is not shown as one.
+        if (frame.line_owner != frame.function) key.line_file = texts_(owner);
+        key.line = line_key(side, object, owner, frame.line_offset);
       } else if (frame.line) {
         key.line_file = texts_(base_name(profile.texts[frame.path]));
         key.line = frame.line;
@@ -97,6 +99,50 @@ void Matcher::tell_namesakes_apart() {
       }
     }
   }
+}
+
+void Matcher::align_lines(source::Finder& sources) {
+  constexpr size_t kLinesPastLastSample = 100;
+  struct Extent {
+    BothSides<const Frame*> frames{};
+    size_t lines = 0;
+  };
+  absl::flat_hash_map<std::pair<std::string_view, std::string_view>, Extent> functions;
+  for (const Side side : kSides) {
+    const Profile& profile = *profiles_[side];
+    for (const Frame& frame : profile.frames) {
+      if (!frame.line_owner) continue;
+      Extent& extent = functions[{object_key(profile.texts[profile.places[frame.location].object]),
+                                  profile.texts[frame.line_owner->name]}];
+      extent.frames[side] = &frame;
+      extent.lines = std::max(extent.lines, frame.line_offset + kLinesPastLastSample);
+    }
+  }
+  for (const auto& [name, extent] : functions) {
+    if (!extent.frames[kOld] || !extent.frames[kNew] || telling_parts_.contains(name) ||
+        extent.lines > LineAlignment::kMostLines)
+      continue;
+    BothSides<std::vector<std::string>> texts;
+    for (const Side side : kSides) {
+      const Profile& profile = *profiles_[side];
+      const Frame& frame = *extent.frames[side];
+      const profile::Location& location = profile.locations[frame.location];
+      const source::File& file = sources.find(
+          location.object, profile.places[frame.location].address - location.is_return_address,
+          profile.texts[frame.path]);
+      if (file.state > source::File::State::kUnchecked) break;
+      for (size_t line = 0; line < extent.lines; ++line)
+        texts[side].emplace_back(trim(file.text.line(frame.line - frame.line_offset + line)));
+    }
+    if (!texts[kNew].empty()) alignments_.try_emplace(name, texts[kOld], texts[kNew]);
+  }
+}
+
+i64 Matcher::line_key(Side side, std::string_view object, std::string_view function,
+                      i64 offset) const {
+  const auto alignment = alignments_.find(std::pair(object_key(object), function));
+  return side == kOld || alignment == alignments_.end() ? offset
+                                                        : alignment->second.old_line_of(offset);
 }
 
 std::string_view Matcher::object_key(std::string_view name) const {

@@ -5,7 +5,9 @@
 #include <array>
 #include <map>
 
+#include "analysis/diff/line_alignment.h"
 #include "base/interner.h"
+#include "binary/source/finder.h"
 #include "profile/profile.h"
 
 namespace bt::diff {
@@ -44,7 +46,8 @@ struct CodeName {
 // one side has, as after a change of version or name, count as one binary.
 class Matcher {
  public:
-  Matcher(BothSides<const profile::Profile*> profiles, bool full_paths);
+  // With `sources`, lines match by their text where both sides' files are at hand.
+  Matcher(BothSides<const profile::Profile*> profiles, bool full_paths, source::Finder* sources);
 
   const CodeKey& line_key(Side side, u32 frame) const { return keys_[side][frame]; }
   CodeKey function_key(Side side, u32 frame) const;
@@ -55,6 +58,8 @@ class Matcher {
   // As much of a function's path as tells it from its namesakes; empty if it has none.
   std::string file_key(std::string_view object, std::string_view function,
                        std::string_view path) const;
+  // The number by which a line matches, from its distance to the function's first.
+  i64 line_key(Side side, std::string_view object, std::string_view function, i64 offset) const;
 
  private:
   // What a function is matched by, and shown with, beside its name.
@@ -64,12 +69,14 @@ class Matcher {
   };
 
   void tell_namesakes_apart();
+  void align_lines(source::Finder& sources);
 
   BothSides<const profile::Profile*> profiles_;
   bool full_paths_;
   StringTable texts_;
   BothSides<absl::flat_hash_set<std::string_view>> objects_;
   absl::flat_hash_map<std::pair<std::string_view, std::string_view>, size_t> telling_parts_;
+  absl::flat_hash_map<std::pair<std::string_view, std::string_view>, LineAlignment> alignments_;
   absl::flat_hash_map<const profile::Function*, Namesake> namesakes_;
   BothSides<std::vector<CodeKey>> keys_;  // by frame
 };

@@ -1,3 +1,4 @@
+#include "analysis/diff/gate.h"
 #include "analysis/doctor/diagnose.h"
 #include "base/error.h"
 #include "base/parallel.h"
@@ -30,8 +31,11 @@ class DiffCommand final : public Command {
     options.flag(0, "json", "Print JSON, with every row", json_);
     options.text(0, "svg", "FILE", "Also write a differential flame graph", svg_);
     options.value(0, "fail-above", "PERCENT",
-                  "End with status 2 if the total or a function grew by more, beyond noise",
+                  "End with status 2 if the whole grew by more, beyond the machine's noise",
                   [this](std::string_view text) { fail_above_ = to_growth(text); });
+    options.value(0, "fail-function-above", "PERCENT",
+                  "The same if any function grew by more of the total, beyond sampling noise",
+                  [this](std::string_view text) { function_limit_ = to_growth(text); });
     options.text('e', "event", "NAME", "Only this event", event_);
     input_.declare_samples(options);
     input_.declare_chains(options);
@@ -39,13 +43,10 @@ class DiffCommand final : public Command {
   }
 
   int run(Arguments operands) override {
-    paths_.assign(operands.begin(), operands.end());
-    if (paths_.empty()) paths_ = {"perf.data.old", "perf.data"};
-    if (paths_.size() != 2) fail("diff takes two recordings, OLD and NEW");
-    if (paths_[kOld] == "-" && paths_[kNew] == "-") fail("standard input can be read only once");
+    choose_paths(operands);
     if (json_ && limit_) fail("--limit does not apply to --json, which has every row");
     if (svg_ == "-") fail("--svg needs a file: the tables go to standard output");
-    refuse_to_overwrite(svg_, paths_);
+    for (const auto& paths : paths_) refuse_to_overwrite(svg_, paths);
     int status = 0;
     with_threads(input_.threads, [&] { status = compare(); });
     return status;
@@ -57,6 +58,20 @@ class DiffCommand final : public Command {
     bool lines = true;
     std::optional<bool> branches;  // if both recordings have them
   };
+
+  void choose_paths(Arguments operands) {
+    const auto versus = std::ranges::find(operands, "vs");
+    if (operands.empty())
+      paths_ = {{{"perf.data.old"}, {"perf.data"}}};
+    else if (operands.size() == 2)
+      paths_ = {{{operands[0]}, {operands[1]}}};
+    else if (versus != operands.end())
+      paths_ = {{{operands.begin(), versus}, {versus + 1, operands.end()}}};
+    if (paths_[kOld].empty() || paths_[kNew].empty())
+      throw Unsupported(
+          "diff takes two recordings, OLD and NEW, or several a side: OLD... vs NEW...");
+    if (std::ranges::count(operands, "-") > 1) fail("standard input can be read only once");
+  }
 
   static double to_growth(std::string_view text) {
     const auto percent = parse_double(text.substr(0, text.size() - text.ends_with('%')));
@@ -81,14 +96,14 @@ class DiffCommand final : public Command {
   }
 
   // Adds the side's branches, if it has any.
-  diff::Subject read(const std::string& path, std::optional<diff::RecordedBranches>& branches,
-                     Progress& progress) {
+  diff::Subject read(const std::vector<std::string>& paths,
+                     std::optional<diff::RecordedBranches>& branches, Progress& progress) {
     using namespace profile::need;
     profile::Request request = input_.chosen();
-    request.paths = {path};
+    request.paths = paths;
     const profile::Needs of_branches = tables_.branches.value_or(true) ? kTransfers | kRanges : 0;
     const profile::Profile side = select_one_event(
-        load(request, kSource | of_branches | (children_ || !svg_.empty() ? kChains : 0),
+        load(request, kSource | kInputs | of_branches | (children_ || !svg_.empty() ? kChains : 0),
              diagnostics, progress),
         event_, diagnostics);
     const std::string& name = side.inputs[0].name;
@@ -119,7 +134,7 @@ class DiffCommand final : public Command {
                                 (a.attr.type == b.attr.type && a.attr.config == b.attr.config);
     if (!count_the_same && !shares_)
       fail("{} counts {} and {} counts {}; choose an event with --event, or compare --shares",
-           paths_[kOld], a.name, paths_[kNew], b.name);
+           paths_[kOld][0], a.name, paths_[kNew][0], b.name);
     for (const auto flag : {perfdata::AttrFlag::kExcludeKernel, perfdata::AttrFlag::kExcludeUser})
       if (a.attr.is(flag) != b.attr.is(flag))
         diagnostics.warn("only one of the recordings samples {} code",
@@ -134,22 +149,25 @@ class DiffCommand final : public Command {
     const BothSides<diff::Subject> subjects{read(paths_[kOld], branches[kOld], progress),
                                             read(paths_[kNew], branches[kNew], progress)};
     require_like_events(subjects);
-    const BothSides<analysis::StackSum> totals{diff::total_of(subjects[kOld]),
-                                               diff::total_of(subjects[kNew])};
+    const diff::Scale scale(subjects, shares_);
+    const BothSides<analysis::StackSum>& totals = scale.totals();
     for (const diff::Side side : diff::kSides)
       if (!totals[side].weight.period)
         fail("no sample of {} passes the filters", subjects[side].inputs[0].name);
 
     progress.begin("Comparing");
-    const diff::Matcher matcher({&subjects[kOld], &subjects[kNew]}, input_.full_paths);
-    const diff::Scale scale(totals, shares_);
+    source::Finder sources(input_.sources());
+    const diff::Matcher matcher({&subjects[kOld], &subjects[kNew]}, input_.full_paths,
+                                tables_.lines || branches[kOld] ? &sources : nullptr);
     diff::Diff result{subjects, scale, scale.judge(totals, 1), children_};
     result.functions = compare_costs(subjects, matcher, scale, {false, children_});
     if (tables_.lines) result.lines = compare_costs(subjects, matcher, scale, {true, children_});
     if (branches[kOld] && branches[kNew])
       result.branches = diff::compare_branches(
           {std::move(*branches[kOld]), std::move(*branches[kNew])}, matcher, input_.full_paths);
-    const std::vector<std::string> failures = regressions(result);
+    std::vector<std::string> failures = functions_above_limit(result);
+    if (fail_above_)
+      judge_whole(subjects, scale, compare_costs(subjects, matcher, scale, {}), failures);
     if (!tables_.functions) result.functions.reset();
 
     TextBuffer out;
@@ -171,27 +189,45 @@ class DiffCommand final : public Command {
     return failures.empty() ? 0 : kRegression;
   }
 
-  std::vector<std::string> regressions(const diff::Diff& result) const {
+  void judge_whole(const BothSides<diff::Subject>& subjects, const diff::Scale& scale,
+                   const std::vector<diff::CostRow>& functions,
+                   std::vector<std::string>& failures) {
+    const diff::Gate gate = judge_growth(subjects, scale, functions, *fail_above_);
+    if (gate.verdict == diff::Verdict::kUndecided) {
+      const bool has_several = paths_[kOld].size() > 1 || paths_[kNew].size() > 1;
+      diagnostics.warn(
+          "the whole grew by {:.2f}%, but so evenly that a busy machine could be the cause, and "
+          "timing alone cannot tell. {} would: diff OLD... vs NEW...",
+          gate.percent,
+          has_several ? "More recordings a side" : "Five recordings a side, made in turns,");
+    }
+    if (gate.verdict != diff::Verdict::kRegressed) return;
+    failures.push_back(fmt::format("the whole grew by {:.2f}%{}, which is above {}%", gate.percent,
+                                   shares_ ? " against its typical function" : "", *fail_above_));
+    for (const diff::CostRow* cause : gate.causes) failures.push_back(growth_of(*cause));
+  }
+
+  std::string growth_of(const diff::CostRow& row) const {
+    return fmt::format("{} grew by {:.2f}% of the {}total", describe(row.names.latest()),
+                       row.change.percent(), shares_ ? "" : "old ");
+  }
+
+  std::vector<std::string> functions_above_limit(const diff::Diff& result) const {
     std::vector<std::string> failures;
-    const auto check = [&](std::string_view what, const diff::Change& change) {
-      if (fail_above_ && !change.is_noise && change.percent() > *fail_above_ + 1e-9)
-        failures.push_back(fmt::format("{} grew by {:.2f}% of the {}total, which is above {}%",
-                                       what, change.percent(), shares_ ? "" : "old ",
-                                       *fail_above_));
-    };
-    check("the whole", result.total);
     for (const diff::CostRow& row : *result.functions)
-      check(describe(row.names.latest()), row.change);
+      if (function_limit_ && !row.change.is_noise && row.change.percent() > *function_limit_ + 1e-9)
+        failures.push_back(fmt::format("{}, which is above {}%", growth_of(row), *function_limit_));
     return failures;
   }
 
   InputOptions input_;
-  std::vector<std::string> paths_;
+  BothSides<std::vector<std::string>> paths_;
   DisplayOptions display_;
   std::string event_;
   Tables tables_;
   std::optional<size_t> limit_;
   std::optional<double> fail_above_;
+  std::optional<double> function_limit_;
   std::string svg_;
   bool shares_ = false;
   bool children_ = false;
@@ -201,10 +237,11 @@ class DiffCommand final : public Command {
 }  // namespace
 
 extern const CommandInfo kDiffCommand = {
-    "diff", "Show what changed between two recordings, even of different builds", "[OLD NEW]",
+    "diff", "Show what changed between two recordings, even of different builds",
+    "[OLD NEW | OLD... vs NEW...]",
     "backtrail diff before.data after.data\n"
     "backtrail diff --by line --svg change.svg before.data after.data\n"
-    "backtrail diff --fail-above 5 main.data patch.data",
+    "backtrail diff --fail-above 5 main-*.data vs patch-*.data",
     make_command<DiffCommand>};
 
 }  // namespace bt::cli

@@ -139,6 +139,21 @@ Attr Attr::parse(Bytes bytes, bool swap) {
   return attr;
 }
 
+bool Attr::depends_on_speed() const {
+  constexpr u32 kInstructions = 1;
+  constexpr u32 kBranches = 4;
+  if (type == EventType::kSoftware) return is_clock();
+  if (type == EventType::kTracepoint || type == EventType::kBreakpoint) return false;
+  const auto counter = static_cast<u32>(config);
+  return type != EventType::kHardware || (counter != kInstructions && counter != kBranches);
+}
+
+bool Attr::records_every_branch() const {
+  // The bits from ANY_CALL to CALL, each of which chooses one kind of branch.
+  constexpr u64 kKindFilters = 0x3ff0;
+  return branch_sample_type & branch_filter::kAny || !(branch_sample_type & kKindFilters);
+}
+
 bool Attr::is_branch_trace() const {
   return type == EventType::kHardware && (config & kEventMask) == kBranchInstructions &&
          sample_period == 1 && !is(AttrFlag::kFrequency);

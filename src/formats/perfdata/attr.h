@@ -60,6 +60,9 @@ struct Attr {
 
   // cpu-clock or task-clock, whose periods are nanoseconds.
   bool is_clock() const { return type == EventType::kSoftware && config <= 1; }
+  // It counts time, cycles or misses, which vary with the machine's load, and not the program's
+  // work.
+  bool depends_on_speed() const;
   // A Branch Trace Store event: each sample is one branch, from `ip` to `addr`.
   bool is_branch_trace() const;
   // The branch stack holds the call stack, not a history.
@@ -69,6 +72,8 @@ struct Attr {
   bool has_branch_history() const {
     return samples(field::kBranchStack) && !has_branch_call_stack();
   }
+  // No filter hides taken branches, so code ran straight between two that were recorded.
+  bool records_every_branch() const;
   // No hardware gives a timer's samples branch stacks: Backtrail's recorder made them.
   bool has_software_branches() const {
     return type == EventType::kSoftware && has_branch_history();

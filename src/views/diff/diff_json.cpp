@@ -76,7 +76,7 @@ void print_json(const Diff& diff, TextBuffer& out) {
   for (const Side side : kSides) {
     const Subject& subject = diff.subjects[side];
     json.key(key_of(side)).begin_object().member("recording", subject.inputs[0].name);
-    json.member("event", subject.event().name);
+    json.member("recordings", subject.inputs.size()).member("event", subject.event().name);
     write_cost(diff.total, side, json);
     json.end_object();
   }

@@ -107,9 +107,11 @@ void print_text(const Diff& diff, size_t limit, bool short_names, TextBuffer& ou
   for (const Side side : kSides) {
     const Subject& subject = diff.subjects[side];
     const profile::Weight& weight = diff.total.sums[side].weight;
-    out.print("# {}: {}, {} of {} in {}\n", side == kOld ? "Old" : "New", subject.inputs[0].name,
-              period_text(subject, weight.period), subject.event().name,
-              counted(weight.samples, "sample"));
+    const size_t runs = subject.inputs.size();
+    out.print("# {}: {}{}, {} of {}{} in {}\n", side == kOld ? "Old" : "New",
+              subject.inputs[0].name, runs > 1 ? fmt::format(" and {} more", runs - 1) : "",
+              period_text(subject, weight.period / runs), subject.event().name,
+              runs > 1 ? " each," : "", counted(weight.samples, "sample"));
   }
   const bool shares = diff.scale.compares_shares();
   if (!shares) out.print("# Total: {}\n", change_text(diff.total.percent(), diff.total.is_noise));
