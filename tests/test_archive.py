@@ -1,6 +1,7 @@
 """`backtrail archive`, and reading archives where none of the files exist."""
 import io
 import os
+import re
 import shutil
 import tarfile
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 from support import named
 from support.binaries import Binary
+from support.exports import sampled
 from support.generated import JitDump
 from support.perfdata import KERNEL_START
 from support.programs import FIXTURES, backtrail, run
@@ -147,3 +149,13 @@ def test_refusals(machine):
     frame = run("zstd", "-c", f"--stream-size={4 << 20}", input=bytes(4 << 20), binary=True).stdout
     Path("bomb").write_bytes(frame * 10000)
     assert "limit of 1000-fold" in backtrail("report", "-i", "bomb", check=False).stderr
+
+
+def test_archive_and_what_it_unpacks_to_are_private(export_program):
+    sampled(export_program).write()
+    Path("old.tar.zst").touch()
+    os.chmod("old.tar.zst", 0o644)
+    for name in "old.tar.zst", "new.tar.zst":
+        backtrail("archive", "-o", name, umask=0o022)
+        assert os.stat(name).st_mode & 0o777 == 0o600
+    assert re.search(r"^-rw------- .* perf.data$", run("tar", "-tvf", name).stdout, re.M)

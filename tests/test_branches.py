@@ -1,6 +1,7 @@
 """`branches`, on the path that a program really took, found by single-stepping it."""
 import json
 import platform
+from pathlib import Path
 
 import pytest
 
@@ -126,3 +127,39 @@ def test_a_recording_without_branches_says_how_to_make_one():
     for command in ["branches", "report --branch-history", "report --total-cycles"]:
         result = backtrail(*command.split(), check=False)
         assert result.returncode == 1 and "`backtrail record -b`" in result.stderr
+
+
+def traced(source):
+    Path("program.c").write_text("volatile long total;\n" + source)
+    run("gcc", "-O2", "-g", "program.c", "-o", "program")
+    backtrail("record", "-N", "--trace", "--branch-source", "software", "./program")
+
+
+def test_loop_is_not_left_through_its_cold_part():
+    traced("""__attribute__((noipa, cold)) void complain(void) { total--; }
+        __attribute__((noipa)) void scan(int count) {
+          for (int i = 0; i < count; i++) {
+            if (i % 10 == 5) complain();
+            total++;
+          }
+        }
+        int main(void) { for (int round = 0; round < 7; round++) scan(100); }""")
+    assert "scan.cold" in run("nm", "program").stdout
+    assert [row["trip_count"] for row in branches("-S", "scan", "--kind", "loop")] == [100]
+
+
+def test_rare_outcome_keeps_its_first_digit():
+    traced("""__attribute__((noipa)) void rare(int i) { if (i == 5) total = i; }
+        int main(void) { for (int i = 0; i < 1000000; i++) rare(i); }""")
+    (rows,) = parse_tables(backtrail("branches", "-S", "rare", "--kind", "cond").stdout)
+    assert [row["Taken"] for row in rows] in (["0.0001%"], ["99.9999%"])
+
+
+def test_oldest_branch_of_a_stack_does_not_raise_a_rate():
+    recording = Recording(branch_event())
+    recording.mmap("/missing", 0x1000, 0x1000)
+    again, skip = Branch(0x1040, 0x1000), Branch(0x1010, 0x1020)
+    recording.sample(0x1000, branches=[again, again, skip, again, skip])
+    recording.write()
+    assert [(row["taken"], row["not_taken"], row["taken_rate"]) for row in branches()
+            if row["address"] == "0x10"] == [(2, 1, 0.5)]

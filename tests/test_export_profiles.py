@@ -9,7 +9,7 @@ import pytest
 
 from support.exports import (FLAGS, SOURCE, USUAL, branched, clock_event, export, large, line,
                              sampled)
-from support.perfdata import IDENTIFIER, PLAIN, Event, Recording
+from support.perfdata import IDENTIFIER, PLAIN, Branch, Event, Recording, branch_event
 from support.programs import ROOT, BACKTRAIL, backtrail, need, run
 
 
@@ -196,3 +196,30 @@ def test_the_commands_of_the_pgo_guide_make_optimized_programs():
     # Clang puts the functions that its profile calls hot into sections of their own.
     run("clang-19", "-O2", "-g", "-fprofile-sample-use=program.prof", "-c", "program.c")
     assert ".text.hot" in run("readelf", "-SW", "program.o").stdout
+
+
+def calls_only(program):
+    """A filter hides the jump in `choose`, which is always taken."""
+    any_call = 1 << 4
+    recording = Recording(branch_event(branch_filter=any_call))
+    at = recording.load(program)
+    onward = next(each for each in program.instructions("choose")
+                  if each.address > program.test.address and each.mnemonic in "call ret jmp")
+    recording.sample(at["main"], branches=[
+        Branch(at[onward.address], at["other"]),
+        Branch(at[program.choose_call.address], at["choose"])])
+    return recording
+
+
+def test_filtered_branches_give_no_straight_runs(export_program):
+    calls_only(export_program).write()
+    assert {line[0] for line in export("bolt", "-x", export_program.path).splitlines()} == {"B"}
+    assert export("llvm-profgen", "-x", export_program.path).startswith("0\n2\n")
+
+
+@pytest.mark.parametrize("order", [("all", "calls"), ("calls", "all")])
+def test_filtered_branches_add_nothing_to_not_taken_in_a_merge(export_program, order):
+    branched(export_program, 30, 10).write("all")
+    calls_only(export_program).write("calls")
+    rows = map(json.loads, export("jsonl", "--branches", *order).splitlines())
+    assert sum(row["not_taken"] or 0 for row in rows if row["kind"] == "cond") == 10

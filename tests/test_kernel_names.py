@@ -55,6 +55,16 @@ def test_kallsyms_of_another_boot_names_the_kernel_but_not_its_modules():
     assert names("--kallsyms", "list") == ["schedule_tail", "vfs_read", None]
 
 
+def test_a_kernel_without_lines_is_no_cause_for_a_warning():
+    Path("list").write_text(KALLSYMS)
+    recording = with_chains()
+    recording.kernel(KERNEL_START)
+    recording.sample(KERNEL_START + 0x2b0)
+    recording.write()
+    assert backtrail("report", "--stdio", "-s", "srcline", "--kallsyms", "list").stderr == ""
+    assert "no source line in [kernel" in backtrail("doctor", "--kallsyms", "list").stdout
+
+
 def test_kallsyms_in_the_cache(tmp_path):
     folder = by_build_id(tmp_path / ".debug", "ab" * 20)
     folder.mkdir()

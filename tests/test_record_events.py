@@ -71,7 +71,8 @@ def opened():
 ])
 def test_attributes_equal_perfs(build, newest_perf, flags):
     environment = machine(build, "pmu", cpu=(4, None))
-    theirs = run(newest_perf, "record", "-vv", "-B", "--no-bpf-event", "--buildid-mmap",
+    clock = [] if re.search("-[kc] |period=", flags) else ["-k", "mono"]
+    theirs = run(newest_perf, "record", "-vv", "-B", "--no-bpf-event", "--buildid-mmap", *clock,
                  *flags.split(), "true", env=environment)
     expected = sampling_attrs(theirs.stderr)
     expected[0]["bpf_event"] = "1"  # left out only to spare perf its thread for them

@@ -1,5 +1,6 @@
 """The terminal UI, and the defaults for a terminal, in tmux."""
 import os
+import platform
 import re
 import shutil
 import signal
@@ -10,7 +11,8 @@ import pytest
 from support import traces
 from support.binaries import Binary
 from support.perfdata import CALLCHAIN, ID, PLAIN, Event, Recording
-from support.programs import BACKTRAIL, run
+from support.programs import BACKTRAIL, backtrail, run
+from support.recorder import SOFTWARE, calls
 from support.reports import report
 from support.terminal import Terminal
 from support.views import HEADER, NAMES, SHAPES, at, record_branches, record_shapes, store
@@ -108,6 +110,12 @@ def test_kinds_of_report_change_in_place(start, plain):
     for options in (["--branch-history"], ["--no-branch-stack"], ["-b"]):
         terminal.press("b")
         expands_to(terminal, printed_rows(*options))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64 only")
+def test_software_stacks_open_on_time(start, build):
+    backtrail("record", *SOFTWARE, calls(build))
+    assert " samples of task-clock" in "".join(start("report").screen())
 
 
 def test_events_change_in_place(start, plain):

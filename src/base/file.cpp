@@ -122,6 +122,12 @@ FileDescriptor create_unnamed_file() {
   return fd;
 }
 
+bool make_private(int fd) {
+  struct stat file {};
+  return fstat(fd, &file) != 0 || !S_ISREG(file.st_mode) || !(file.st_mode & 077) ||
+         fchmod(fd, 0600) == 0;
+}
+
 bool write_all(int fd, Bytes bytes) {
   while (!bytes.empty()) {
     const ssize_t count = write(fd, bytes.data(), bytes.size());

@@ -67,6 +67,9 @@ std::optional<std::string> read_regular_file(const std::string& path);
 // A file in TMPDIR that has no name, and so goes when it is closed. Throws Error.
 FileDescriptor create_unnamed_file();
 
+// Takes the rights of others from a regular file. False if it has some and keeps them.
+bool make_private(int fd);
+
 // Retries interrupted and partial writes. False with errno set on failure.
 bool write_all(int fd, Bytes bytes);
 

@@ -40,7 +40,8 @@ std::string temporary_beside(const std::string& path) {
 
 }  // namespace
 
-WholeFile::WholeFile(std::string path) : name_(std::move(path)) {
+WholeFile::WholeFile(std::string path, Readers readers) : name_(std::move(path)) {
+  const mode_t mode = readers == Readers::kOwner ? 0600 : 0666;
   struct stat old {};
   const bool exists = stat(name_.c_str(), &old) == 0;
   if (name_ == "-" || name_ == "/dev/stdout") {
@@ -53,14 +54,15 @@ WholeFile::WholeFile(std::string path) : name_(std::move(path)) {
     // A file without a name vanishes even if the program is killed. /proc gives it one later.
     if (access("/proc/self/fd", X_OK) == 0)
       fd_ =
-          FileDescriptor(open(folder_of(target_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
+          FileDescriptor(open(folder_of(target_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
     if (!fd_) {
       temporary_ = temporary_beside(target_);
-      fd_ = FileDescriptor(open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
+      fd_ = FileDescriptor(open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode));
     }
-    if (fd_ && exists) fchmod(fd_.get(), old.st_mode & 0777);
+    if (fd_ && exists && readers == Readers::kAsUsual) fchmod(fd_.get(), old.st_mode & 0777);
   }
   if (!fd_) fail_errno(name_);
+  if (readers == Readers::kOwner) make_private(fd_.get());
 }
 
 WholeFile::~WholeFile() {

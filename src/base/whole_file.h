@@ -11,7 +11,10 @@ namespace bt {
 // it is, however the program ends. Standard output ("-"), pipes and devices are written directly.
 class WholeFile {
  public:
-  explicit WholeFile(std::string path);
+  // What holds a program's memory is for its owner alone.
+  enum class Readers : u8 { kAsUsual, kOwner };
+
+  explicit WholeFile(std::string path, Readers readers = Readers::kAsUsual);
   WholeFile(const WholeFile&) = delete;
   ~WholeFile();
 

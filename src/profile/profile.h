@@ -129,6 +129,7 @@ struct Edge {
 // Executions of a branch that are alike in all that was asked for.
 struct Transfer {
   static constexpr u32 kNoEdge = UINT32_MAX;
+  static constexpr u32 kHiddenEdge = kNoEdge - 1;  // a filter may have left it out
 
   u32 context = 0;
   u32 edge = 0;
@@ -136,6 +137,7 @@ struct Transfer {
   u32 flag_bits = 0;
   u32 batch = 0;  // of samples, for judging how well they agree
 
+  bool follows_run() const { return previous_edge < kHiddenEdge; }
   perfdata::BranchFlags flags() const { return {flag_bits}; }
   BT_COMPARED_BY(Transfer, context, edge, previous_edge, flag_bits, batch)
 };

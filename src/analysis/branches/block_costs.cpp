@@ -37,9 +37,10 @@ BlockCost cost_of(std::span<const Timing> timings) {
 }
 
 BlockTable make_table(u32 event, std::vector<Timing> timings, const profile::Profile& profile,
-                      const std::vector<bool>& covered, bool has_straight_runs) {
+                      const std::vector<bool>& covered, u64 hidden_cycles) {
   std::ranges::sort(timings);
   BlockTable table{event};
+  table.cycles_over_gaps = hidden_cycles;
   StraightRuns runs(profile);
   for (std::span<const Timing> rest = timings; !rest.empty();) {
     size_t count = 1;
@@ -47,7 +48,7 @@ BlockTable make_table(u32 event, std::vector<Timing> timings, const profile::Pro
            rest[count].end == rest[0].end)
       ++count;
     const BlockCost block = cost_of(std::exchange(rest, rest.subspan(count)).first(count));
-    const bool is_block = has_straight_runs && runs.connects(block.start, block.end);
+    const bool is_block = runs.connects(block.start, block.end);
     (is_block ? table.cycles : table.cycles_over_gaps) += block.cycles;
     if (is_block &&
         (covered[profile.frame_at(block.start)] || covered[profile.frame_at(block.end)]))
@@ -66,17 +67,22 @@ BlockTable make_table(u32 event, std::vector<Timing> timings, const profile::Pro
 std::vector<BlockTable> find_block_costs(const profile::Profile& profile,
                                          const names::CodeFilter& filter) {
   std::vector<std::vector<Timing>> timings(profile.events.size());
-  for (const auto& [transfer, count] : profile.transfers)
-    if (transfer.previous_edge != profile::Transfer::kNoEdge && transfer.flags().cycles())
-      timings[profile.contexts[transfer.context].event].push_back(
-          {profile.edges[transfer.previous_edge].to, profile.edges[transfer.edge].from,
-           transfer.flags().cycles(), count});
+  std::vector<u64> hidden_cycles(timings.size());
+  for (const auto& [transfer, count] : profile.transfers) {
+    const u32 event = profile.contexts[transfer.context].event;
+    const u16 cycles = transfer.flags().cycles();
+    if (transfer.previous_edge == profile::Transfer::kHiddenEdge)
+      hidden_cycles[event] += count * cycles;
+    if (transfer.follows_run() && cycles)
+      timings[event].push_back({profile.edges[transfer.previous_edge].to,
+                                profile.edges[transfer.edge].from, cycles, count});
+  }
   const std::vector<bool> covered = frames_covered(profile, filter);
   std::vector<BlockTable> tables;
   for (const perfdata::Event& event : profile.events)
-    if (!timings[event.index].empty())
+    if (!timings[event.index].empty() || hidden_cycles[event.index])
       tables.push_back(make_table(event.index, std::move(timings[event.index]), profile, covered,
-                                  records_every_branch(event.attr)));
+                                  hidden_cycles[event.index]));
   return tables;
 }
 

@@ -72,9 +72,9 @@ class SiteFinder {
       EdgeCounts& edge = edges[transfer.edge];
       add_taken(edge.counts, profile::BranchTally::of(transfer.flags(), count), transfer.batch);
       edge.kind = std::max(edge.kind, kind_of(transfer.flags()));
-      if (!records_every_branch(event))
+      if (transfer.previous_edge == Transfer::kHiddenEdge)
         edge.counts.shows_not_taken = false;
-      else if (transfer.previous_edge != Transfer::kNoEdge && profile_.runs.empty())
+      else if (transfer.follows_run() && profile_.runs.empty())
         runs[{transfer.previous_edge, transfer.edge}] += {transfer.batch, count};
     }
     for (size_t number = 0; number < edges.size(); ++number) {
@@ -195,8 +195,8 @@ class SiteFinder {
 BranchCounts& BranchCounts::operator+=(const BranchCounts& other) {
   evidence = std::max(evidence, other.evidence);
   using C = BranchCounts;
-  for (const auto count :
-       {&C::taken, &C::not_taken, &C::predicted, &C::mispredicted, &C::timed, &C::cycles})
+  for (const auto count : {&C::taken, &C::taken_after_run, &C::not_taken, &C::predicted,
+                           &C::mispredicted, &C::timed, &C::cycles})
     this->*count += other.*count;
   shows_not_taken &= other.shows_not_taken;
   if (other.trips) {
@@ -208,7 +208,9 @@ BranchCounts& BranchCounts::operator+=(const BranchCounts& other) {
 }
 
 std::optional<Estimate> BranchCounts::taken_share() const {
-  return shows_not_taken ? estimate_share(taken, not_taken, evidence) : std::nullopt;
+  // A stack's oldest branch ends no run, in which it could have been seen not taken.
+  const Seen& jumps = evidence == Evidence::kExact ? taken : taken_after_run;
+  return shows_not_taken ? estimate_share(jumps, not_taken, evidence) : std::nullopt;
 }
 
 std::optional<Estimate> BranchCounts::mispredicted_share() const {
@@ -225,13 +227,6 @@ std::optional<Estimate> BranchCounts::mean_trips() const {
 
 Estimate BranchCounts::share_of(const Seen& target) const {
   return estimate_share(target, Seen(taken) -= target, evidence).value_or(Estimate());
-}
-
-bool records_every_branch(const perfdata::Attr& attr) {
-  // The bits from ANY_CALL to CALL, each of which chooses one kind of branch.
-  constexpr u64 kKindFilters = 0x3ff0;
-  return (attr.branch_sample_type & perfdata::branch_filter::kAny) ||
-         !(attr.branch_sample_type & kKindFilters);
 }
 
 std::vector<BranchSite> find_branch_sites(const profile::Profile& profile) {

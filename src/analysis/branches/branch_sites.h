@@ -24,6 +24,7 @@ enum class BranchKind : u8 {
 struct BranchCounts {
   Evidence evidence = Evidence::kExact;
   Seen taken;
+  Seen taken_after_run;  // at the end of a straight one
   Seen not_taken;
   bool shows_not_taken = true;  // false if a branch filter hid the straight runs
   // Hardware records these only for a branch that is taken.
@@ -47,17 +48,12 @@ struct BranchSite : BranchCounts {
   profile::Location place;  // object and offset
   u64 address = 0;          // within its binary
   BranchKind kind = BranchKind::kUnknown;
-  // The times that it was taken at the end of a straight run, and just before one.
-  Seen taken_after_run;
-  Seen taken_before_run;
+  Seen taken_before_run;  // just before a straight one
   // Most frequent first. A direct branch has its target even if it was never taken.
   std::vector<std::pair<profile::Location, Seen>> targets;
 };
 
 // Ordered by object and address. The profile needs kBranchSites.
 std::vector<BranchSite> find_branch_sites(const profile::Profile& profile);
-
-// Whether the event records every taken branch, so that code ran straight between two of them.
-bool records_every_branch(const perfdata::Attr& attr);
 
 }  // namespace bt::analysis

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "binary/symbols/object.h"
+
 namespace bt::analysis {
 namespace {
 
@@ -14,44 +16,54 @@ bool falls_through(isa::Transfer transfer) {
 
 }  // namespace
 
-FlowGraph::FlowGraph(const symbols::Object& object, u64 start, u64 end, const Evidence& evidence) {
+FlowGraph::FlowGraph(const symbols::Object& object, std::span<const symbols::Symbol* const> parts,
+                     const Evidence& evidence) {
   using enum isa::Transfer;
   std::vector<std::pair<u64, isa::Instruction>> code;
   std::vector<std::pair<u64, u64>> jumps;
-  std::set<u64> leaders = {start};
-  for (u64 address = start; address < end;) {
-    const auto instruction = instruction_at(object, address);
-    if (!instruction) break;
-    if (instruction->transfer == kConditional || instruction->transfer == kJump)
-      jumps.emplace_back(address, instruction->target);
-    if (instruction->transfer == kIndirectJump)
-      for (const u64 target : evidence.targets_of_indirect_jump(address))
-        jumps.emplace_back(address, target);
-    code.emplace_back(address, *instruction);
-    address += instruction->length;
-    if (instruction->transfer == kConditional || !falls_through(instruction->transfer))
-      leaders.insert(address);
+  std::set<u64> leaders;
+  for (const symbols::Symbol* part : parts) {
+    leaders.insert(part->start);
+    for (u64 address = part->start; address < part->end;) {
+      const auto instruction = instruction_at(object, address);
+      if (!instruction) break;
+      if (instruction->transfer == kConditional || instruction->transfer == kJump)
+        jumps.emplace_back(address, instruction->target);
+      if (instruction->transfer == kIndirectJump)
+        for (const u64 target : evidence.targets_of_indirect_jump(address))
+          jumps.emplace_back(address, target);
+      code.emplace_back(address, *instruction);
+      address += instruction->length;
+      if (instruction->transfer == kConditional || !falls_through(instruction->transfer))
+        leaders.insert(address);
+    }
   }
   for (const auto& [from, to] : jumps) leaders.insert(to);
 
   for (const auto& [address, instruction] : code) {
-    if (leaders.contains(address)) blocks_.push_back({address});
+    if (leaders.contains(address)) {
+      by_start_.emplace(address, blocks_.size());
+      blocks_.push_back({address});
+    }
     blocks_.back().last = address;
     blocks_.back().ending = instruction.transfer;
   }
   if (blocks_.empty()) return;
-  for (u32 block = 0; block + 1 < blocks_.size(); ++block)
-    if (falls_through(blocks_[block].ending)) link(block, block + 1);
+  for (u32 block = 0; block + 1 < blocks_.size(); ++block) {
+    const u64 next = blocks_[block + 1].start;
+    if (falls_through(blocks_[block].ending) &&
+        !std::ranges::count(parts, next, &symbols::Symbol::start))
+      link(block, block + 1);
+  }
   for (const auto& [from, to] : jumps)
-    link(std::ranges::lower_bound(blocks_, from, {}, &Block::last) - blocks_.begin(),
-         block_starting_at(to));
+    link(std::prev(by_start_.upper_bound(from))->second, block_starting_at(to));
   connect_strays(evidence);
   find_dominators();
 }
 
 u32 FlowGraph::block_starting_at(u64 address) const {
-  const auto found = std::ranges::lower_bound(blocks_, address, {}, &Block::start);
-  return found != blocks_.end() && found->start == address ? found - blocks_.begin() : kOutside;
+  const auto found = by_start_.find(address);
+  return found == by_start_.end() ? kOutside : found->second;
 }
 
 void FlowGraph::link(u32 from, u32 to) {

@@ -1,9 +1,14 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "analysis/branches/straight_runs.h"
+
+namespace bt::symbols {
+struct Symbol;
+}
 
 namespace bt::analysis {
 
@@ -31,7 +36,9 @@ class FlowGraph {
     std::function<bool(u64 address)> ran;
   };
 
-  FlowGraph(const symbols::Object& object, u64 start, u64 end, const Evidence& evidence);
+  // The function starts its first part. Blocks are numbered in the order of the parts.
+  FlowGraph(const symbols::Object& object, std::span<const symbols::Symbol* const> parts,
+            const Evidence& evidence);
 
   const std::vector<Block>& blocks() const { return blocks_; }
   // kOutside unless a block starts there.
@@ -47,6 +54,7 @@ class FlowGraph {
   bool dominates(u32 upper, u32 lower) const;
 
   std::vector<Block> blocks_;
+  std::map<u64, u32> by_start_;
   std::vector<u32> postorder_;   // of the blocks that can be reached
   std::vector<u32> rank_;        // a block's place in it
   std::vector<u32> dominators_;  // immediate; kOutside if the block cannot be reached

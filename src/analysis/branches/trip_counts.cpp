@@ -1,6 +1,7 @@
 #include "analysis/branches/trip_counts.h"
 
 #include <algorithm>
+#include <set>
 
 #include "analysis/branches/flow_graph.h"
 #include "binary/symbols/object.h"
@@ -11,14 +12,53 @@ namespace {
 // Finding loops can take time quadratic in a function's size.
 constexpr u64 kLargestFunction = u64{1} << 20;
 
+using Parts = std::vector<const symbols::Symbol*>;
+
+// The functions that have sites, each with the parts that the compiler moved away from it, such as
+// f.cold. Unlike a function that it ends by jumping to, such a part jumps back into its middle.
+std::map<u64, Parts> find_functions(const symbols::Object& object,
+                                    std::span<const BranchSite> sites) {
+  std::map<u64, Parts> functions;
+  std::set<std::pair<u64, u64>> entered;  // from one symbol, at another's start or anywhere else
+  std::set<std::pair<u64, u64>> entered_in_middle;
+  for (const BranchSite& site : sites) {
+    const symbols::Symbol* from = object.symbol_at(site.address);
+    if (!from || from->end - from->start > kLargestFunction) continue;
+    functions.try_emplace(from->start, Parts{from});
+    if (site.kind != BranchKind::kConditional && site.kind != BranchKind::kJump &&
+        site.kind != BranchKind::kIndirectJump)
+      continue;
+    for (const auto& [target, count] : site.targets) {
+      const u64 address = object.address_of(target.offset);
+      const symbols::Symbol* to = target.object == &object ? object.symbol_at(address) : nullptr;
+      if (!to || to == from) continue;
+      entered.emplace(from->start, to->start);
+      if (address != to->start) entered_in_middle.emplace(from->start, to->start);
+    }
+  }
+  for (const auto& [from, to] : entered_in_middle) {
+    const auto part = functions.find(from);
+    const auto whole = functions.find(to);
+    if (part == functions.end() || whole == functions.end() || !entered.contains({to, from}))
+      continue;
+    // Where each jumps into the other's middle, only their names tell which was moved.
+    if (entered_in_middle.contains({to, from}) &&
+        part->second[0]->name.find(".cold") == std::string_view::npos)
+      continue;
+    whole->second.insert(whole->second.end(), part->second.begin(), part->second.end());
+    functions.erase(part);
+  }
+  return functions;
+}
+
 class LoopCounter {
  public:
-  LoopCounter(const symbols::Object& object, const symbols::Symbol& function,
+  LoopCounter(const symbols::Object& object, std::span<const symbols::Symbol* const> parts,
               const Coverage& coverage, std::span<BranchSite> sites)
       : object_(object),
         coverage_(coverage),
         sites_(sites),
-        graph_(object, function.start, function.end,
+        graph_(object, parts,
                {[this](u64 address) { return targets_at(address); },
                 [&coverage](u64 address) { return coverage.has(address); }}) {}
 
@@ -155,14 +195,8 @@ bool Coverage::has(u64 address) const {
 
 void count_trips(const symbols::Object& object, const Coverage& coverage,
                  std::span<BranchSite> sites) {
-  while (!sites.empty()) {
-    const symbols::Symbol* function = object.symbol_at(sites[0].address);
-    size_t count = 1;
-    while (function && count < sites.size() && sites[count].address < function->end) ++count;
-    if (function && function->end - function->start <= kLargestFunction)
-      LoopCounter(object, *function, coverage, sites.first(count)).count();
-    sites = sites.subspan(count);
-  }
+  for (const auto& [start, parts] : find_functions(object, sites))
+    LoopCounter(object, parts, coverage, sites).count();
 }
 
 }  // namespace bt::analysis

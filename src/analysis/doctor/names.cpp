@@ -127,6 +127,8 @@ void check_object(const Object& object, const Tally& tally, bool has_lines,
                 ? "install the kernel's debug package, or give its vmlinux with -k"
                 : debug_file_cure());
     finding.searched = object.searched();
+    // Few have the kernel's debug package, and few who ask for lines mean the kernel's.
+    finding.is_minor = object.identity().in_kernel();
   }
 }
 

@@ -66,7 +66,7 @@ class ArchiveCommand final : public Command {
     const std::string target =
         !output_.empty() ? output_ : (path == "-" ? "perf.data" : path) + ".tar.zst";
     if (is_same_file(path, target)) fail("{} is the recording itself", target);
-    WholeFile out(target);
+    WholeFile out(target, WholeFile::Readers::kOwner);
     if (out.is_terminal()) fail("an archive is not for a terminal; give a file with -o");
 
     Progress progress;

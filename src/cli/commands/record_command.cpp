@@ -122,8 +122,14 @@ class RecordCommand : public Command {
                 });
     table.flag(0, "check-branches", "Check each software branch stack by single-stepping; slow",
                options_.check_branches);
+    table.toggle(0, "trace", "Record every branch: short for -e branches:u -c 1 -d", [&](bool on) {
+      if (!on) return;
+      options_.events.emplace_back("branches:u");
+      options_.sampling.period = 1;
+      options_.sampling.data_addresses = true;
+    });
     table.value(
-        0, "last", "N", "Of a trace (-e branches:u -c 1), keep each thread's last N branches",
+        0, "last", "N", "Of a trace, keep each thread's last N branches",
         [&](std::string_view text) { options_.trace_last = to_count(text, 1, 100'000'000); });
     table.text(0, "from", "FUNCTION", "Of a trace, keep what happens inside calls of FUNCTION",
                options_.trace_from);

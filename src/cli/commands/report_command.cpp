@@ -47,7 +47,8 @@ class ReportCommand final : public Command {
     given.analysis.labels.full_paths = input_.full_paths;
     choices_.is_on_terminal = is_on_terminal();
     const profile::Request request = input_.chosen();
-    if (wants_ui())
+    choices_.is_for_browsing = wants_ui();
+    if (choices_.is_for_browsing)
       tui::run({request, choices_, input_.threads, input_.sources(), appearance, syntax_},
                diagnostics);
     else

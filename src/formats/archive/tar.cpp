@@ -62,7 +62,7 @@ std::optional<Header> Header::parse(const Block& block) {
 Block Header::block() const {
   Block block{};
   put(block, kName, name);
-  put(block, kMode, 0644);
+  put(block, kMode, 0600);
   put(block, kOwner, u64{0});
   put(block, kGroup, u64{0});
   put(block, kSize, size);

@@ -57,7 +57,8 @@ void Collector::add(const stream::Item& item, const Sample& sample) {
   const u32 location = locator_.locate(item.thread, {sample.ip, sample.cpu_mode()});
   const u32 batch = options_.wants(need::kRanges) ? batch_of(sample, has_paths) : 0;
   if (counts_path) add_path(item.thread, context, batch);
-  if (options_.wants(need::kTransfers) && !has_paths) add_transfers(context, batch);
+  if (options_.wants(need::kTransfers) && !has_paths)
+    add_transfers(item.event->attr, context, batch);
   tallies_.clear();
   if (options_.wants(need::kHistories)) {
     for (const u32 flags : flags_) tallies_.push_back(BranchTally::of({flags}));
@@ -149,7 +150,7 @@ bool Collector::read_path(const stream::Item& item, const Sample& sample) {
 }
 
 void Collector::add_path(const process::ThreadView& thread, u32 context, u32 batch) {
-  path_edges_.assign(1, Transfer::kNoEdge);
+  path_edges_.assign(1, options_.wants(need::kRanges) ? Transfer::kHiddenEdge : Transfer::kNoEdge);
   for (const perfdata::Branch& branch : path_.branches)
     path_edges_.push_back(locator_.edge_of(thread, branch.from, branch.to));
   for (const auto& [branch, previous, count] : path_.steps) {
@@ -159,12 +160,14 @@ void Collector::add_path(const process::ThreadView& thread, u32 context, u32 bat
   }
 }
 
-void Collector::add_transfers(u32 context, u32 batch) {
+void Collector::add_transfers(const perfdata::Attr& event, u32 context, u32 batch) {
   const u32 kept_bits = options_.wants(need::kCycles) ? UINT32_MAX : ~kCycleBits;
   for (size_t i = 0; i < edges_.size(); ++i) {
-    const bool has_previous = options_.wants(need::kRanges) && i + 1 < edges_.size();
-    ++transfers_[{context, edges_[i], has_previous ? edges_[i + 1] : Transfer::kNoEdge,
-                  flags_[i] & kept_bits, batch}];
+    const u32 previous = !options_.wants(need::kRanges)  ? Transfer::kNoEdge
+                         : !event.records_every_branch() ? Transfer::kHiddenEdge
+                         : i + 1 < edges_.size()         ? edges_[i + 1]
+                                                         : Transfer::kNoEdge;
+    ++transfers_[{context, edges_[i], previous, flags_[i] & kept_bits, batch}];
   }
 }
 

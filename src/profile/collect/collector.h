@@ -93,7 +93,7 @@ class Collector {
   void drain_trace_counts();
   void read_branches(const stream::Item& item, const perfdata::Sample& sample);
   bool read_path(const stream::Item& item, const perfdata::Sample& sample);
-  void add_transfers(u32 context, u32 batch);
+  void add_transfers(const perfdata::Attr& event, u32 context, u32 batch);
   void add_path(const process::ThreadView& thread, u32 context, u32 batch);
   void add_counts_to(Samples& samples) const;
 

@@ -108,8 +108,7 @@ class Merger::Sums {
     for (auto [transfer, count] : from.transfers) {
       transfer.context = numbers.contexts[transfer.context];
       transfer.edge = numbers.edges[transfer.edge];
-      if (transfer.previous_edge != Transfer::kNoEdge)
-        transfer.previous_edge = numbers.edges[transfer.previous_edge];
+      if (transfer.follows_run()) transfer.previous_edge = numbers.edges[transfer.previous_edge];
       transfers_[transfer] += count;
     }
     for (const Run& run : from.runs)

@@ -21,6 +21,16 @@ constexpr u64 kTimeToExpectSamples = 200'000'000;
 void configure(std::vector<Event>& events, const RecordOptions& options) {
   SamplingOptions sampling = options.sampling;
   sampling.cpu |= options.target.is_cpu_wide() || !options.target.cpus.empty();
+  // A jitdump's times are by this clock. Hardware with a fixed period saves its samples up, and
+  // can do so only by the kernel's own.
+  const auto may_save_up = [&](const Event& event) {
+    const perfdata::Attr& attr = event.attr;
+    return attr.type != perfdata::EventType::kSoftware &&
+           (attr.sample_period ? !attr.is(perfdata::AttrFlag::kFrequency)
+                               : sampling.period.has_value());
+  };
+  if (!sampling.clock && std::ranges::none_of(events, may_save_up))
+    sampling.clock = CLOCK_MONOTONIC;
   for (Event& event : events) apply_sampling(sampling, event.attr);
   const bool first_is_on_every_cpu = events[0].cpus.empty() && options.target.cpus.empty();
   if (!first_is_on_every_cpu) events.push_back(make_dummy_event(events[0].attr));

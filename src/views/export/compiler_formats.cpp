@@ -9,7 +9,6 @@
 namespace bt::exports {
 namespace {
 
-using profile::Transfer;
 using symbols::ElfFile;
 
 constexpr u64 kOutside = UINT64_MAX;
@@ -76,7 +75,7 @@ void write_bolt(const profile::Profile& profile, const ElfFile& binary, WholeFil
     if (address_of(from) || address_of(to))
       rows[{'B', address_of(from), address_of(to)}] +=
           profile::BranchTally::of(transfer.flags(), count);
-    if (transfer.previous_edge == Transfer::kNoEdge) continue;
+    if (!transfer.follows_run()) continue;
     const auto [origin, start] = profile.edges[transfer.previous_edge];
     const symbols::Symbol* function = function_at(start);
     if (function && function == function_at(from))
@@ -109,7 +108,7 @@ void write_llvm_profgen(const profile::Profile& profile, const ElfFile& binary, 
   for (const auto& [transfer, count] : profile.transfers) {
     const auto [from, to] = profile.edges[transfer.edge];
     if (addresses[to] != kExternal) branches[{addresses[from], addresses[to]}] += count;
-    if (transfer.previous_edge == Transfer::kNoEdge) continue;
+    if (!transfer.follows_run()) continue;
     const u32 start = profile.edges[transfer.previous_edge].to;
     if (addresses[start] != kExternal && addresses[from] != kExternal && runs.connects(start, from))
       ranges[{addresses[start], addresses[from]}] += count;

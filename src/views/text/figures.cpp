@@ -9,8 +9,11 @@ namespace bt::text {
 
 std::string share_text(std::optional<double> share) {
   if (!share) return "-";
-  const bool is_exact = *share == 0 || *share >= 1;
-  return fmt::format("{:.1f}%", is_exact ? 100 * *share : std::clamp(100 * *share, 0.1, 99.9));
+  // A rare outcome keeps its first digit.
+  const double rarer = 100 * std::min(*share, 1 - *share);
+  const int decimals =
+      rarer > 0 && rarer < 0.095 ? static_cast<int>(-std::floor(std::log10(rarer / 0.95))) : 1;
+  return fmt::format("{:.{}f}%", 100 * *share, std::min(decimals, 12));
 }
 
 std::string rounded_text(std::optional<double> value) {

@@ -16,7 +16,8 @@ inline double percent_of(u64 part, u64 whole) {
   return whole ? 100.0 * static_cast<double>(part) / static_cast<double>(whole) : 0;
 }
 
-// 0.976 gives "97.6%". Only all and nothing read as 100.0% and 0.0%.
+// 0.976 gives "97.6%", and one in a million "0.0001%". Only all and nothing read as 100.0% and
+// 0.0%.
 std::string share_text(std::optional<double> share);
 std::string rounded_text(std::optional<double> value);
 // These put "~" before a weak figure.

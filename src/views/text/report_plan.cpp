@@ -91,8 +91,11 @@ ReportKind ReportChoices::choose_kind(const stream::Recording& recording) const 
   // Branches have no callers, so whoever asks for those means samples.
   const bool asks_for_callers = parent || has(sort.fields, kParent) || children.value_or(false);
   const bool asks_for_chains = chains_asked_for && given.analysis.chains.style != Style::kNone;
+  const bool opens_on_time =
+      is_for_browsing && recording.header().any_event(&perfdata::Attr::has_paths);
   const bool is_branches_by_default =
-      has_branches && (names_branch_keys || total_cycles || !(asks_for_callers || asks_for_chains));
+      has_branches && (names_branch_keys || total_cycles ||
+                       !(asks_for_callers || asks_for_chains || opens_on_time));
   const ReportKind kind = wants_history ? ReportKind::kBranchHistory
                           : branch_stack.value_or(is_branches_by_default) ? ReportKind::kBranches
                                                                           : ReportKind::kSamples;

@@ -40,6 +40,7 @@ struct ReportChoices {
   bool show_samples = false;
   bool show_period = false;
   bool header = false;
+  bool is_for_browsing = false;
   bool is_on_terminal = false;
 
   profile::TraceView trace_view() const;

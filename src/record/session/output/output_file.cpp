@@ -25,12 +25,7 @@ FileDescriptor open_output(const OutputOptions& options) {
     if (std::rename(path, old.c_str()) != 0)
       fail_errno(fmt::format("renaming {} to {}", options.path, old));
   }
-  // Copied stacks hold the program's secrets, so the file is private, even if it was there.
-  FileDescriptor fd(open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0600));
-  if (fd && fstat(fd.get(), &status) == 0 && S_ISREG(status.st_mode) && status.st_mode & 077 &&
-      fchmod(fd.get(), 0600) != 0)
-    options.diagnostics->warn("{} cannot be made private, so others may read it", options.path);
-  return fd;
+  return FileDescriptor(open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0600));
 }
 
 using perfdata::Feature;
@@ -57,6 +52,9 @@ perfdata::Writer create_recording(const OutputOptions& options,
   const std::string name = options.is_standard_output() ? "standard output" : options.path;
   FileDescriptor fd = open_output(options);
   if (!fd) fail_errno(name);
+  // Copied stacks hold the program's secrets.
+  if (!make_private(fd.get()))
+    options.diagnostics->warn("{} cannot be made private, so others may read it", name);
   const bool pipe = options.is_standard_output() || lseek(fd.get(), 0, SEEK_CUR) < 0;
   features.merge(describe_machine());
   return {std::move(fd),
