@@ -128,6 +128,9 @@ def write_costs(program, name, mix, other, choose, **options):
     ((1000, 3000, 0), (1200, 0, 3600), "undecided"),  # a new name, on a busy host
     ((1200, 400, 400), (1200, 800, 400), 2),  # a fifth of the run doubles
     ((1200, 400, 400), (1560, 1040, 520), 2),  # and on a busy host
+    ((1200, 400, 400), (1020, 680, 340), 2),  # and on a calmer one
+    ((1200, 400, 400), (900, 600, 300), "undecided"),  # so much calmer that the whole is faster
+    ((3000, 500, 500), (900, 500, 500), 0),  # most of it has got faster
     ((1200, 400, 400), (1800, 500, 620), "undecided"),  # only the host, a little unevenly
     ((1200, 400, 400), (900, 1000, 450), 2),
     ((1200, 400, 400), (700, 800, 400), 0),  # cost has moved, and the whole is faster

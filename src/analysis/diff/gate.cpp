@@ -61,13 +61,19 @@ double ratio_at(std::vector<Part> parts, double share) {
   return 1;
 }
 
-// Whether it differs by more than sampling and a factor of `band` either way.
-bool stands_out(const Part& part, double common, double band, size_t parts) {
+// Whether it is below `low` times what it was, or above `high` times, beyond sampling.
+bool stands_out(const Part& part, double low, double high, size_t parts) {
   const auto [before, after] = part.costs;
-  const bool has_grown = after.cost > common * before.cost;
-  const double factor = has_grown ? common * band : common / band;
-  return has_grown == (after.cost > factor * before.cost) &&
+  const double factor = after.cost > high * before.cost ? high : low;
+  return (factor == high || after.cost < low * before.cost) &&
          is_beyond_sampling({before.cost * factor, before.step * factor}, after, parts);
+}
+
+// What a change of the host's speed may have done to all functions.
+double host_factor(const std::vector<Part>& parts) {
+  const double least = ratio_at(parts, kLeastSlowedShare);
+  return least >= 1 ? std::min(least, kWorstHost)
+                    : std::clamp(ratio_at(parts, 0.5), 1 / kWorstHost, 1.0);
 }
 
 // By Student's test on the logarithms of each recording's total, one-sided at 1%.
@@ -104,35 +110,40 @@ Gate judge_growth(const BothSides<Subject>& subjects, const Scale& scale,
   const bool shares = scale.compares_shares();
   const std::vector<Part> parts = parts_of(scale, functions);
   // What all functions have in common: the runs' lengths, or the host's speed.
-  const double common = shares    ? ratio_at(parts, 0.5)
-                        : is_time ? std::clamp(ratio_at(parts, kLeastSlowedShare), 1.0, kWorstHost)
-                                  : 1;
+  const double common = shares ? ratio_at(parts, 0.5) : is_time ? host_factor(parts) : 1;
   const auto [before, after] = scale.estimates_of(scale.totals());
   const double beyond_common = after.cost / common - before.cost;
   const auto is_above_limit = [&](double growth) { return 100 * growth > limit + 1e-9; };
 
-  Gate gate{.percent = 100 * (shares ? beyond_common : after.cost - before.cost)};
+  // A function must itself have grown, or every gain would make the others look guilty.
+  const double band = is_time ? kUnevenHost : 1;
+  const double high = std::max(common * band, shares ? 0 : std::sqrt(band));
+  Gate gate;
   const auto excess = [&](const Part& part) {
     return part.costs[kNew].cost / common - part.costs[kOld].cost;
   };
   std::vector<Part> outstanding;
   double explained = 0;
   for (const Part& part : parts)
-    if (scale.is_exact() || stands_out(part, common, is_time ? kUnevenHost : 1, parts.size()))
+    if (scale.is_exact() || stands_out(part, common / band, high, parts.size()))
       explained += excess(outstanding.emplace_back(part));
   std::ranges::stable_sort(outstanding, std::greater(), excess);
   for (const Part& part : outstanding)
     if (part.row && excess(part) > 0 && gate.causes.size() < kMostCauses)
       gate.causes.push_back(part.row);
 
-  if (!is_above_limit(gate.percent / 100) || (!shares && scale.judge(scale.totals(), 1).is_noise))
-    return {};
+  const double growth = after.cost - before.cost;
   const bool is_uneven = is_above_limit(beyond_common) && explained > beyond_common / 2;
-  if (shares) return is_uneven ? Gate{Verdict::kRegressed, gate.percent, gate.causes} : Gate();
-  const bool is_sure = !is_time || is_uneven ||
-                       is_above_limit(after.cost / kWorstHost - before.cost) ||
-                       is_beyond_scatter(subjects);
-  gate.verdict = is_sure ? Verdict::kRegressed : Verdict::kUndecided;
+  gate.is_relative = shares || !is_above_limit(growth) || scale.judge(scale.totals(), 1).is_noise;
+  gate.percent = 100 * (gate.is_relative ? beyond_common : growth);
+  if (!gate.is_relative) {
+    const bool is_sure = !is_time || is_uneven ||
+                         is_above_limit(after.cost / kWorstHost - before.cost) ||
+                         is_beyond_scatter(subjects);
+    gate.verdict = is_sure ? Verdict::kRegressed : Verdict::kUndecided;
+  } else if (is_uneven && (shares || common < 1)) {  // a calmer host may hide it
+    gate.verdict = shares || growth > 0 ? Verdict::kRegressed : Verdict::kUndecided;
+  }
   return gate;
 }
 

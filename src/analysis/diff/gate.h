@@ -15,7 +15,8 @@ enum class Verdict : u8 { kPasses, kRegressed, kUndecided };
 
 struct Gate {
   Verdict verdict = Verdict::kPasses;
-  double percent = 0;  // the whole's growth; with shares, against the typical function
+  double percent = 0;                  // the whole's growth
+  bool is_relative = false;            // to its typical function, and not to the old total
   std::vector<const CostRow*> causes;  // the functions that grew most beyond the rest
 };
 

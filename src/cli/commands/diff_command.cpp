@@ -193,17 +193,18 @@ class DiffCommand final : public Command {
                    const std::vector<diff::CostRow>& functions,
                    std::vector<std::string>& failures) {
     const diff::Gate gate = judge_growth(subjects, scale, functions, *fail_above_);
+    const std::string growth = fmt::format("the whole grew by {:.2f}%{}", gate.percent,
+                                           gate.is_relative ? " against its typical function" : "");
     if (gate.verdict == diff::Verdict::kUndecided) {
       const bool has_several = paths_[kOld].size() > 1 || paths_[kNew].size() > 1;
       diagnostics.warn(
-          "the whole grew by {:.2f}%, but so evenly that a busy machine could be the cause, and "
-          "timing alone cannot tell. {} would: diff OLD... vs NEW...",
-          gate.percent,
+          "{}, but the machine's speed could be the cause, and timing alone cannot tell. {} "
+          "would: diff OLD... vs NEW...",
+          growth,
           has_several ? "More recordings a side" : "Five recordings a side, made in turns,");
     }
     if (gate.verdict != diff::Verdict::kRegressed) return;
-    failures.push_back(fmt::format("the whole grew by {:.2f}%{}, which is above {}%", gate.percent,
-                                   shares_ ? " against its typical function" : "", *fail_above_));
+    failures.push_back(fmt::format("{}, which is above {}%", growth, *fail_above_));
     for (const diff::CostRow* cause : gate.causes) failures.push_back(growth_of(*cause));
   }
 
