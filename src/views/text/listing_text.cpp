@@ -8,7 +8,7 @@ namespace bt::text {
 using analysis::LineNumbering;
 
 void print_listing(const analysis::Listing& listing, const ListingStyle& style, TextBuffer& out) {
-  constexpr size_t kNumberWidth = 7;
+  constexpr size_t kListedNumberWidth = 7;
   const bool is_function = !listing.function.empty();
   const LineNumbering numbering =
       style.numbering.value_or(is_function ? LineNumbering::kRelative : LineNumbering::kAbsolute);
@@ -18,7 +18,7 @@ void print_listing(const analysis::Listing& listing, const ListingStyle& style, 
       return fmt::format("{}:{}", style.appearance.name(line.owner), line.offset);
     return numbering == LineNumbering::kBoth ? "" : file_and_line(listing.file, line.number);
   };
-  size_t relative_width = kNumberWidth;
+  size_t relative_width = kListedNumberWidth;
   for (const analysis::ListedLine& line : listing.lines)
     if (line.has_code) relative_width = std::max(relative_width, relative(line).size());
 
@@ -41,8 +41,8 @@ void print_listing(const analysis::Listing& listing, const ListingStyle& style, 
     if (numbering != LineNumbering::kAbsolute)
       row.add(fmt::format("{:>{}}", line.has_code ? relative(line) : "", relative_width));
     if (numbering != LineNumbering::kRelative)
-      row.add(
-          fmt::format("{:>{}}", line.has_code ? std::to_string(line.number) : "", kNumberWidth));
+      row.add(fmt::format("{:>{}}", line.has_code ? std::to_string(line.number) : "",
+                          kListedNumberWidth));
     row.add("  ").add(source_line(&file, line.number), line.has_code ? Tone::kPlain : Tone::kDim);
     row.print(style.appearance.colour, out);
     out.flush_if_large();

@@ -31,10 +31,9 @@ i32 SharedTables::show(const source::File& source, u32 first_line, u32 last_line
 }
 
 u32 SharedTables::label(const analysis::Vocabulary& vocabulary, const analysis::Label& label) {
-  using Form = analysis::Label::Form;
   const auto& texts = vocabulary.profile.texts;
-  Label made{.inlined = label.inlined, .is_gap = label.form == Form::kGap};
-  if (label.form == Form::kNameLine) {
+  Label made{.inlined = label.inlined, .is_gap = label.form == analysis::Label::Form::kGap};
+  if (label.form == analysis::Label::Form::kNameLine) {
     made.name = text(texts[label.name]);
     made.file = file(texts[label.file]);
     made.line = label.number;
