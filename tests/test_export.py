@@ -105,6 +105,21 @@ def test_inputs_merge_by_build_id_wherever_the_binary_was(export_program):
     assert len(rows("a", "b", "c")) == len(USUAL)
 
 
+@pytest.mark.parametrize("whole, user", [("cpu-clock", "cpu-clock:u"), ("cycles:P", "cycles:Pu")])
+def test_an_event_merges_whether_or_not_the_kernel_was_sampled(export_program, whole, user):
+    exclude_kernel = 5
+    event = Event(whole, PLAIN | CALLCHAIN)
+    sampled(export_program, event=event).write("root")
+    event = Event(user, event.fields, flags=(*event.flags, exclude_kernel))
+    sampled(export_program, event=event).write("user")
+    for order in ("root", "user"), ("user", "root"):
+        assert folded(*order) == {stack: 2 * TRUTH[stack] for stack in TRUTH}
+        assert {row["event"] for row in rows(*order)} == {whole}
+        assert f"only some of the recordings sample {whole} in kernel code" in backtrail(
+            "export", "--format", "folded", *order).stderr
+    assert {row["event"] for row in rows("user", "user")} == {user}
+
+
 def test_two_builds_at_one_path_do_not_merge(export_program, build):
     rebuilt = Program(build(SOURCE.name, *FLAGS, "-falign-functions=256"))
     sampled(export_program, path="/bin/x").write("a")

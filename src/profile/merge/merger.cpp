@@ -40,6 +40,19 @@ Input describe(const stream::Recording& recording, Diagnostics& diagnostics) {
   return input;
 }
 
+// What the event would be called had the kernel been sampled too: "cycles:P" for "cycles:uP".
+std::string name_with_kernel(const perfdata::Event& event) {
+  std::string name = event.name;
+  const size_t colon = name.rfind(':');
+  if (!event.attr.is(perfdata::AttrFlag::kExcludeKernel) || colon == std::string::npos) return name;
+  const size_t end = std::min(name.find_first_not_of("upPHG", colon + 1), name.size());
+  const size_t user = name.find('u', colon);
+  if (user >= end || (end < name.size() && name[end] != '/')) return name;
+  name.erase(user, 1);
+  if (end == colon + 2) name.erase(colon, 1);
+  return name;
+}
+
 // Gives equal values one number, in the order of their first appearance.
 template <class T>
 class SerialNumbers {
@@ -183,14 +196,21 @@ class Merger::Sums {
   std::vector<u32> add_events(const stream::Recording& recording) {
     std::vector<u32> numbers;
     absl::flat_hash_map<std::string, u32> namesakes;
-    for (const perfdata::Event& event : recording.header().events) {
-      const u32 number =
-          numbers.emplace_back(event_numbers_({event.name, namesakes[event.name]++}));
+    const auto& own = recording.header().events;
+    for (const perfdata::Event& event : own) {
+      // Who may not sample the kernel gets "cycles:u" for "cycles", unless both were asked for.
+      std::string name = name_with_kernel(event);
+      if (std::ranges::count(own, name, &perfdata::Event::name)) name = event.name;
+      const u32 number = numbers.emplace_back(event_numbers_({name, namesakes[name]++}));
       if (number == events_.size()) {
         perfdata::Event& added = events_.emplace_back(event);
         added.name = printable(event.name);
         added.index = number;
         added.leader = numbers[std::min(event.leader, event.index)];
+      }
+      if (events_[number].name != printable(event.name) && mixed_events_.insert(number).second) {
+        events_[number].name = printable(name);
+        diagnostics_.warn("only some of the recordings sample {} in kernel code", printable(name));
       }
       perfdata::Attr& attr = events_[number].attr;
       are_alike_ &= attr.sample_type == event.attr.sample_type &&
@@ -275,6 +295,7 @@ class Merger::Sums {
   ObjectPool pool_;
   absl::flat_hash_map<std::string, u32> first_of_host_;
   SerialNumbers<std::pair<std::string, u32>> event_numbers_;  // with the count of earlier namesakes
+  absl::flat_hash_set<u32> mixed_events_;                     // sampled with the kernel and without
   SerialNumbers<Origin> origins_;
   SerialNumbers<Context> contexts_;
   SerialNumbers<std::pair<u32, Location>> locations_;  // by build, in place of an object
