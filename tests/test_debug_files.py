@@ -227,3 +227,27 @@ def test_a_server_that_hangs_costs_one_time_out(build, whole, client, monkeypatc
             server.shutdown()
     assert "debuginfod did not answer within 1 s" in searched
     assert len(set(asked)) == 1
+
+
+def test_a_download_of_unknown_size_goes_on_while_data_comes(whole, client, monkeypatch):
+    binary = Binary(whole)
+    run("strip", "-o", "stripped", whole)
+
+    class Slow(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(whole.read_bytes())
+            for _ in range(50):  # the library itself wants 100 KB a second
+                self.wfile.write(bytes(100_000))
+                time.sleep(0.1)
+
+    sampled_at(Binary(os.path.abspath("stripped")), [binary["work"]])
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Slow) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        client(f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "3")
+        try:
+            assert names() == ["work"]
+        finally:
+            server.shutdown()

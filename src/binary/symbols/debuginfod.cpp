@@ -37,6 +37,7 @@ struct Library {
   BT_FUNCTION(set_progressfn);
   BT_FUNCTION(set_user_data);
   BT_FUNCTION(get_user_data);
+  BT_FUNCTION(get_url);
 #undef BT_FUNCTION
 };
 
@@ -60,12 +61,14 @@ struct Transfer {
 // The library calls this at least once a second. Any result but 0 cancels the transfer.
 int on_progress(debuginfod_client* client, long done, long total) {
   Transfer& transfer = *static_cast<Transfer*>(library().get_user_data(client));
-  // Until the size is known, `done` only counts the calls.
-  if (total > 0 && std::exchange(transfer.bytes, done) != done) transfer.last_change = Clock::now();
-  Progress::set_aside(total > 0 ? fmt::format("downloading {}: {} of {} MB", transfer.name,
-                                              done / 1'000'000, total / 1'000'000 + 1)
-                                : fmt::format("asking debuginfod for {}", transfer.name));
-  return total > 0 || transfer.bytes == 0 ? Clock::now() - transfer.last_change > patience() : 0;
+  // Until a server answers, `done` only counts the calls. The server need not tell the size.
+  const bool has_begun = total > 0 || library().get_url(client);
+  if (has_begun && std::exchange(transfer.bytes, done) != done) transfer.last_change = Clock::now();
+  const std::string of_total = total > 0 ? fmt::format(" of {}", total / 1'000'000 + 1) : "";
+  Progress::set_aside(
+      has_begun ? fmt::format("downloading {}: {}{} MB", transfer.name, done / 1'000'000, of_total)
+                : fmt::format("asking debuginfod for {}", transfer.name));
+  return Clock::now() - transfer.last_change > patience();
 }
 
 using Query = std::function<int(debuginfod_client*, const u8* id, int size, char** path)>;
@@ -91,7 +94,7 @@ Download fetch(const BuildId& id, std::string_view name, const Query& query) {
   // A server that hangs would cost the whole time-out again for each file.
   static std::atomic<bool> timed_out = false;
   if (!is_configured() || id.empty()) return {};
-  if (!library().get_user_data) return {"", "debuginfod needs " DEBUGINFOD_SONAME};
+  if (!library().get_url) return {"", "debuginfod needs " DEBUGINFOD_SONAME};
   Download download;
   int result = -ETIME;
   for (const BuildId& spelling : id.spellings()) {
