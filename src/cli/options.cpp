@@ -147,6 +147,7 @@ void OptionTable::parse_letters(std::string_view letters, Arguments& rest) const
       throw Unsupported(fmt::format("option -{} is not known", letters[0]));
     refuse_if_unsupported(*option);
     letters.remove_prefix(1);
+    if (option->kind == Kind::kAttachedValue && letters.starts_with('=')) letters.remove_prefix(1);
     if (option->kind != Kind::kFlag && !letters.empty() && accepts(*option, letters))
       return apply(*option, letters, rest);
     // Only the last of bundled letters can take the next word.

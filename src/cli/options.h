@@ -17,7 +17,7 @@ struct Option {
     kFlag,
     kValue,
     kValueOrDefault,  // takes the next word, unless there is none or it starts with a dash
-    kAttachedValue,   // takes a value only as --name=VALUE or -xVALUE
+    kAttachedValue,   // takes a value only as --name=VALUE, -xVALUE or -x=VALUE
     kUnsupported,
   };
   char letter = 0;
