@@ -9,6 +9,8 @@
 #include "base/parallel.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "binary/symbols/dwarf/debug_info.h"
+#include "binary/symbols/object.h"
 
 namespace bt::source {
 namespace {
@@ -92,18 +94,36 @@ bool has_braces(const Unit& unit) {
   return unit.is_cxx();
 }
 
-// Assemblers do not say where a function is defined.
-void place_at_entry(Definition& definition) {
-  const Die copy(definition.copies[0]);
-  if (const std::optional<LineRow> row = copy.unit().lines().row_at(copy.low_pc())) {
-    definition.file = copy.unit().lines().file(row->file);
-    definition.first_line = row->line;
-  }
+// Assemblers do not say where a function is defined, nor does Go of one that it only inlined. This
+// takes the place of the first of its own code.
+void place_at_entry(const symbols::Object& object, Definition& definition) {
+  const DieRef copy = definition.copies[0];
+  std::vector<SourceFrame> frames;
+  Die(copy).for_each_range([&](u64 start, u64) {
+    if (definition.file && definition.first_line) return;
+    object.frames_at(start, frames);
+    for (const SourceFrame& frame : frames) {
+      if (frame.entry.unit != copy.unit || frame.entry.offset != copy.offset) continue;
+      definition.file = frame.file;
+      if (!definition.first_line) definition.first_line = frame.line;
+    }
+  });
+}
+
+// The line that declares the Go function which has code on `line`.
+u32 go_declaration(const Text& text, u32 line, std::string_view name) {
+  const bool is_literal = name.find(".func") != name.npos;
+  for (u32 number = line; number > 0 && number <= text.line_count(); --number)
+    if (const std::string words(text.line(number));
+        words.starts_with("func ") || (is_literal && words.find("func(") != words.npos))
+      return number;
+  return line;
 }
 
 Extent read_extent(const symbols::Object& object, Definition definition, Finder& finder) {
   if (definition.copies.empty()) return {};
-  if (!definition.file || !definition.first_line) place_at_entry(definition);
+  const bool lacks_line = !definition.first_line;
+  if (!definition.file || lacks_line) place_at_entry(object, definition);
   if (!definition.file || !definition.first_line) return {};
 
   std::map<const Unit*, std::vector<DieRef>> by_unit;
@@ -124,6 +144,9 @@ Extent read_extent(const symbols::Object& object, Definition definition, Finder&
   });
 
   Extent extent{&finder.find(object, *definition.file), definition.first_line};
+  if (lacks_line && definition.copies[0].unit->language == DW_LANG_Go &&
+      extent.file->state != File::State::kDifferent)
+    extent.first_line = go_declaration(extent.file->text, extent.first_line, definition.name);
   const auto last_of = [&](const std::set<u32>& lines) {
     return std::max(extent.first_line, lines.empty() ? 0 : *lines.rbegin());
   };
