@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from support import named, packets
+from support.binaries import Binary
 from support.generated import JitDump
 from support.named import chains_by, findings, names
 from support.perfdata import CALLCHAIN, PLAIN, SAMPLE_ID_ALL, Event, Recording
@@ -132,3 +134,33 @@ def test_java(perf):
         Path(f"/tmp/perf-{output.split()[0]}.map").unlink()
     whole = sum(any("JavaMain" in name for name in chain) for chain in chains)
     assert whole > 0.9 * len(chains) > 50
+
+
+def test_flow_has_the_lines_of_generated_code(tmp_path):
+    Path("a.js").write_text("function spin() {\n  first();\n  second();\n}\n")
+    dump = JitDump()
+    dump.load(0, CODE, b"\x90\x90\x0f\x05", "spin",  # nop, nop, syscall
+              [(CODE, str(tmp_path / "a.js"), 2), (CODE + 1, None, 3)])
+    recording = packets.HardwareTrace()
+    recording.mmap("//anon", CODE, 0x10000, protection=7)
+    write_dump(tmp_path, dump, recording)
+    recording.start()
+    recording.buffer(packets.sync(), packets.enable(CODE), packets.DISABLE)
+    recording.write()
+    assert re.search(r"spin.*first\(\);.*second\(\);", backtrail("flow", "--lines").stdout, re.S)
+
+
+@pytest.mark.parametrize("here", [True, False])
+def test_the_files_of_perf_inject_are_used(build, tmp_path, here):
+    """Their mappings cover just the code, and have the generation 1."""
+    path = tmp_path / "jitted-100-7.so"
+    run("cp", build("trace_path.S", "-nostdlib", "-shared", "-Wl,--build-id=none"), path)
+    binary = Binary(path)
+    ((offset, address, size),) = binary.code_segments
+    recording = named.made_here(Recording()) if here else Recording()
+    recording.add_with_identity(10, recording.pack(
+        "iiQQQIIQQII", 100, 100, CODE, size, offset, 0, 0, path.stat().st_ino, 1, 5, 1) +
+        bytes(path).ljust(len(bytes(path)) // 8 * 8 + 8, b"\0"))
+    recording.sample(CODE + binary["work"] - address)
+    recording.write()
+    assert names() == ["work"]

@@ -364,3 +364,33 @@ def test_damaged_packets_never_crash_a_view():
             damaged[start + generator.randrange(6000)] = generator.randrange(256)
         Path("perf.data").write_bytes(damaged)
         assert "in the trace" in backtrail(*view).stderr
+
+
+@pytest.mark.parametrize("offset", [0, 8, 4096])
+def test_a_later_snapshot_counts_wherever_in_the_ring_it_lies(code, offset):
+    recording = hardware(code, snapshots=True)
+    recording.buffer(*whole_run(code) * 2, offset=16)
+    recording.buffer(b"\x06" * 16, pt.sync(), pt.enable(code["other"]), pt.DISABLE, offset=offset)
+    recording.write()
+    assert path(code) == WHOLE_RUN * 2 + ["Lost trace data", ">other", "enter>"]
+
+
+def test_what_two_snapshots_share_counts_once(code):
+    runs = [b"".join([pt.sync(), pt.enable(code["entry"]), pt.outcomes("T" * trips + "NT"),
+                      pt.target(code["other"]), pt.DISABLE]) for trips in range(4)]
+    recording = hardware(code, snapshots=True)
+    recording.buffer(*runs[:3], offset=4000)
+    recording.buffer(runs[1][5:], *runs[2:], offset=24)
+    recording.write()
+    assert path(code) == [step for trips in range(4) for step in
+                          [*WHOLE_RUN[:2], *["again>work"] * trips, *WHOLE_RUN[4:]]]
+
+
+def test_snapshots_of_bts(code):
+    steps = ["entry>work", "again>work", "done>back", "back>other"]
+    recording = hardware(code, kind="intel_bts", snapshots=True)
+    entries = [recording.words([*(code[end] for end in step.split(">")), 0]) for step in steps]
+    recording.buffer(*entries[:3], offset=48)
+    recording.buffer(*entries[1:], offset=0)
+    recording.write()
+    assert path(code) == steps

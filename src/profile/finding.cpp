@@ -12,6 +12,7 @@ std::string_view Finding::kind_name() const {
                                                 "lost",
                                                 "no-samples",
                                                 "kernel-time",
+                                                "left-out",
                                                 "throttled",
                                                 "missing",
                                                 "other-build",
@@ -23,6 +24,7 @@ std::string_view Finding::kind_name() const {
                                                 "no-lines",
                                                 "cut-by-copy",
                                                 "cut-by-depth",
+                                                "no-deferred-frames",
                                                 "no-unwind-rule",
                                                 "no-frame-pointers",
                                                 "skipped-callers",
@@ -96,6 +98,8 @@ std::vector<Finding> check_losses(const stream::Recording& recording) {
         fmt::format("(an estimate) were not taken: the kernel throttled sampling {}",
                     counted(throttling.count(), "time")),
         "record with a lower -F, or raise kernel.perf_event_max_sample_rate");
+  for (auto& [problem, cure] : recording.omissions().list(reader))
+    add(Finding::Kind::kLeftOut, 0, 0, std::move(problem), std::move(cure));
   return findings;
 }
 
@@ -123,12 +127,18 @@ void warn_of_losses(const stream::Recording& recording, Diagnostics& diagnostics
     } else if (finding.kind == Finding::Kind::kLost) {
       warn(fmt::format("lost {} while recording ({:.1f}%); a lower -F or a larger -m helps",
                        counted(finding.samples, "sample"), finding.percent));
-    } else if (finding.samples == 0 && finding.percent > 0) {
+    } else if (finding.kind == Finding::Kind::kLeftOut ||
+               (finding.samples == 0 && finding.percent > 0)) {
       warn(fmt::format("{}; {}", finding.problem, finding.cure));
     } else if (finding.percent > Finding::kNotablePercent) {
       warn(finding.sentence());
     }
   }
+  for (const std::string& path : recording.machine().objects().misread())
+    warn(fmt::format(
+        "the build id of {} came after its samples, and is not that of the file that was read; "
+        "what was printed or unwound from that file by then may be wrong",
+        path));
   for (const auto& [code, count] : totals.gaps)
     warn(fmt::format("{} in the trace: {}; `script --itrace=e` says where", counted(count, "gap"),
                      trace::Gap{code}.message()));

@@ -19,6 +19,7 @@ struct Finding {
     kLost,
     kNoSamples,
     kKernelTime,
+    kLeftOut,
     kThrottled,
     kMissing,     // no file of the object was found
     kOtherBuild,  // one was, but not the one that ran
@@ -30,6 +31,7 @@ struct Finding {
     kNoLines,
     kCutByCopy,
     kCutByDepth,
+    kNoDeferredFrames,
     kNoUnwindRule,
     kNoFramePointers,
     kSkippedCallers,

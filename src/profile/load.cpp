@@ -114,7 +114,11 @@ SampleFilter Request::samples_of(const stream::Recording& recording) const {
     require(perfdata::field::kCpu, "--cpu", "their CPU; record with --sample-cpu");
   if (!times.empty()) require(perfdata::field::kTime, "--time", "their time");
   SampleFilter filter = samples;
-  filter.times = parse_time_ranges(times, recording.header());
+  filter.times = parse_time_ranges(times, [&] {
+    const auto stated = perfdata::TimeSpan::stated_in(recording.header());
+    return stated.empty() && can_read_again() ? perfdata::measure_span(recording.reader().name())
+                                              : stated;
+  });
   return filter;
 }
 

@@ -77,14 +77,14 @@ void SampleFilter::warn_of_no_match(Diagnostics& diagnostics) const {
   if (!given.empty()) diagnostics.warn("nothing that was recorded passes {}", given);
 }
 
-std::vector<Interval> parse_time_ranges(std::string_view text, const perfdata::Header& header) {
+std::vector<Interval> parse_time_ranges(std::string_view text,
+                                        const std::function<perfdata::TimeSpan()>& find_span) {
   std::vector<Interval> intervals;
   if (text.find('%') != std::string_view::npos) {
-    ByteReader in = header.feature(perfdata::Feature::kSampleTime);
-    const Interval whole =
-        in.remaining() >= 16 ? Interval{in.read<u64>(), in.read<u64>()} : Interval{};
-    if (whole.last == 0 || whole.last < whole.first)
+    const perfdata::TimeSpan span = find_span();
+    if (span.empty())
       fail("--time: the recording does not say when it began and ended; give seconds instead");
+    const Interval whole{span.first, span.last};
     for (const std::string_view slice : split(text, ","))
       intervals.push_back(parse_slice(slice, whole));
     return intervals;

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "base/error.h"
 #include "formats/perfdata/sample.h"
+#include "formats/perfdata/time_span.h"
 
 namespace bt::profile {
 
@@ -33,6 +35,7 @@ struct SampleFilter {
 
 // perf's --time: "START,STOP" in seconds, several separated by blanks; or slices of the recording
 // such as "10%/2" and "0%-10%", separated by commas. Throws Error.
-std::vector<Interval> parse_time_ranges(std::string_view text, const perfdata::Header& header);
+std::vector<Interval> parse_time_ranges(std::string_view text,
+                                        const std::function<perfdata::TimeSpan()>& find_span);
 
 }  // namespace bt::profile

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "profile/core_kinds.h"
 #include "profile/symbolize/symbolize.h"
 
 namespace bt::profile {
@@ -72,7 +73,8 @@ std::vector<u32> chosen_events(const Profile& profile, std::string_view name) {
   return {0};
 }
 
-Profile select_one_event(const Profile& profile, std::string_view name, Diagnostics& diagnostics) {
+Profile select_one_event(const Profile& whole, std::string_view name, Diagnostics& diagnostics) {
+  const Profile profile = join_kinds_of_core(whole, name);
   const std::vector<u32> events = chosen_events(profile, name);
   std::string others;
   for (const u32 other : std::span(events).subspan(1))

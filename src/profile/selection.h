@@ -23,7 +23,7 @@ std::vector<bool> frames_covered(const Profile& profile, const names::CodeFilter
 // The event of that name, with or without its modifiers; without a name, those that have samples,
 // or else the first. Throws an Error that lists the events if none has the name.
 std::vector<u32> chosen_events(const Profile& profile, std::string_view name);
-// The first of those. Warns of the others, unless the user chose.
-Profile select_one_event(const Profile& profile, std::string_view name, Diagnostics& diagnostics);
+// The first of those, on all kinds of core. Warns of the others, unless the user chose.
+Profile select_one_event(const Profile& whole, std::string_view name, Diagnostics& diagnostics);
 
 }  // namespace bt::profile

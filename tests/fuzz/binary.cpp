@@ -2,6 +2,7 @@
 #include "base/parallel.h"
 #include "binary/symbols/dwarf/debug_info.h"
 #include "binary/symbols/elf_symbols.h"
+#include "binary/symbols/go_table.h"
 #include "guarded_copy.h"
 #include "replay/unwind/frame_state.h"
 #include "targets.h"
@@ -17,6 +18,7 @@ std::vector<u64> addresses_in(const ElfFile& file) {
   symbols::SymbolTable table;
   add_elf_symbols(file, table);
   add_go_symbols(file, table);
+  find_go_code(file);
   add_plt_symbols(file, table);
   table.finish();
   std::vector<u64> addresses;

@@ -55,7 +55,7 @@ class HardwareTrace(Recording):
         if kind == "intel_pt":
             settings += [TSC_BIT, 1 << 11, 2 * per_cpu, snapshots, per_cpu]
         else:
-            settings += [0]
+            settings += [snapshots]
         self.add(AUXTRACE_INFO, self.pack("II", 1 if kind == "intel_pt" else 2, 0) +
                  self.words(settings))
         self.offsets = {}
@@ -64,9 +64,10 @@ class HardwareTrace(Recording):
     def start(self, pid=100, cpu=0, time=None):
         self.add_with_identity(ITRACE_START, self.pack("ii", pid, pid), pid=pid, cpu=cpu, time=time)
 
-    def buffer(self, *packets, tid=100, cpu=-1, overran=False):
+    def buffer(self, *packets, tid=100, cpu=-1, overran=False, offset=None):
         data = b"".join(packets)
-        offset = self.offsets.get((tid, cpu), 0)
+        if offset is None:
+            offset = self.offsets.get((tid, cpu), 0)
         self.offsets[tid, cpu] = offset + len(data)
         self.add_with_identity(AUX, self.words([offset, len(data), overran]), cpu=max(cpu, 0))
         data += bytes(-len(data) % 8)

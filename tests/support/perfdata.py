@@ -15,12 +15,13 @@ from pathlib import Path
 PLAIN = IP | TID | TIME | PERIOD
 
 KERNEL, USER = 1, 2
-CONTEXT_KERNEL, CONTEXT_USER = 2**64 - 128, 2**64 - 512
+CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_DEFERRED = 2**64 - 128, 2**64 - 512, 2**64 - 640
 KERNEL_START = 0xffffffff81000000
 
 BRANCH_ANY, BRANCH_CALL_STACK, BRANCH_TYPE_SAVE, BRANCH_HW_INDEX = 1 << 3, 1 << 11, 1 << 16, 1 << 17
-SAMPLE_ID_ALL = 18
+SAMPLE_ID_ALL, DEFER_CALLCHAIN = 18, 38
 MMAP, LOST, COMM, EXIT, FORK, SAMPLE, MMAP2, LOST_SAMPLES, SWITCH = 1, 2, 3, 4, 7, 9, 10, 13, 14
+CALLCHAIN_DEFERRED = 22
 ATTR, BUILD_ID, FINISHED_ROUND, FEATURE, COMPRESSED = 64, 67, 68, 80, 81
 
 
@@ -57,10 +58,11 @@ class Branch:
     abort: bool = False
     in_transaction: bool = False
     type: int = 0
+    speculation: int = 0
 
     def bit_fields(self):
         return [(self.predicted is False, 1), (self.predicted is True, 1), (self.in_transaction, 1),
-                (self.abort, 1), (self.cycles, 16), (self.type, 4)]
+                (self.abort, 1), (self.cycles, 16), (self.type, 4), (self.speculation, 2)]
 
 
 class Loaded:
@@ -183,6 +185,10 @@ class Recording:
     def lost(self, count):
         self.add_with_identity(LOST, self.words([1, count]), 0)
 
+    def deferred_chain(self, cookie, chain, **identity):
+        self.add_with_identity(CALLCHAIN_DEFERRED, self.words([cookie, len(chain), *chain]),
+                               **identity)
+
     def finish_round(self):
         self.add(FINISHED_ROUND, b"")
 
@@ -194,7 +200,7 @@ class Recording:
 
     def sample(self, ip, chain=(), branches=(), period=1000, pid=100, tid=None, cpu=0, time=None,
                event=0, addr=0, mode=None, registers=None, stack=b"", hardware_index=0, raw=b"",
-               weight=0, data_source=0):
+               weight=0, data_source=0, cookie=None):
         """`chain` starts at the sampled address, and gets its context markers here.
         `branches` are newest first."""
         spec = self.events[event]
@@ -203,6 +209,8 @@ class Recording:
             own = CONTEXT_KERNEL if address >> 63 else CONTEXT_USER
             marked += [address] if own == context else [own, address]
             context = own
+        if cookie is not None:
+            marked += [CONTEXT_DEFERRED, cookie]
         entries = [len(branches)] + [hardware_index] * bool(spec.branch_filter & BRANCH_HW_INDEX)
         for branch in branches:
             entries += [branch.source, branch.target, self.bit_field_word(branch.bit_fields())]

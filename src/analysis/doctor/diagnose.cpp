@@ -3,21 +3,11 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "profile/core_kinds.h"
 
 namespace bt::doctor {
 
 namespace {
-
-// "cpu_atom/cycles/P" gives "cycles"; any other event gives nothing.
-std::string_view hybrid_event_name(std::string_view name) {
-  for (const std::string_view prefix :
-       {"cpu_core/", "cpu_atom/", "cpu_lowpower/", "armv8_", "armv9_", "apple_"}) {
-    if (!name.starts_with(prefix) || name.find('/') == name.npos) continue;
-    name.remove_prefix(name.find('/') + 1);
-    return name.substr(0, name.find('/'));
-  }
-  return "";
-}
 
 void check_hybrid(const profile::Profile& profile, std::vector<Finding>& findings) {
   std::vector<u64> samples(profile.totals.size());
@@ -28,14 +18,14 @@ void check_hybrid(const profile::Profile& profile, std::vector<Finding>& finding
     u64 most = 0;
     std::string events;
   };
-  std::map<std::string_view, Split> splits;
-  for (const perfdata::Event& event : profile.events) {
-    const std::string_view name = hybrid_event_name(event.name);
-    if (name.empty()) continue;
-    Split& split = splits[name];
-    split.all += samples[event.index];
-    split.most = std::max(split.most, samples[event.index]);
-    append_item(split.events, event.name, " and ");
+  std::map<std::string, Split> splits;
+  for (const profile::SplitEvent& event : profile::find_split_events(profile.events)) {
+    Split& split = splits[event.name];
+    for (const u32 part : event.parts) {
+      split.all += samples[part];
+      split.most = std::max(split.most, samples[part]);
+      append_item(split.events, profile.events[part].name, " and ");
+    }
   }
   for (const auto& [name, split] : splits)
     if (split.all > split.most)

@@ -39,13 +39,20 @@ Use FramePointerUse::find(const profile::Location& location) {
   if (!object || location.role != profile::Location::Role::kCode ||
       object->identity().in_kernel() || !object->files().binary)
     return Use::kKept;
+  const u64 address = object->address_of(location.offset - location.is_return_address);
   const std::optional<FrameRule> rule =
-      rules_.try_emplace(object, *object)
-          .first->second.rule_at(object->address_of(location.offset - location.is_return_address));
+      rules_.try_emplace(object, *object).first->second.rule_at(address);
   if (!rule || rule->is_signal_frame) return Use::kKept;
   const RegisterRule* link = rule_of(*rule, rule->return_register);
   if (link && link->kind == RegisterRule::Kind::kUndefined) return Use::kKept;  // the outermost
   const u16 machine = object->files().binary->machine();
+  const auto [go, is_new] = go_code_.try_emplace(object);
+  if (is_new) go->second = symbols::find_go_code(*object->files().binary);
+  // Each frame of Go's has a frame pointer, of which its rules say nothing.
+  if (go->second.contains(address)) {
+    const bool has_frame = rule->base_offset > (machine == EM_X86_64 ? 8 : 0);
+    return has_frame || location.is_return_address ? Use::kKept : Use::kNoFrame;
+  }
   return machine == EM_X86_64    ? on_x86(*rule)
          : machine == EM_AARCH64 ? on_aarch64(*rule)
                                  : Use::kKept;

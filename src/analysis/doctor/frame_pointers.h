@@ -3,6 +3,7 @@
 #include <map>
 #include <vector>
 
+#include "binary/symbols/go_table.h"
 #include "profile/profile.h"
 #include "replay/unwind/object_rules.h"
 
@@ -32,6 +33,7 @@ class FramePointerUse {
   const profile::Profile& profile_;
   std::vector<Use> uses_;
   std::map<const symbols::Object*, unwind::ObjectRules> rules_;
+  std::map<const symbols::Object*, symbols::GoCode> go_code_;
 };
 
 }  // namespace bt::doctor

@@ -53,10 +53,11 @@ class StackChecker {
       copied_ = std::max<u64>(copied_, attr.sample_stack_user);
     }
     if (end == ChainEnd::kTooDeep) too_deep_ += samples;
+    if (end == ChainEnd::kNeverCame) never_came_ += samples;
     if (end == ChainEnd::kNoRule && chain.size() >= 2)
       without_rule_[profile_.locations[chain[chain.size() - 2]].object] += samples;
     if (!attr.has_copied_stack() && !attr.has_branch_call_stack())
-      check_frame_pointers(chain, samples);
+      check_frame_pointers(chain, samples, attr.has_link_register());
   }
 
   void report(std::vector<Finding>& findings) const {
@@ -72,6 +73,9 @@ class StackChecker {
     add(Kind::kCutByDepth, too_deep_, "",
         "have a truncated stack: it has more frames than are kept",
         "raise kernel.perf_event_max_stack, and record again");
+    add(Kind::kNoDeferredFrames, never_came_, "",
+        "have a truncated stack: the kernel deferred its user frames, and they never came",
+        "record with a larger -m, or with --call-graph fp in place of fp,defer");
     for (const auto& [object, samples] : by_path(without_rule_))
       add(Kind::kNoUnwindRule, samples.first, object,
           fmt::format("have a truncated stack: unwinding stops in {}", object),
@@ -118,12 +122,13 @@ class StackChecker {
     };
     if (at > 0 && name(at - 1) == "main") return true;
     if (name(at) == "start_thread" || name(at).starts_with("__libc_start")) return true;
+    if (symbols::starts_go_thread(name(at))) return true;
     const Object* object = profile_.locations[chain[at]].object;
     return at > 0 && name(at).empty() && object &&
            base_name(object->identity().path).starts_with("libc.so");
   }
 
-  void check_frame_pointers(Sequence chain, u64 samples) {
+  void check_frame_pointers(Sequence chain, u64 samples, bool has_link_register) {
     bool skips = false;
     for (size_t at = 0; at < chain.size(); ++at) {
       const profile::Location& location = profile_.locations[chain[at]];
@@ -133,7 +138,7 @@ class StackChecker {
           at + 1 < chain.size() && profile_.locations[chain[at + 1]].role == Role::kGarbage;
       if (use == Use::kKept && !leads_to_garbage) continue;
       if (use == Use::kNoFrame && !location.is_return_address && !leads_to_garbage) {
-        skips = true;
+        skips = !has_link_register;
         continue;
       }
       if (starts_thread(chain, at)) break;
@@ -148,6 +153,7 @@ class StackChecker {
   u64 cut_by_copy_ = 0;
   u64 copied_ = 0;
   u64 too_deep_ = 0;
+  u64 never_came_ = 0;
   u64 skipped_ = 0;
   ByObject without_rule_;
   ByObject without_frame_pointers_;

@@ -68,7 +68,7 @@ Walker::Run& Walker::run_until(const Branch& branch) {
   Run& run = runs_[{position_, branch.from << 1 | (branch.length != 0)}];
   if (!run.last) {
     run.last = &place(branch.from);
-    const bool has_lines = run.last->object && run.last->object->debug_info();
+    const bool has_lines = run.last->object && run.last->object->has_lines();
     if (has_lines && position_ && end - position_ < kLongestRun) {
       trace_.blocks(context_).for_each_instruction(position_, end, [&](u64 address) {
         const Place& next = place(address);

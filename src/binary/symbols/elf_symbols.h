@@ -11,8 +11,4 @@ void add_elf_symbols(const ElfFile& file, SymbolTable& table);
 // Adds NAME@plt for each stub. Stubs of ifuncs take their names from `table`, so this comes last.
 void add_plt_symbols(const ElfFile& file, SymbolTable& table);
 
-// Adds the functions in the table that Go's runtime needs, which no stripping removes. Reads the
-// layout of Go 1.18 and later; adds nothing for any other file.
-void add_go_symbols(const ElfFile& file, SymbolTable& table);
-
 }  // namespace bt::symbols

@@ -8,6 +8,8 @@
 #include "binary/symbols/dwarf/debug_info.h"
 #include "binary/symbols/elf_symbols.h"
 #include "binary/symbols/generated_code.h"
+#include "binary/symbols/go_table.h"
+#include "binary/symbols/same_code.h"
 
 namespace bt::symbols {
 namespace {
@@ -58,9 +60,16 @@ std::string Object::short_name() const {
   return std::string(base_name(path));
 }
 
-void Object::learn_build_id(const BuildId& id) {
+bool Object::learn_build_id(const BuildId& id) {
   const std::scoped_lock lock(late_build_id_mutex_);
   late_build_id_ = id;
+  return !was_sought_;
+}
+
+BuildId Object::build_id_to_seek() const {
+  const std::scoped_lock lock(late_build_id_mutex_);
+  was_sought_ = true;
+  return identity_.build_id.empty() ? late_build_id_ : identity_.build_id;
 }
 
 BuildId Object::build_id() const {
@@ -74,7 +83,7 @@ BuildId build_id_of(const Object& object) {
 }
 
 const ObjectFiles& Object::files() const {
-  return files_.get([this] { return find_object_files(identity_, build_id(), search_); });
+  return files_.get([this] { return find_object_files(identity_, build_id_to_seek(), search_); });
 }
 
 const GeneratedCode& Object::generated() const {
@@ -87,8 +96,9 @@ const JitDump* Object::jit_dump() const {
 }
 
 const KernelSymbols& Object::kernel_symbols() const {
-  return kernel_->kernel_symbols_.get(
-      [this] { return find_kernel_symbols(kernel_->identity_, kernel_->build_id(), search_); });
+  return kernel_->kernel_symbols_.get([this] {
+    return find_kernel_symbols(kernel_->identity_, kernel_->build_id_to_seek(), search_);
+  });
 }
 
 const Object& Object::reader() const {
@@ -99,11 +109,12 @@ const Object& Object::reader() const {
     const BuildId& id = found.binary->build_id();
     // Split DWARF is looked for beside the binary, so it is part of what makes them equal.
     const bool may_be_split = found.debug && found.debug->section(".debug_addr");
-    return &twins_->first(
+    const Object& first = twins_->first(
         fmt::format("{} {} {} {} {}", id.empty() ? real_path(found.binary->path()) : id.hex(),
                     size(found.binary), size(found.debug), size(found.symbols),
                     may_be_split ? real_path(search_.symfs + identity_.path) : ""),
         *this);
+    return have_same_code(*first.files().binary, *found.binary) ? &first : this;
   });
 }
 
@@ -186,6 +197,7 @@ const dwarf::DebugInfo* Object::debug_info() const {
 Object::Debug Object::read_debug_info() const {
   Debug debug;
   const ElfFile* file = files().debug;
+  if (!file) debug.problem = files().false_twin;
   if (!file || !can_place_addresses()) return debug;
   dwarf::SplitSearch split{.root = search_.symfs};
   split.open_packed = [this](const std::string& role) {
@@ -244,7 +256,9 @@ std::string Object::why_unnamed() const {
   }
   if (!found.any()) return found.refusal.empty() ? "the file was not found" : found.refusal;
   if (!can_place_addresses()) return "only its debug file was found, not the binary";
-  return found.symbols ? "" : "it is stripped, and no debug file was found";
+  if (found.symbols) return "";
+  return "it is stripped, and " +
+         (found.false_twin.empty() ? "no debug file was found" : found.false_twin);
 }
 
 std::string Object::debug_info_problem() const {

@@ -50,8 +50,8 @@ class Object {
   const Search& search() const { return search_; }
   // For a column: the file's name, or [module].
   std::string short_name() const;
-  // A pipe can tell the build id after the mapping. It counts if no file was opened yet.
-  void learn_build_id(const BuildId& id);
+  // A pipe can tell the build id after the mapping. False if its files were sought without it.
+  bool learn_build_id(const BuildId& id);
   BuildId build_id() const;
 
   const ObjectFiles& files() const;
@@ -67,6 +67,7 @@ class Object {
   const Symbol* symbol_at(u64 address) const { return symbols().find(address); }
   // Null without usable DWARF.
   const dwarf::DebugInfo* debug_info() const;
+  bool has_lines() const { return debug_info() || jit_dump(); }
   // Replaces `frames` by the inline chain at an address, from DWARF or from a jitdump.
   void frames_at(u64 address, std::vector<dwarf::SourceFrame>& frames) const;
   // The file's bytes from an address on; empty without the binary.
@@ -101,6 +102,7 @@ class Object {
     std::string problem;
   };
 
+  BuildId build_id_to_seek() const;
   const GeneratedCode& generated() const;
   // The object that reads symbols and DWARF for this one: itself, or an earlier twin.
   const Object& reader() const;
@@ -118,6 +120,7 @@ class Object {
   Lazy<const Object*> reader_;
   mutable std::mutex late_build_id_mutex_;
   BuildId late_build_id_;
+  mutable bool was_sought_ = false;  // under that mutex
   mutable std::atomic<bool> claimed_ = false;
   Lazy<ObjectFiles> files_;
   Lazy<std::unique_ptr<GeneratedCode>> generated_;

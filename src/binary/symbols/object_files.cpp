@@ -3,13 +3,16 @@
 #include <elf.h>
 #include <libdeflate.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 
 #include <cstdlib>
+#include <filesystem>
 
 #include "base/error.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "binary/symbols/debuginfod.h"
+#include "binary/symbols/same_code.h"
 
 namespace bt::symbols {
 namespace {
@@ -39,6 +42,19 @@ bool can_run(u16 kernel, u16 program) {
          (kernel == EM_AARCH64 && program == EM_ARM) || (kernel == EM_PPC64 && program == EM_PPC);
 }
 
+// The binary that a folder of the cache held at that time.
+std::string cached_at(const std::string& folder, i64 time) {
+  std::pair<u64, std::string> earliest{UINT64_MAX, "elf"};
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with(kSupersededPrefix)) continue;
+    const u64 until = parse_unsigned(name.substr(kSupersededPrefix.size())).value_or(0);
+    if (until > static_cast<u64>(time)) earliest = std::min(earliest, {until, name});
+  }
+  return folder + '/' + earliest.second;
+}
+
 class Finder {
  public:
   Finder(const ObjectIdentity& identity, const Search& search, BuildId expected)
@@ -55,6 +71,7 @@ class Finder {
     if (identity_.kind == Kind::kVdso && search_.symfs.empty() &&
         (!expected_.empty() || (search_.recorded_here() && identity_.mapped_address > UINT32_MAX)))
       consider(own_vdso());
+    if (identity_.kind == Kind::kFile && !files_.binary) try_earlier_twin();
     if (path_.starts_with('/')) try_recorded_path();
     if (!files_.binary && identity_.kind == Kind::kFile) try_running_process();
     if (expected_.empty() && files_.any()) expected_ = files_.any()->build_id();
@@ -98,7 +115,37 @@ class Finder {
                                 expected_.hex()));
     if (expected_.empty() && !can_run(search_.machine(), file->machine()))
       return refuse(fmt::format("{} is not for {}", file->path(), search_.architecture));
-    adopt(std::move(file));
+    if (!is_false_twin(*file)) adopt(std::move(file));
+  }
+
+  bool is_false_twin(const ElfFile& file) {
+    const bool would_be_used = (!files_.binary && file.has_code()) ||
+                               (!files_.debug && file.has(".debug_info")) ||
+                               (!files_.symbols && file.has(".symtab")) || file.has(".debug_frame");
+    if (identity_.kind != Kind::kFile || !files_.any() || !would_be_used ||
+        have_same_code(*files_.any(), file))
+      return false;
+    if (files_.false_twin.empty())
+      files_.false_twin = fmt::format("{} has its build id, but other code", file.path());
+    return true;
+  }
+
+  // What was put at the path after the recording may have the build id of what ran, and other code.
+  void try_earlier_twin() {
+    struct stat status {};
+    const bool is_there = stat(path_.c_str(), &status) == 0;
+    if (!search_.symfs.empty() || !search_.may_be_here() ||
+        (is_there && status.st_mtime <= search_.recording_time))
+      return;
+    for (const std::string& folder : cache_folders(expected_, search_)) {
+      const std::string path = cached_at(folder, search_.recording_time);
+      std::unique_ptr<ElfFile> cached = ElfFile::open(path);
+      const std::unique_ptr<ElfFile> present = ElfFile::open(path_);
+      if (!cached) continue;
+      if (present && present->build_id().matches(expected_) ? !have_same_code(*cached, *present)
+                                                            : !path.ends_with("/elf"))
+        return consider(std::move(cached));
+    }
   }
 
   void adopt(std::unique_ptr<ElfFile> file) {

@@ -22,6 +22,8 @@ struct ObjectFiles {
   std::vector<std::string> tried;
   // Why a file that was there has not been used; empty if that did not happen.
   std::string refusal;
+  // The same for one that has the build id, but not the code, of the one that is used.
+  std::string false_twin;
 
   const ElfFile* any() const { return binary ? binary : debug ? debug : symbols; }
 };
@@ -39,6 +41,10 @@ std::unique_ptr<ElfFile> open_packed(const std::string& name, const Search& sear
 
 // The folders of perf's build-id cache that may belong to `id`.
 std::vector<std::string> cache_folders(const BuildId& id, const Search& search);
+
+// When a binary gives way to one with its build id and other code, the cache keeps it under this
+// name, followed by the time at which that one was made.
+inline constexpr std::string_view kSupersededPrefix = "elf.until-";
 
 // Whether a file is the one that ran, where no build id can settle it.
 // The file at `path` has the inode that was mapped. False if the recording does not give one.

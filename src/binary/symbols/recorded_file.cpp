@@ -36,6 +36,10 @@ bool replaced_while_recording(const std::string& path, const ObjectIdentity& ide
 
 bool fits_mapping(const ElfFile& file, const ObjectIdentity& identity) {
   const auto segments = file.segments();
+  // `perf inject --jit` maps just the code.
+  if (const ElfSection* text = file.section(".text");
+      text && text->size == identity.mapped_length && text->address == identity.mapped_offset)
+    return true;
   for (const u64 page : {4096, 16384, 65536}) {
     for (const ElfSegment& code : segments) {
       if (!code.executable || code.offset / page * page != identity.mapped_offset) continue;

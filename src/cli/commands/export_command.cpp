@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/display_options.h"
 #include "cli/input_options.h"
+#include "profile/core_kinds.h"
 #include "views/export/formats.h"
 #include "views/web/page.h"
 
@@ -145,9 +146,11 @@ class ExportCommand final : public Command {
     const profile::Profile loaded =
         load(request_, of_branches ? TraceView::kBranches : TraceView::kInstructions, needs_of,
              diagnostics, progress);
-    const profile::Profile of_event = format_->holds_all_events && event_.empty()
-                                          ? loaded
-                                          : select_one_event(loaded, event_, diagnostics);
+    // pprof shows one event at a time. A row of jsonl says which kind of core it is of.
+    const profile::Profile of_event = !format_->holds_all_events || !event_.empty()
+                                          ? select_one_event(loaded, event_, diagnostics)
+                                      : is_one_of({kPprof}) ? join_kinds_of_core(loaded)
+                                                            : loaded;
     const bool filters_itself = is_one_of({kHtml}) || branches_;
     const profile::Profile chosen =
         filters_itself ? of_event : select(of_event, {.code = request_.code});

@@ -8,6 +8,7 @@
 #include "cli/command.h"
 #include "cli/display_options.h"
 #include "cli/input_options.h"
+#include "profile/core_kinds.h"
 #include "views/text/listing_text.h"
 
 namespace bt::cli {
@@ -104,8 +105,8 @@ class ListCommand : public Command {
 
   void list_recorded() {
     Progress progress;
-    const profile::Profile profile =
-        load(input_.chosen(), profile::need::kSource, diagnostics, progress);
+    const profile::Profile profile = join_kinds_of_core(
+        load(input_.chosen(), profile::need::kSource, diagnostics, progress), event_);
     const u32 event = chosen_events(profile, event_)[0];
     std::vector<const Object*> objects = objects_by_cost(profile);
     if (!binary_.empty()) keep_named_binary(objects);

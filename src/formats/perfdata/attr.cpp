@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <utility>
 
 #include "base/byte_reader.h"
@@ -136,6 +137,9 @@ Attr Attr::parse(Bytes bytes, bool swap) {
   attr.aux_sample_size = in.skip(2).read<u32>();
   attr.sig_data = in.skip(4).read<u64>();
   attr.config3 = in.read<u64>();
+  constexpr size_t kEndOfConfig4 = 144;
+  attr.uses_later_fields =
+      std::ranges::any_of(bytes.subspan(std::min(bytes.size(), kEndOfConfig4)), std::identity());
   return attr;
 }
 

@@ -10,6 +10,8 @@ namespace bt::perfdata {
 
 enum class EventType : u32 { kHardware, kSoftware, kTracepoint, kCache, kRaw, kBreakpoint };
 
+inline constexpr unsigned kArmLinkRegister = 30;
+
 // Positions in the bit field of perf_event_attr.
 enum class AttrFlag : u8 {
   kInherit = 1,
@@ -24,6 +26,9 @@ enum class AttrFlag : u8 {
   kExcludeCallchainKernel = 21,
   kExcludeCallchainUser = 22,
   kUseClockId = 25,
+  kAuxOutput = 31,
+  kDeferCallchain = 38,
+  kLastKnown = 39,
 };
 
 // perf_event_attr, in this machine's byte order. Fields that a short one lacks are 0.
@@ -51,6 +56,9 @@ struct Attr {
   u32 aux_sample_size = 0;
   u64 sig_data = 0;
   u64 config3 = 0;
+  bool uses_later_fields = false;  // than config4, which like the other configs is the PMU's affair
+  // perf's --off-cpu, which only its name tells: each sample is a wait, and its period nanoseconds.
+  bool is_off_cpu = false;
 
   static Attr parse(Bytes bytes, bool swap);
 
@@ -65,6 +73,7 @@ struct Attr {
   bool depends_on_speed() const;
   // A Branch Trace Store event: each sample is one branch, from `ip` to `addr`.
   bool is_branch_trace() const;
+  bool lists_branches() const { return is_branch_trace() && samples(field::kAddr); }
   // The branch stack holds the call stack, not a history.
   bool has_branch_call_stack() const {
     return samples(field::kBranchStack) && (branch_sample_type & branch_filter::kCallStack);
@@ -81,8 +90,15 @@ struct Attr {
   // Its samples also carry the long paths that their branch stacks were drawn from: PathCounts.
   bool has_paths() const { return has_software_branches() && samples(field::kRaw); }
   bool has_copied_stack() const { return samples(field::kRegsUser) && samples(field::kStackUser); }
+  // On AArch64: a walk along frame pointers comes with the link register.
+  bool has_link_register() const {
+    return samples(field::kRegsUser) && (sample_regs_user >> kArmLinkRegister & 1);
+  }
+  // Its samples are those of a BPF program, whose raw data holds the real thread, period and chain.
+  bool has_waits_in_raw_data() const { return is_off_cpu && samples(field::kRaw); }
   bool has_call_chain() const {
-    return samples(field::kCallchain) || has_copied_stack() || has_branch_call_stack();
+    return samples(field::kCallchain) || has_copied_stack() || has_branch_call_stack() ||
+           has_waits_in_raw_data();
   }
 
   // The name for an event whose recording gives it none.

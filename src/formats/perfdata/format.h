@@ -66,6 +66,7 @@ enum class CpuMode : u8 { kUnknown, kKernel, kUser, kHypervisor, kGuestKernel, k
 // The other bits of `misc`, whose meaning depends on the record's type.
 namespace misc {
 inline constexpr u16 kCpuModeMask = 7;
+inline constexpr u16 kMmapListCut = 1 << 12;
 inline constexpr u16 kMmapData = 1 << 13;
 inline constexpr u16 kCommExec = 1 << 13;
 inline constexpr u16 kForkExec = 1 << 13;
@@ -73,6 +74,7 @@ inline constexpr u16 kSwitchOut = 1 << 13;
 inline constexpr u16 kSwitchOutPreempt = 1 << 14;
 inline constexpr u16 kMmapBuildId = 1 << 14;
 inline constexpr u16 kBuildIdSize = 1 << 15;
+inline constexpr u16 kDroppedByFilter = 1 << 15;
 }  // namespace misc
 
 // Bits of an event's `sample_type`.
@@ -97,6 +99,7 @@ inline constexpr u64 kIdentifier = 1 << 16;
 inline constexpr u64 kTransaction = 1 << 17;
 inline constexpr u64 kRegsIntr = 1 << 18;
 inline constexpr u64 kPhysAddr = 1 << 19;
+inline constexpr u64 kAux = 1 << 20;
 inline constexpr u64 kCgroup = 1 << 21;
 inline constexpr u64 kDataPageSize = 1 << 22;
 inline constexpr u64 kCodePageSize = 1 << 23;
@@ -169,6 +172,8 @@ enum class Feature : u32 {
   kClockData = 29,
   kHybridTopology = 30,
   kPmuCaps = 31,
+  // Those up to this one describe the machine: its domains, ELF type, cache lines, memory and boot.
+  kLastKnown = 36,
 };
 
 }  // namespace bt::perfdata

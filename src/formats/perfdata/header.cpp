@@ -48,6 +48,7 @@ void apply_build_ids(ByteReader in, Header& header) {
 constexpr size_t kHeaderSizeWithoutFeatures = 72;
 constexpr size_t kSectionSize = 16;
 constexpr u64 kEventUpdateName = 2;
+constexpr u64 kBpfOutput = 10;
 
 struct Section {
   u64 offset = 0;
@@ -219,6 +220,10 @@ std::vector<std::string> apply_features(Header& header) {
   apply(Feature::kEventDesc, "event names", apply_event_descriptions);
   apply(Feature::kGroupDesc, "event groups", apply_groups);
   apply(Feature::kBuildId, "build ids", apply_build_ids);
+  for (Event& event : header.events)
+    event.attr.is_off_cpu = event.attr.type == EventType::kSoftware &&
+                            event.attr.config == kBpfOutput &&
+                            event.name.starts_with("offcpu-time");
   return damaged;
 }
 

@@ -47,13 +47,14 @@ void fetch_later_headers(Bytes window, size_t record_size) {
 
 constexpr u64 kLongestRecording = u64{30} * 24 * 3600 * 1'000'000'000;
 constexpr u64 kLargestPeriod = u64{1} << 44;
-constexpr i32 kLargestPid = 1 << 22;                                            // PID_MAX_LIMIT
-constexpr u64 kKnownFields = (field::kWeightStruct << 1) - 1 - (u64{1} << 20);  // not AUX
+constexpr i32 kLargestPid = 1 << 22;  // PID_MAX_LIMIT
+constexpr u64 kKnownFields = (field::kWeightStruct << 1) - 1 - field::kAux;
 
 // Tight where nothing else can be checked: a false record would swallow the true ones after it.
 size_t largest_size(RecordType type) {
   using enum RecordType;
   if (type == kSample || type == kCompressed || type == kCompressed2) return UINT16_MAX;
+  if (type == kCallchainDeferred) return 4400;
   return type == kMmap || type == kMmap2 ? 4400 : 112;
 }
 

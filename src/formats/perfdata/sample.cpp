@@ -62,6 +62,16 @@ void read_source(ByteReader& in, const Attr& attr, SampleIdentity& identity) {
   if (attr.samples(field::kCpu)) identity.cpu = in.slice(8).read<i32>();
 }
 
+// The sample's own fields tell of the thread that left the CPU as the wait ended.
+void read_wait(Sample& sample, bool swapped) {
+  ByteReader in(sample.raw, swapped);
+  read_thread(in, sample);
+  sample.period = in.read<u64>();
+  sample.call_chain = in.words(in.read<u64>());
+  sample.ip = sample.call_chain.size() > 1 ? sample.call_chain[1] : 0;
+  sample.misc = (sample.misc & ~misc::kCpuModeMask) | static_cast<u16>(CpuMode::kUser);
+}
+
 }  // namespace
 
 BranchFlags BranchFlags::from_other_order(u64 word) {
@@ -137,6 +147,7 @@ Sample Sample::parse(const Record& record) {
   if (attr.samples(kDataPageSize)) sample.data_page_size = in.read<u64>();
   if (attr.samples(kCodePageSize)) sample.code_page_size = in.read<u64>();
   sample.unread_bytes = in.remaining();
+  if (attr.has_waits_in_raw_data()) read_wait(sample, record.swapped);
   return sample;
 }
 

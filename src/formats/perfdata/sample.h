@@ -19,6 +19,8 @@ struct BranchFlags {
   u16 cycles() const { return bits >> 4; }
   unsigned type() const { return bits >> 20 & 15; }
   unsigned speculation() const { return bits >> 24 & 3; }
+  // AMD also lists branches that were only run ahead to, and then discarded.
+  bool on_wrong_path() const { return speculation() == 1; }
   unsigned extended_type() const { return bits >> 26 & 15; }
 
   // Empty when not recorded.

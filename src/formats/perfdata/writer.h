@@ -59,6 +59,7 @@ class Writer {
 
   // Throws if the output fails; what earlier flushes wrote stays whole. Nothing is written after.
   void flush();
+  bool is_pipe() const { return options_.pipe; }
   bool failed() const { return failed_; }
   u64 bytes_written() const { return data_start_ + data_size_; }
 

@@ -64,6 +64,15 @@ void RecordBuilder::text_poke(const RecordOrigin& origin, u64 address, Bytes cod
   end_with_identity(origin);
 }
 
+void RecordBuilder::ksymbol(const RecordOrigin& origin, const KsymbolRecord& symbol) {
+  constexpr u16 kBpf = 1;
+  constexpr u16 kOutOfLine = 2;
+  out_.begin_record(RecordType::kKsymbol).put<u64>(symbol.address).put<u32>(symbol.length);
+  out_.put<u16>(symbol.name.starts_with("bpf_") ? kBpf : kOutOfLine).put<u16>(symbol.removed);
+  out_.padded_string(symbol.name);
+  end_with_identity(origin);
+}
+
 void RecordBuilder::lost(const RecordOrigin& origin, u64 count) {
   out_.begin_record(RecordType::kLost).put<u64>(origin.id).put<u64>(count);
   end_with_identity(origin);

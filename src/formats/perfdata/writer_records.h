@@ -7,7 +7,7 @@
 #include "base/build_id.h"
 #include "base/types.h"
 #include "formats/perfdata/attr.h"
-#include "formats/perfdata/format.h"
+#include "formats/perfdata/record.h"
 
 // Records as the kernel would write them, for a recorder that makes its own.
 namespace bt::perfdata {
@@ -100,6 +100,7 @@ class RecordBuilder {
   void itrace_start(const RecordOrigin& origin);
   // New code at `address`, where the old is not known.
   void text_poke(const RecordOrigin& origin, u64 address, Bytes code);
+  void ksymbol(const RecordOrigin& origin, const KsymbolRecord& symbol);
   void lost(const RecordOrigin& origin, u64 count);
 
  private:

@@ -132,7 +132,7 @@ void Collector::read_branches(const stream::Item& item, const Sample& sample) {
   if (!item.record.event->attr.has_branch_history()) return;
   for (size_t i = 0; i < sample.branches.size(); ++i) {
     const perfdata::Branch branch = sample.branches[i];
-    if (branch.from == 0 && branch.to == 0) continue;
+    if ((branch.from == 0 && branch.to == 0) || branch.flags.on_wrong_path()) continue;
     flags_.push_back(static_cast<u32>(branch.flags.bits));
     edges_.push_back(locator_.edge_of(item.thread, branch.from, branch.to));
   }
@@ -202,6 +202,8 @@ Samples Collector::gather(SharedByCollectors& shared, PerThread<Collector>& coll
   samples.cut_stack_sizes = sizes.needed();
   samples.contexts = shared.numbering.contexts.take();
   samples.locations = shared.numbering.locations.take();
+  const process::ObjectTable& objects = shared.recording.machine().objects();
+  for (Location& location : samples.locations) location.object = objects.settled(location.object);
   samples.edges = shared.numbering.edges.take();
   samples.stacks = std::move(shared.stacks);
   return samples;

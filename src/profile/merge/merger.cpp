@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "binary/symbols/same_code.h"
 #include "formats/perfdata/header.h"
 
 namespace bt::profile {
@@ -22,15 +23,12 @@ Input describe(const stream::Recording& recording, Diagnostics& diagnostics) {
   input.written = header.modified;
   input.is_trace = recording.trace_samples();
   input.lost_samples = recording.totals().lost_samples;
+  input.duration = recording.totals().span.length();
   input.losses = check_losses(recording);
   try {
     input.host = printable(header.text_feature(Feature::kHostname));
     input.system = printable(header.text_feature(Feature::kOsRelease));
     input.processor = printable(header.text_feature(Feature::kCpuDesc));
-    if (ByteReader in = header.feature(Feature::kSampleTime); in.remaining() >= 16) {
-      const u64 first = in.read<u64>();
-      input.duration = std::max(first, in.read<u64>()) - first;
-    }
     if (ByteReader in = header.feature(Feature::kCmdline); !in.done())
       for (u32 words = in.read<u32>(); words > 0; --words)
         append_item(input.command, printable(perfdata::read_feature_string(in)), " ");
@@ -322,7 +320,13 @@ u64 ObjectPool::base_of(const symbols::Object& object) {
 }
 
 u32 ObjectPool::add(const symbols::Object& object, const stream::Recording& owner) {
-  const std::string key = key_of(object, owner.machine().objects().search());
+  std::string key = key_of(object, owner.machine().objects().search());
+  const auto has_other_code = [&](const Member& member) {
+    const symbols::ElfFile* own = object.files().binary;
+    const symbols::ElfFile* theirs = member.object->files().binary;
+    return own && theirs && !have_same_code(*own, *theirs);
+  };
+  while (numbers_.contains(key) && has_other_code(members_[numbers_.at(key)])) key += '+';
   u32 number = members_.size();
   if (!key.empty()) number = numbers_.try_emplace(key, number).first->second;
   if (number == members_.size()) members_.emplace_back();

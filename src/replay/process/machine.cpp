@@ -4,7 +4,8 @@
 
 #include "base/error.h"
 #include "binary/symbols/generated_code.h"
-#include "formats/perfdata/header.h"
+#include "formats/perfdata/time_span.h"
+#include "replay/process/moved_code.h"
 
 namespace bt::process {
 namespace {
@@ -20,10 +21,8 @@ symbols::Search with_host(symbols::Search search, const perfdata::Header& header
   search.hostname = header.text_feature(perfdata::Feature::kHostname);
   search.os_release = header.text_feature(perfdata::Feature::kOsRelease);
   search.recording_time = header.modified;
-  if (ByteReader times = header.feature(perfdata::Feature::kSampleTime); times.remaining() >= 16) {
-    const u64 first = times.read<u64>();
-    search.recording_span = static_cast<i64>((times.read<u64>() - first) / 1'000'000'000 + 1);
-  }
+  if (const auto span = perfdata::TimeSpan::stated_in(header); !span.empty())
+    search.recording_span = static_cast<i64>(span.length() / 1'000'000'000 + 1);
   const perfdata::Attr& attr = header.events.front().attr;
   search.has_monotonic_times = attr.is(perfdata::AttrFlag::kUseClockId) &&
                                attr.clock_id == CLOCK_MONOTONIC &&
@@ -61,6 +60,7 @@ void Machine::apply(const perfdata::Record& record) {
       renamed.named = true;
       if ((record.misc & perfdata::misc::kCommExec) && renamed.space->has_overlay())
         *renamed.space = renamed.space->with_overlay({0, UINT64_MAX}, arena_);
+      if (record.misc & perfdata::misc::kCommExec) serial_at_exec_[comm.pid] = arena_.versions;
       renamed.exits = 0;
       return;
     }
@@ -85,6 +85,11 @@ void Machine::apply(const perfdata::Record& record) {
 ThreadView Machine::view(i32 pid, i32 tid) {
   const Thread& found = thread(pid, tid);
   return {found.name, *found.space, kernel_, found.exits};
+}
+
+bool Machine::is_process(i32 pid) const {
+  const auto found = threads_.find(pid);
+  return found != threads_.end() && found->second.pid == pid;
 }
 
 Machine::Thread& Machine::thread(i32 pid, i32 tid) {
@@ -124,7 +129,11 @@ void Machine::apply_mmap(const perfdata::Record& record) {
   if (kind == Kind::kJitDump) return follow_jit_dump(object, space);
   if (kind == Kind::kFile && space->has_overlay())
     *space = space->with_overlay({mmap.start, end}, arena_);
-  *space = space->with({mmap.start, end, offset, &object, mmap.executable}, arena_);
+  const Mapping mapping{mmap.start, end, offset, &object, mmap.executable};
+  const MappingMoment moment{*space, serial_at_exec_[mmap.pid], record.time == 0};
+  const std::optional<Mapping> original = find_moved_code(mapping, moment);
+  if (original) *space = space->with(*original, arena_);
+  if (!original || original->start != mapping.start) *space = space->with(mapping, arena_);
 }
 
 // A JIT compiler maps its jitdump only to get the file's path into the recording.
@@ -146,6 +155,8 @@ void Machine::load_generated_code(u64 time) {
       const symbols::JitDump::Load& load = loads[feed.next];
       *feed.space = feed.space->with_overlay(
           {load.address, end_of(load.address, load.size), load.offset, feed.object, true}, arena_);
+      if (generated_code_watcher_)
+        generated_code_watcher_(feed.object->identity().pid, is_timed ? load.time : 0);
     }
     if (feed.next < loads.size()) jit_feeds_.emplace(loads[feed.next].time, feed);
   }
@@ -173,8 +184,10 @@ void Machine::apply_fork(const perfdata::Record& record) {
   }
   // The recorder describes processes that already ran as forks, and lists their mappings itself.
   if (fork.pid != fork.parent_pid && fork.pid == fork.tid &&
-      !(record.misc & perfdata::misc::kForkExec))
+      !(record.misc & perfdata::misc::kForkExec)) {
     *child.space = *parent.space;
+    serial_at_exec_[fork.pid] = serial_at_exec_[fork.parent_pid];
+  }
 }
 
 void Machine::apply_kernel_symbol(const perfdata::KsymbolRecord& symbol) {

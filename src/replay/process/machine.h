@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -50,7 +51,13 @@ class Machine {
     if (!jit_feeds_.empty() && jit_feeds_.begin()->first <= time) [[unlikely]]
       load_generated_code(time);
   }
+  // Is told of each such function once it is mapped, with its time or 0.
+  void watch_generated_code(std::function<void(i32 pid, u64 time)> watcher) {
+    generated_code_watcher_ = std::move(watcher);
+  }
   ThreadView view(i32 pid, i32 tid);
+  // Whether a record has shown that number to be a process's.
+  bool is_process(i32 pid) const;
 
   const ObjectTable& objects() const { return objects_; }
   // Not while records are still being applied.
@@ -88,6 +95,8 @@ class Machine {
   std::array<std::pair<i32, Thread*>, 64> recent_threads_{};
   std::multimap<u64, JitFeed> jit_feeds_;  // by the time of their next function
   std::set<const symbols::Object*> followed_;
+  std::function<void(i32, u64)> generated_code_watcher_;
+  std::unordered_map<i32, u32> serial_at_exec_;  // by process: no later mapping has one as low
   std::deque<ThreadName> names_;
   std::unordered_map<std::string_view, const ThreadName*> names_by_text_;
 };

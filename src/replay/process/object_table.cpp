@@ -37,8 +37,28 @@ void ObjectTable::learn_build_id(const perfdata::BuildIdEntry& entry) {
       std::ranges::none_of(listed, is_same))
     listed.push_back(entry.id);
   const auto [first, last] = without_build_id_.equal_range(path);
-  for (auto waiting = first; waiting != last; ++waiting) waiting->second->learn_build_id(entry.id);
+  if (entry.id.empty()) return;
+  for (auto waiting = first; waiting != last; ++waiting)
+    if (!waiting->second->learn_build_id(entry.id)) replace(*waiting->second, entry.id);
   without_build_id_.erase(first, last);
+}
+
+void ObjectTable::replace(const symbols::Object& object, const BuildId& id) {
+  const symbols::ElfFile* file = object.files().any();
+  if (file && file->build_id().matches(id)) return;
+  if (file) misread_.push_back(object.identity().path);
+  const symbols::Object* kernel = object.identity().kind == Kind::kModule ? kernel_ : nullptr;
+  symbols::Object& successor =
+      objects_.emplace_back(objects_.size(), object.identity(), search_, kernel, &twins_);
+  successor.learn_build_id(id);
+  successors_[&object] = &successor;
+  if (kernel_ == &object) kernel_ = &successor;
+}
+
+const symbols::Object* ObjectTable::settled(const symbols::Object* object) const {
+  if (successors_.empty()) return object;
+  const auto found = successors_.find(object);
+  return found == successors_.end() ? object : found->second;
 }
 
 const symbols::Object& ObjectTable::for_user_mapping(const perfdata::MmapRecord& mmap) {
@@ -75,7 +95,9 @@ const symbols::Object& ObjectTable::intern(symbols::ObjectIdentity identity,
   }
   if (identity.kind == Kind::kFile || identity.kind == Kind::kJitDump) {
     identity.inode = mmap.inode;
-    identity.inode_generation = mmap.inode_generation;
+    // `perf inject --jit` makes these files, and makes up their generation.
+    if (!base_name(identity.path).starts_with("jitted-"))
+      identity.inode_generation = mmap.inode_generation;
   }
   identity.executable = mmap.executable;
   identity.pid = mmap.pid;

@@ -26,7 +26,16 @@ CpuMode mode_of_marker(u64 marker) {
   }
 }
 
-void add_recorded(const perfdata::Sample& sample, std::vector<ChainFrame>& frames) {
+void add_deferred(std::span<const u64> addresses, std::vector<ChainFrame>& frames) {
+  const size_t first = frames.size();
+  for (const u64 address : addresses)
+    if (address < perfdata::context::kLowest)
+      frames.push_back({address, CpuMode::kUser, frames.size() > first});
+}
+
+// False if it ends where frames were deferred that never came.
+bool add_recorded(const Item& item, const perfdata::Sample& sample,
+                  std::vector<ChainFrame>& frames) {
   CpuMode mode = sample.cpu_mode();
   bool starts_context = true;
   for (size_t i = 0; i < sample.call_chain.size(); ++i) {
@@ -38,9 +47,13 @@ void add_recorded(const perfdata::Sample& sample, std::vector<ChainFrame>& frame
       mode = mode_of_marker(address);
       starts_context = true;
     } else if (address == perfdata::context::kUserDeferred) {
-      return;  // what follows is a cookie, not an address
+      // What follows is a cookie, not an address.
+      if (item.deferred_frames) add_deferred(*item.deferred_frames, frames);
+      if (frames.empty()) frames.push_back({sample.ip, sample.cpu_mode()});
+      return item.deferred_frames;
     }
   }
+  return true;
 }
 
 bool is_user(const ChainFrame& frame) { return frame.mode == CpuMode::kUser; }
@@ -57,15 +70,19 @@ void CallChainReader::read(const Item& item, const perfdata::Sample& sample,
                            CallChain& chain) const {
   chain.frames.clear();
   chain.scratch.clear();
-  add_recorded(sample, chain.frames);
+  const bool is_joined = add_recorded(item, sample, chain.frames);
   const perfdata::Attr& attr = item.record.event->attr;
   const size_t most_recorded =
       attr.sample_max_stack ? attr.sample_max_stack : kDefaultRecordedFrames;
-  chain.end = chain.frames.size() == most_recorded ? ChainEnd::kTooDeep : ChainEnd::kWhole;
+  const bool is_full =
+      chain.frames.size() == most_recorded && !attr.is(perfdata::AttrFlag::kDeferCallchain);
+  chain.end = !is_joined ? ChainEnd::kNeverCame : is_full ? ChainEnd::kTooDeep : ChainEnd::kWhole;
   if (attr.has_branch_call_stack() && !sample.branches.empty())
     add_hardware_calls(item, sample, chain);
   else if (attr.has_copied_stack() && std::ranges::none_of(chain.frames, is_user))
     add_unwound(item, sample, chain);
+  else if (attr.has_link_register())
+    add_caller_of_leaf(item, sample, chain);
   if (chain.frames.size() < most_frames_) return;
   chain.frames.resize(most_frames_);
   chain.end = ChainEnd::kWhole;  // the user asked for no more
@@ -86,6 +103,16 @@ void CallChainReader::add_hardware_calls(const Item& item, const perfdata::Sampl
     if (const u64 call = sample.branches[i].from) chain.frames.push_back({call, CpuMode::kUser});
   for (const StitchedCall* call = item.stitched.get(); call; call = call->caller.get())
     chain.frames.push_back({call->from, CpuMode::kUser});
+}
+
+void CallChainReader::add_caller_of_leaf(const Item& item, const perfdata::Sample& sample,
+                                         CallChain& chain) const {
+  const auto leaf = std::ranges::find_if(chain.frames, is_user);
+  if (leaf == chain.frames.end()) return;
+  const auto caller = unwinder_.caller_in_link_register(sample, item.thread.user, leaf->address);
+  // Rules can lag behind a prologue, and then the walk has found that caller too.
+  if (caller && (leaf + 1 == chain.frames.end() || leaf[1].address != *caller))
+    chain.frames.insert(leaf + 1, {*caller, CpuMode::kUser, true, true});
 }
 
 void CallChainReader::add_unwound(const Item& item, const perfdata::Sample& sample,

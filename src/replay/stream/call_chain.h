@@ -33,6 +33,7 @@ class CallChainReader {
 
  private:
   void add_hardware_calls(const Item& item, const perfdata::Sample& sample, CallChain& chain) const;
+  void add_caller_of_leaf(const Item& item, const perfdata::Sample& sample, CallChain& chain) const;
   void add_unwound(const Item& item, const perfdata::Sample& sample, CallChain& chain) const;
 
   unwind::Unwinder unwinder_;

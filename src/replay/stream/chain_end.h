@@ -10,6 +10,7 @@ enum class ChainEnd : u8 {
   kCopyRanOut,  // the stack went on beyond what was copied
   kNoRule,      // no file says how to unwind the last frame
   kTooDeep,     // it has as many frames as the kernel, or Backtrail, keeps
+  kNeverCame,   // the kernel deferred its user frames, and the recording lacks them
 };
 
 }  // namespace bt::stream

@@ -1,6 +1,7 @@
 #include "replay/stream/recording.h"
 
 #include "base/parallel.h"
+#include "replay/stream/deferred_chains.h"
 #include "replay/stream/trace_samples.h"
 
 namespace bt::stream {
@@ -16,7 +17,8 @@ Recording::Recording(const std::string& path, symbols::Search search, const Trac
     : reader_(path),
       order_(reader_),
       machine_(reader_.header(), std::move(search)),
-      stitcher_(reader_.header()) {
+      stitcher_(reader_.header()),
+      deferred_(std::make_unique<DeferredChains>()) {
   if (choice.view != TraceChoice::View::kNone) find_trace(choice, diagnostics);
 }
 
@@ -35,19 +37,30 @@ void Recording::stream(const StreamOptions& options, Progress& progress,
   progress.begin("Reading " + reader_.name());
   if (trace_samples_) return stream_with_trace(options, progress, transform, consume);
   std::vector<Batch> batches(pipeline_slots());
+  // Whether a pipe's build id is in time must not depend on how far the other threads have got. So
+  // the pipeline runs dry before it.
+  bool has_delivered = false;
+  bool awaits_build_id = false;
   const auto produce = [&](size_t slot) {
     Batch& batch = batches[slot];
     batch.items.clear();
-    if (!next_records(batch.records)) return false;
+    if (awaits_build_id) return false;
+    if (!next_records(batch.records)) return deferred_->give_up(batch);
     const std::vector<Record>& records = batch.records.records;
     for (size_t i = 0; i < records.size(); ++i) {
       if (i + kFetchAhead < records.size()) prefetch(records[i + kFetchAhead].body().rest().data());
+      if (records[i].type() == RecordType::kBuildId && (has_delivered || !batch.items.empty())) {
+        read_ahead_.push_front({{records.begin() + i, records.end()}, batch.records.chunks});
+        awaits_build_id = true;
+        break;
+      }
       try {
         add_items(records[i], options, batch);
       } catch (const Error&) {
         ++damaged_records_;
       }
     }
+    has_delivered |= !batch.items.empty();
     progress.set(reader_.progress());
     return true;
   };
@@ -55,13 +68,25 @@ void Recording::stream(const StreamOptions& options, Progress& progress,
     transform(batches[slot], slot);
     batches[slot].records.chunks.clear();
   };
-  run_pipeline(produce, work, consume);
+  do {
+    has_delivered = awaits_build_id = false;
+    run_pipeline(produce, work, consume);
+  } while (awaits_build_id);
 }
 
 void Recording::add_items(const Record& record, const StreamOptions& options, Batch& batch) {
   machine_.advance_to(record.time);
-  if (record.type() == RecordType::kSample) return add_sample(record, options, batch);
+  span_.note(record);
+  if (record.type() == RecordType::kSample) {
+    const size_t first = batch.items.size();
+    add_sample(record, options, batch);
+    if (record.event->attr.is(perfdata::AttrFlag::kDeferCallchain)) deferred_->hold(batch, first);
+    return;
+  }
+  if (record.type() == RecordType::kCallchainDeferred)
+    return deferred_->complete(record, machine_, batch);
   machine_.apply(record);
+  omissions_.note(record);
   count_losses(record);
   if (!options.side_band) return;
   auto identity = perfdata::SampleIdentity::parse(record);
@@ -79,6 +104,7 @@ void Recording::add_items(const Record& record, const StreamOptions& options, Ba
 
 void Recording::add_sample(const Record& record, const StreamOptions& options, Batch& batch) {
   const perfdata::Event& event = *record.event;
+  if (event.attr.has_waits_in_raw_data()) return add_wait(record, batch);
   i32 pid = Sample::kUnknown;
   i32 tid = Sample::kUnknown;
   if (event.tid_offset) {
@@ -93,6 +119,17 @@ void Recording::add_sample(const Record& record, const StreamOptions& options, B
       (event.attr.read_format & perfdata::read_format::kId))
     return add_group_members(item, batch);
   batch.items.push_back(std::move(item));
+}
+
+// perf has written the two numbers in either order, even within one file.
+void Recording::add_wait(const Record& record, Batch& batch) {
+  Sample wait = Sample::parse(record);
+  const bool is_reversed = machine_.is_process(wait.tid) && !machine_.is_process(wait.pid);
+  if (is_reversed) std::swap(wait.pid, wait.tid);
+  batch.items.push_back({.record = record,
+                         .thread = machine_.view(wait.pid, wait.tid),
+                         .event = record.event,
+                         .has_ids_reversed = is_reversed});
 }
 
 void Recording::add_group_members(const Item& leader, Batch& batch) {
@@ -116,7 +153,8 @@ void Recording::count_losses(const Record& record) {
     if (const auto time = perfdata::CpuTime::parse(record)) cpu_time_ = time;
   if (record.type() == RecordType::kLost) lost_in_buffers_ += perfdata::lost_count(record);
   // At its end the recorder asks the kernel for the total, and writes that without a time.
-  if (record.type() == RecordType::kLostSamples)
+  if (record.type() == RecordType::kLostSamples &&
+      !(record.misc & perfdata::misc::kDroppedByFilter))
     (record.time ? lost_in_hardware_ : lost_by_final_count_) += perfdata::lost_count(record);
 }
 
@@ -128,6 +166,7 @@ bool Recording::parse(const Item& item, Sample& sample) const {
     return false;
   }
   if (item.counted) sample.period = item.counted;
+  if (item.has_ids_reversed) std::swap(sample.pid, sample.tid);
   return true;
 }
 
@@ -135,6 +174,8 @@ RecordingTotals Recording::totals() const {
   RecordingTotals totals{lost_in_hardware_ + std::max(lost_in_buffers_, lost_by_final_count_),
                          damaged_records_, order_.late_records()};
   totals.cpu_time = cpu_time_;
+  totals.span = perfdata::TimeSpan::stated_in(header());
+  if (totals.span.empty()) totals.span = span_.span();
   if (trace_) {
     totals.traced_branches = trace_->branches();
     totals.gaps.assign(trace_->gaps().begin(), trace_->gaps().end());

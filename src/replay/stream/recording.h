@@ -6,9 +6,11 @@
 #include "base/fast_memory.h"
 #include "base/progress.h"
 #include "formats/perfdata/cpu_time.h"
+#include "formats/perfdata/omissions.h"
 #include "formats/perfdata/sample.h"
 #include "formats/perfdata/throttling.h"
 #include "formats/perfdata/time_order.h"
+#include "formats/perfdata/time_span.h"
 #include "replay/process/machine.h"
 #include "replay/stream/call_stack_stitcher.h"
 #include "replay/trace/itrace.h"
@@ -35,6 +37,7 @@ struct TraceChoice {
   std::optional<trace::Itrace> itrace;  // as the user gave it
 };
 
+class DeferredChains;
 class TraceSamples;
 
 // A record, with its thread as it was at that moment.
@@ -46,7 +49,9 @@ struct Item {
   u64 counted = 0;  // that member's period; 0 for an ordinary sample
   // Calls that had dropped out of the hardware's call stack, innermost first.
   std::shared_ptr<const StitchedCall> stitched;
-  const trace::Branch* branch = nullptr;  // of a trace, if the sample stands for one
+  const trace::Branch* branch = nullptr;              // of a trace, if the sample stands for one
+  const std::vector<u64>* deferred_frames = nullptr;  // that its chain's cookie stands for
+  bool has_ids_reversed = false;  // its record has the thread before the process
 
   bool is_sample() const { return record.type() == perfdata::RecordType::kSample; }
 };
@@ -83,6 +88,7 @@ struct RecordingTotals {
   u64 traced_branches = 0;
   std::vector<std::pair<trace::Gap::Code, u64>> gaps;  // in the trace
   std::optional<perfdata::CpuTime> cpu_time;
+  perfdata::TimeSpan span;
 };
 
 // A recording being read: the source of every command. It is read once.
@@ -117,6 +123,7 @@ class Recording {
   void count_damaged_record() const { ++damaged_records_; }
   RecordingTotals totals() const;
   const perfdata::Throttling& throttling() const { return throttling_; }
+  const perfdata::Omissions& omissions() const { return omissions_; }
 
  private:
   void find_trace(const TraceChoice& choice, Diagnostics& diagnostics);
@@ -127,6 +134,7 @@ class Recording {
                          const std::function<void(size_t slot)>& consume);
   void add_items(const perfdata::Record& record, const StreamOptions& options, Batch& batch);
   void add_sample(const perfdata::Record& record, const StreamOptions& options, Batch& batch);
+  void add_wait(const perfdata::Record& record, Batch& batch);
   void add_group_members(const Item& leader, Batch& batch);
   void count_losses(const perfdata::Record& record);
 
@@ -134,12 +142,15 @@ class Recording {
   perfdata::TimeOrder order_;
   process::Machine machine_;
   CallStackStitcher stitcher_;
-  std::deque<perfdata::RecordBatch> read_ahead_;  // in search of a trace
+  std::unique_ptr<DeferredChains> deferred_;
+  std::deque<perfdata::RecordBatch> read_ahead_;
   std::unique_ptr<trace::Trace> trace_;
   std::unique_ptr<perfdata::Header> header_;
   std::unique_ptr<TraceSamples> trace_samples_;
   std::map<std::pair<u64, i32>, u64> counter_values_;  // the last one, by id and thread
   perfdata::Throttling throttling_;
+  perfdata::Omissions omissions_;
+  perfdata::SpanFinder span_;
   std::optional<perfdata::CpuTime> cpu_time_;
   u64 lost_in_buffers_ = 0;
   u64 lost_by_final_count_ = 0;

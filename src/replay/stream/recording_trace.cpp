@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "replay/stream/deferred_chains.h"
 #include "replay/stream/trace_samples.h"
 
 namespace bt::stream {
@@ -67,8 +68,8 @@ void Recording::read_around_trace(const StreamOptions& options, Progress& progre
     for (const Record& record : batch.records) {
       try {
         const bool is_branch =
-            record.type() == RecordType::kSample && record.event == &trace_->event();
-        if (!is_branch) add_items(record, options, others);
+            record.type() == RecordType::kSample && trace_->is_made_of(*record.event);
+        is_branch ? span_.note(record) : add_items(record, options, others);
         trace_->note(record, batch.chunks);
       } catch (const Error&) {
         ++damaged_records_;
@@ -79,6 +80,8 @@ void Recording::read_around_trace(const StreamOptions& options, Progress& progre
       chunks.insert(chunks.end(), batch.chunks.begin(), batch.chunks.end());
     progress.set(reader_.progress());
   }
+  deferred_->give_up(others);
+  machine_.advance_to(UINT64_MAX);
 }
 
 trace::Trace& Recording::read_trace(Progress& progress) {

@@ -41,9 +41,15 @@ void BtsSegments::add(const Context& context, u64 from, u64 to) {
 void BtsSegments::add_piece(const BufferPiece& piece) {
   constexpr size_t kEntrySize = 24;
   u64& end = buffer_ends_[piece.tid];
-  // Snapshots of one buffer can overlap, or leave something out.
-  const u64 seen = std::min<u64>(end - std::min(end, piece.offset), piece.bytes.size());
+  u64 seen = std::min<u64>(end - std::min(end, piece.offset), piece.bytes.size());
   lost_ = end && piece.offset > end;
+  if (settings_.takes_snapshots()) {
+    const Bytes previous = std::exchange(snapshots_[piece.tid], piece.bytes);
+    if (piece.offset != std::exchange(end, 0)) {
+      seen = repeated_bytes(previous, piece.bytes) / kEntrySize * kEntrySize;
+      lost_ = !previous.empty() && seen == 0;
+    }
+  }
   if (lost_) positions_.erase(piece.tid);
   end = std::max(end, piece.offset + piece.bytes.size());
   const Context context{piece.tid, piece.tid, piece.cpu, settings_.time_at(piece.reference)};
@@ -58,7 +64,6 @@ void BtsSegments::add_piece(const BufferPiece& piece) {
 bool BtsSegments::note(const perfdata::Record& record) {
   using enum perfdata::RecordType;
   if (record.type() == kSample) {
-    if (record.event != settings_.event) return false;
     const perfdata::Sample sample = perfdata::Sample::parse(record);
     add({sample.pid, sample.tid, sample.cpu, sample.time}, sample.ip, sample.addr);
     return false;
@@ -66,7 +71,9 @@ bool BtsSegments::note(const perfdata::Record& record) {
   open_ = false;
   if (record.type() == kAuxtrace && settings_.type) {
     add_piece(BufferPiece::parse(record));
-  } else if (record.type() == kAux) {
+    return settings_.takes_snapshots();
+  }
+  if (record.type() == kAux) {
     if (const auto loss = BufferLoss::parse(record)) losses_.emplace(loss->tid, loss->offset);
   } else if (record.type() == kItraceStart) {
     ByteReader body = record.body();

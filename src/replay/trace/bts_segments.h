@@ -36,6 +36,7 @@ class BtsSegments : public Segments {
   absl::flat_hash_map<i32, u64> positions_;
   absl::flat_hash_map<i32, i32> processes_;
   absl::flat_hash_map<i32, u64> buffer_ends_;
+  absl::flat_hash_map<i32, Bytes> snapshots_;        // the latest
   absl::flat_hash_set<std::pair<i32, u64>> losses_;  // with the offset in its buffer
 };
 

@@ -24,8 +24,10 @@ T value_at(const std::vector<std::pair<u64, T>>& timeline, u64 time) {
 }  // namespace
 
 void History::note_space(i32 pid, u64 time, process::Machine& machine) {
-  processes_[pid].spaces.emplace_back(
-      time, pid == kKernel ? machine.view(0, 0).kernel : machine.view(pid, pid).user);
+  auto& spaces = processes_[pid].spaces;
+  if (!spaces.empty()) time = std::max(time, spaces.back().first);
+  spaces.emplace_back(time,
+                      pid == kKernel ? machine.view(0, 0).kernel : machine.view(pid, pid).user);
 }
 
 void History::note(const perfdata::Record& record, process::Machine& machine) {

@@ -14,6 +14,8 @@ class History : public CodeSource {
  public:
   // In time order, each after the machine has applied it.
   void note(const perfdata::Record& record, process::Machine& machine);
+  // For a change to a process's mappings that no record tells of.
+  void note_space(i32 pid, u64 time, process::Machine& machine);
 
   // The name is null for a thread that no record mentions. A time of 0 stands for the end.
   process::ThreadView view(const Context& context) const;
@@ -39,7 +41,6 @@ class History : public CodeSource {
     std::map<u64, Timeline<Cell>> cells;
   };
 
-  void note_space(i32 pid, u64 time, process::Machine& machine);
   void store_code(Process& process, u64 time, u64 address, Bytes code);
   void drop_stored_code(Process& process, u64 time, u64 start, u64 size);
   const Process* find(i32 pid) const;

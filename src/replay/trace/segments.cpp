@@ -21,6 +21,11 @@ std::optional<BufferSettings> BufferSettings::parse(const Header& header, const 
   return settings;
 }
 
+bool BufferSettings::takes_snapshots() const {
+  constexpr auto kOfBts = static_cast<Setting>(5);
+  return (*this)[type == kBtsType ? kOfBts : kSnapshotMode];
+}
+
 u64 BufferSettings::time_at(u64 counter) const {
   const BufferSettings& setting = *this;
   if (!counter || !setting[kHasTimeZero]) return 0;
@@ -41,6 +46,25 @@ BufferPiece BufferPiece::parse(const Record& record) {
   piece.cpu = body.read<i32>();
   piece.bytes = ByteReader(record.bytes()).skip(kAuxtraceRecordSize).rest();
   return piece;
+}
+
+size_t repeated_bytes(Bytes earlier, Bytes later) {
+  constexpr size_t kLeastProof = 16;
+  constexpr size_t kMostPadding = 7;
+  constexpr size_t kMostPasses = 32;  // over data that repeats itself
+  if (later.size() < kLeastProof) return 0;
+  const std::string_view text = as_text(earlier);
+  const std::string_view start = as_text(later.first(kLeastProof));
+  size_t budget = kMostPasses * text.size();
+  for (size_t at = text.find(start); at != text.npos; at = text.find(start, at + 1)) {
+    const Bytes rest = earlier.subspan(at);
+    const size_t same = std::ranges::mismatch(rest, later).in1 - rest.begin();
+    if (rest.size() - same <= kMostPadding && text.find_first_not_of('\0', at + same) == text.npos)
+      return same;
+    if (same > budget) break;
+    budget -= same;
+  }
+  return 0;
 }
 
 std::optional<BufferLoss> BufferLoss::parse(const Record& record) {

@@ -24,6 +24,7 @@ struct BufferSettings {
   u64 operator[](perfdata::intel_pt::Setting index) const {
     return index < words.size() ? words[index] : 0;
   }
+  bool takes_snapshots() const;
   // For a value of the time stamp counter; 0 if unknown.
   u64 time_at(u64 counter) const;
 };
@@ -39,6 +40,10 @@ struct BufferPiece {
 
   static BufferPiece parse(const perfdata::Record& record);
 };
+
+// A snapshot's offset is a position in a ring that may have gone round any number of times, so only
+// its bytes can tell how many at the start of `later` repeat the end of `earlier`.
+size_t repeated_bytes(Bytes earlier, Bytes later);
 
 // An AUX record that says that the buffer was full: data is missing after `offset`.
 struct BufferLoss {

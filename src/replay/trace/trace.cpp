@@ -28,7 +28,7 @@ std::unique_ptr<Trace> Trace::of_buffers(const perfdata::Header& header,
 std::unique_ptr<Trace> Trace::of_branch_samples(const perfdata::Header& header,
                                                 process::Machine& machine) {
   for (const perfdata::Event& event : header.events) {
-    if (event.attr.is_branch_trace() && event.attr.samples(perfdata::field::kAddr))
+    if (event.attr.lists_branches())
       return std::make_unique<Trace>(event, std::make_unique<BtsSegments>(BufferSettings{&event}),
                                      machine);
   }
@@ -39,11 +39,14 @@ Trace::Trace(const perfdata::Event& event, std::unique_ptr<Segments> segments,
              process::Machine& machine)
     : event_(event), segments_(std::move(segments)), machine_(machine) {
   for (unsigned i = 0; i < thread_count(); ++i) blocks_.emplace_back(history_);
+  machine.watch_generated_code(
+      [this](i32 pid, u64 time) { history_.note_space(pid, time, machine_); });
 }
 
 void Trace::note(const perfdata::Record& record,
                  std::span<const std::shared_ptr<const perfdata::Chunk>> chunks) {
   history_.note(record, machine_);
+  if (record.type() == perfdata::RecordType::kSample && !is_made_of(*record.event)) return;
   if (!segments_->note(record)) return;
   for (const auto& chunk : chunks)
     if (chunks_.empty() || chunks_.back() != chunk) chunks_.push_back(chunk);

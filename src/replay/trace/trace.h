@@ -31,6 +31,11 @@ class Trace {
         process::Machine& machine);
 
   const perfdata::Event& event() const { return event_; }
+  // Whether the event's samples are its branches. A hybrid CPU has such an event for each kind of
+  // core.
+  bool is_made_of(const perfdata::Event& event) const {
+    return &event == &event_ || (event_.attr.lists_branches() && event.attr.lists_branches());
+  }
   // Whether it tells the time all along, and not only now and then.
   bool has_clock() const { return segments_->has_clock(); }
 

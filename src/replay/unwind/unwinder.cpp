@@ -8,6 +8,7 @@
 
 #include "base/fast_memory.h"
 #include "base/parallel.h"
+#include "binary/symbols/go_table.h"
 #include "binary/symbols/object.h"
 #include "replay/unwind/frame_state.h"
 #include "replay/unwind/object_rules.h"
@@ -122,6 +123,25 @@ Step step_by_frame_pointer(const Architecture& architecture, const StackCopy& st
   return {address};
 }
 
+// `rule` is that of the AArch64 instruction at `address`, or null.
+bool lacks_frame_record(const FrameRule* rule, const symbols::Object& object, u64 address) {
+  const symbols::ElfFile* binary = object.files().binary;
+  if (!binary) return false;
+  if (!rule) {
+    const symbols::ElfSection* stubs = binary->section(".plt");
+    return stubs && address - stubs->address < stubs->size;
+  }
+  if (rule->is_signal_frame) return false;
+  const auto link =
+      std::ranges::find(rule->registers, perfdata::kArmLinkRegister, &RegisterRule::number);
+  if (link == rule->registers.end() || link->kind == Kind::kUnchanged) return true;
+  // The record is stored but x29 is yet to point at it, or it has been popped already.
+  const Bytes code = binary->loaded_at(address);
+  const u32 instruction = code.size() >= 4 ? load<u32>(code.data()) : 0;
+  const bool sets_frame_pointer = (instruction & 0xff8003ff) == 0x910003fd;
+  return link->kind != Kind::kUndefined && (sets_frame_pointer || instruction == 0xd65f03c0);
+}
+
 }  // namespace
 
 // Reading a rule takes microseconds and using it nanoseconds, so each thread keeps those it met.
@@ -145,9 +165,7 @@ class Unwinder::Rules {
     const symbols::ElfFile& binary = *object.files().binary;
     if (!binary.has(".go.buildinfo") && !binary.has(".gopclntab")) return false;
     const symbols::Symbol* symbol = object.symbol_at(address);
-    for (const std::string_view name : {"runtime.goexit", "runtime.mstart", "runtime.rt0_go"})
-      if (symbol && symbol->name.starts_with(name)) return true;
-    return false;
+    return symbol && symbols::starts_go_thread(symbol->name);
   }
 
  private:
@@ -173,6 +191,22 @@ Unwinder::Unwinder(u16 machine) : machine_(machine), rules_(std::make_unique<Rul
 Unwinder::~Unwinder() = default;
 
 bool Unwinder::supports(u16 machine) { return machine == EM_X86_64 || machine == EM_AARCH64; }
+
+std::optional<u64> Unwinder::caller_in_link_register(const perfdata::Sample& sample,
+                                                     process::AddressSpace space,
+                                                     u64 address) const {
+  const process::Mapping* mapping = space.find(address);
+  const std::optional<u64> link = sample.user_registers.get(perfdata::kArmLinkRegister);
+  if (!mapping || !link) return std::nullopt;
+  const symbols::Object& object = *mapping->object;
+  if (!object.files().binary || object.files().binary->machine() != EM_AARCH64) return std::nullopt;
+  const u64 offset = mapping->offset_of(address);
+  if (!lacks_frame_record(rules_->find(thread_index(), object, offset), object,
+                          object.address_of(offset)))
+    return std::nullopt;
+  const process::Mapping* caller = space.find(*link & kArmAddressMask);
+  return caller && caller->executable ? std::optional(*link & kArmAddressMask) : std::nullopt;
+}
 
 StackEnd Unwinder::unwind(const perfdata::Sample& sample, process::AddressSpace space,
                           size_t most_frames, std::vector<UnwoundFrame>& frames) const {

@@ -36,6 +36,10 @@ class Unwinder {
   // Replaces `frames`, innermost first. They are empty if the sample has no user registers.
   StackEnd unwind(const perfdata::Sample& sample, process::AddressSpace space, size_t most_frames,
                   std::vector<UnwoundFrame>& frames) const;
+  // On AArch64: the return address of the code at `address`, if a walk along frame pointers misses
+  // it because that code has no frame record just then.
+  std::optional<u64> caller_in_link_register(const perfdata::Sample& sample,
+                                             process::AddressSpace space, u64 address) const;
 
  private:
   class Rules;

@@ -85,7 +85,8 @@ class PprofWriter {
       const perfdata::Event& event = profile_.events[number];
       // Continuous profilers know time on the CPU by this name.
       const std::string type = is_alone && event.attr.is_clock() ? "cpu" : event.name;
-      const std::string_view unit = event.attr.is_clock() ? "nanoseconds" : "count";
+      const std::string_view unit =
+          event.attr.is_clock() || event.attr.is_off_cpu ? "nanoseconds" : "count";
       write_value_type(of_profile::kSampleType, is_alone ? "samples" : type + "_samples", "count");
       write_value_type(of_profile::kSampleType, type, unit);
       columns_[number] = std::exchange(value_count_, value_count_ + 2);

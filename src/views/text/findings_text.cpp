@@ -39,7 +39,8 @@ void print_wrapped(std::string_view label, const std::string& raw, size_t indent
 
 void print_text(const Diagnosis& diagnosis, bool all, TextBuffer& out) {
   const auto is_shown = [&](const Finding& finding) {
-    return all || finding.percent >= kSmallPercent || finding.kind == Finding::Kind::kDamaged;
+    return all || finding.percent >= kSmallPercent || finding.kind == Finding::Kind::kDamaged ||
+           finding.kind == Finding::Kind::kLeftOut;
   };
   const size_t count = diagnosis.findings.size();
   out.print("{}: {}, {}\n", printable(diagnosis.recording), counted(diagnosis.samples, "sample"),

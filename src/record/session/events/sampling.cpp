@@ -116,6 +116,13 @@ void apply_sampling(const SamplingOptions& options, perfdata::Attr& attr) {
   attr.branch_sample_type = options.branch_filter;
   if (options.call_graph != CallGraph::kNone) attr.sample_type |= field::kCallchain;
   if (options.call_graph == CallGraph::kFramePointer) attr.sample_max_stack = options.most_frames;
+#if defined(__aarch64__)
+  // A leaf's caller is nowhere else.
+  if (options.call_graph == CallGraph::kFramePointer) {
+    attr.sample_type |= field::kRegsUser;
+    attr.sample_regs_user = u64{1} << perfdata::kArmLinkRegister;
+  }
+#endif
   if (options.call_graph == CallGraph::kDwarf) {
     attr.sample_type |= field::kRegsUser | field::kStackUser;
     attr.sample_regs_user = kUserRegisters;

@@ -11,7 +11,8 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "binary/symbols/elf_file.h"
+#include "binary/symbols/object_files.h"
+#include "binary/symbols/same_code.h"
 #include "binary/symbols/search.h"
 #include "record/session/target/procfs.h"
 
@@ -76,6 +77,22 @@ void BuildIdCache::add(const BuildId& id, const std::string& path, std::string_v
     if (symlink(target.c_str(), link.c_str()) != 0 && errno != EEXIST) fail_errno(link);
   }
   write_atomically(fmt::format("{}/{}", link, kind), content);
+}
+
+void BuildIdCache::replace_false_twin(const symbols::ElfFile& binary, const BuildId& id) const {
+  const std::string folder = link_of(id.hex());
+  const std::string path = folder + "/elf";
+  struct stat own {};
+  struct stat stored {};
+  if (stat(binary.path().c_str(), &own) != 0 || stat(path.c_str(), &stored) != 0 ||
+      own.st_ctime < stored.st_mtime)
+    return;
+  const auto cached = symbols::ElfFile::open(path);
+  if (!cached || have_same_code(*cached, binary)) return;
+  const std::string aside =
+      fmt::format("{}/{}{}", folder, symbols::kSupersededPrefix, own.st_mtime);
+  if (std::rename(path.c_str(), aside.c_str()) != 0) fail_errno(aside);
+  write_atomically(path, binary.bytes());
 }
 
 std::vector<BuildIdCache::Entry> BuildIdCache::list() const {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "base/build_id.h"
+#include "binary/symbols/elf_file.h"
 
 namespace bt::record {
 
@@ -27,6 +27,9 @@ class BuildIdCache {
   // Stores a copy, which unlike a hard link survives a rewrite of the original. `path` is absolute,
   // or a name in brackets.
   void add(const BuildId& id, const std::string& path, std::string_view kind, Bytes content) const;
+  // If the entry holds other code than the binary with its id, sets that aside for the recordings
+  // that are older than the binary, and stores the binary.
+  void replace_false_twin(const symbols::ElfFile& binary, const BuildId& id) const;
   std::vector<Entry> list() const;
   void remove(const Entry& entry) const;
 

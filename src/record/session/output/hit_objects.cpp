@@ -30,7 +30,11 @@ void cache_object(Diagnostics& diagnostics, const HitObject& object, const Mappe
   const std::string_view kind = object.path == kKernelName ? "kallsyms"
                                 : object.path == kVdsoName ? "vdso"
                                                            : "elf";
-  if (cache.has(object.build_id, kind)) return;
+  if (cache.has(object.build_id, kind)) {
+    if (const auto file = kind == "elf" ? open_object(object, files) : nullptr)
+      cache.replace_false_twin(*file, object.build_id);
+    return;
+  }
   if (object.path == kKernelName) {
     if (const auto symbols = read_regular_file("/proc/kallsyms"))
       cache.add(object.build_id, object.path, kind, as_bytes(*symbols));
@@ -190,8 +194,7 @@ void cache_objects(Diagnostics& diagnostics, std::span<const HitObject> objects,
   }
 }
 
-std::vector<MappingToWrite> kernel_mappings() {
-  const std::string kallsyms = read_regular_file("/proc/kallsyms").value_or("");
+std::vector<MappingToWrite> kernel_mappings(std::string_view kallsyms) {
   const std::string_view anchor = address_of(kallsyms, "_text") ? "_text" : "_stext";
   const u64 start = address_of(kallsyms, anchor);
   const u64 end = address_of(kallsyms, "_etext");

@@ -71,7 +71,7 @@ inline constexpr std::string_view kKernelName = "[kernel.kallsyms]";
 inline constexpr std::string_view kVdsoName = "[vdso]";
 
 // The kernel's text and each module's. Empty if the kernel hides its addresses from this user.
-std::vector<perfdata::MappingToWrite> kernel_mappings();
+std::vector<perfdata::MappingToWrite> kernel_mappings(std::string_view kallsyms);
 
 // This process's vDSO, which is that of every process of its word size.
 Bytes own_vdso();

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "record/session/kernel/ring_buffer.h"
+#include "record/session/output/generated_kernel_code.h"
 
 namespace bt::record {
 namespace {
@@ -47,6 +48,7 @@ void RecordingWriter::note(const perfdata::Record& record) {
   if (!record.event) return;
   if (record.type() == RecordType::kSample) {
     const auto sample = perfdata::Sample::parse(record);
+    span_.add(sample.time);
     samples_with_branches_ += !sample.branches.empty();
     if (options_.collect_build_ids) hit_objects_.note(record.event->attr, sample);
   } else if (options_.collect_build_ids) {
@@ -55,7 +57,8 @@ void RecordingWriter::note(const perfdata::Record& record) {
 }
 
 void RecordingWriter::add_kernel_mappings() {
-  const std::vector<perfdata::MappingToWrite> mappings = kernel_mappings();
+  const std::string kallsyms = read_regular_file("/proc/kallsyms").value_or("");
+  const std::vector<perfdata::MappingToWrite> mappings = kernel_mappings(kallsyms);
   if (mappings.empty() && !options_.quiet) {
     options_.diagnostics->warn(
         "the kernel hides its addresses, so its functions will have no names. Run as root, or set "
@@ -68,11 +71,20 @@ void RecordingWriter::add_kernel_mappings() {
     add(record.bytes());
     hit_objects_.note_build_id(mapping.path, mapping.build_id);
   }
+  perfdata::ByteWriter records;
+  for (const perfdata::KsymbolRecord& symbol : generated_kernel_code(kallsyms))
+    perfdata::RecordBuilder(event.attr, records).ksymbol({.id = event.ids[0]}, symbol);
+  add(records.bytes());
 }
 
 void RecordingWriter::end_round() {
   if (std::exchange(round_is_empty_, true)) return;
   writer_.finish_round();
+  if (!span_.empty() && !writer_.is_pipe()) {
+    perfdata::ByteWriter times;
+    times.put<u64>(span_.first).put<u64>(span_.last);
+    writer_.set_feature(perfdata::Feature::kSampleTime, std::move(times));
+  }
   writer_.flush();
 }
 

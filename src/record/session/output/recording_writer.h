@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/perfdata/cpu_time.h"
+#include "formats/perfdata/time_span.h"
 #include "record/session/output/hit_objects.h"
 #include "record/session/output/mapped_files.h"
 #include "record/session/output/output_file.h"
@@ -17,7 +18,7 @@ class RecordingWriter {
   void add(Bytes records);
   // For records that will be added, as soon as they come.
   void hold_mapped_files(Bytes records);
-  // Where the kernel and its modules lie.
+  // Where the kernel, its modules and its generated code lie.
   void add_kernel_mappings();
   // Ends a round, if anything was added, and writes it out.
   void end_round();
@@ -38,6 +39,7 @@ class RecordingWriter {
   perfdata::Writer writer_;
   HitObjects hit_objects_;
   MappedFiles mapped_files_;
+  perfdata::TimeSpan span_;
   bool round_is_empty_ = true;
   u64 samples_ = 0;
   u64 samples_with_branches_ = 0;

@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "binary/symbols/elf_file.h"
 #include "record/session/output/build_id_cache.h"
 #include "record/session/target/procfs.h"
 
@@ -70,6 +71,32 @@ std::string list_of(const std::set<pid_t>& processes) {
     if (names.size() < kMostNamed) names.push_back(fmt::format("{} {}", name_of(process), process));
   if (processes.size() > kMostNamed) names.emplace_back("...");
   return fmt::format("{}", fmt::join(names, ", "));
+}
+
+// Memory that lies where a loaded file has its code holds a copy of it, made to get huge pages.
+// The mapping before it may be no code, and so be missing from the recording.
+void restore_moved_code(pid_t thread, const perfdata::MappingToWrite& before,
+                        perfdata::MappingToWrite& copy) {
+  const bool is_memory = copy.path == "//anon" || copy.path.starts_with("/anon_hugepage");
+  if (!is_memory || !(copy.protection & PROT_EXEC) || before.start + before.size != copy.start ||
+      before.inode == 0 || before.file_offset != 0 || (before.protection & PROT_EXEC))
+    return;
+  const auto file = symbols::ElfFile::open(fmt::format("/proc/{}/root{}", thread, before.path));
+  if (!file || file->segments().empty()) return;
+  const u64 address = copy.start - before.start + file->segments()[0].address;
+  for (const symbols::ElfSegment& code : file->segments()) {
+    const u64 slack = code.address % kPageSize;
+    if (!code.executable || address != code.address - slack ||
+        copy.size >= slack + code.file_size + kPageSize)
+      continue;
+    perfdata::MappingToWrite original = before;
+    original.start = copy.start;
+    original.size = copy.size;
+    original.file_offset = code.offset - slack;
+    original.protection = copy.protection;
+    copy = std::move(original);
+    return;
+  }
 }
 
 }  // namespace
@@ -178,6 +205,8 @@ void Target::describe(perfdata::RecordBuilder& records, u64 event_id,
       records.comm(origin(process, thread), name_of(thread), false);
     for (const pid_t thread : members) {  // a leader that has exited shows no mappings
       std::vector<perfdata::MappingToWrite> mappings = mappings_of(thread);
+      for (size_t i = 1; i < mappings.size(); ++i)
+        restore_moved_code(thread, mappings[i - 1], mappings[i]);
       for (perfdata::MappingToWrite& mapping : mappings) {
         const bool is_code = mapping.protection & PROT_EXEC;
         if (is_code) mapping.build_id = build_id_of_mapping(thread, mapping);

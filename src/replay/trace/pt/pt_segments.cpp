@@ -152,24 +152,32 @@ PtSegment& PtSegments::add_segment(const Piece& piece, u64 earliest, u64 counter
 void PtSegments::split_buffer(std::span<const Piece> pieces) {
   bool open = false;  // the last segment goes on in the next piece
   const size_t first = segments_.size();
+  Bytes previous;
   u64 end = 0;
   u64 time = 0;
   for (const Piece& piece : pieces) {
     Bytes bytes = piece.bytes;
-    // Snapshots of one buffer can overlap.
-    if (const u64 seen = end - piece.offset; piece.offset < end && seen > kPadding)
-      bytes = bytes.subspan(std::min<u64>(seen, bytes.size()));
-    if (open && piece.offset > end) {
+    bool follows_on = piece.offset <= end;
+    if (const u64 behind = end - piece.offset; behind > kPadding && settings_.takes_snapshots()) {
+      const size_t seen = repeated_bytes(previous, bytes);
+      bytes = bytes.subspan(seen);
+      follows_on = seen > 0;
+      end = 0;
+    } else if (behind > kPadding && follows_on) {
+      bytes = bytes.subspan(std::min<u64>(behind, bytes.size()));
+    }
+    if (open && !follows_on) {
       segments_.back().lossy = true;
       open = false;
     }
     end = std::max(end, piece.offset + piece.bytes.size());
+    previous = piece.bytes;
 
     const std::vector<SyncPoint> points = find_sync_points(bytes);
     if (segments_.size() == first) {
       // A buffer begins with a synchronization point. Only a snapshot may begin anywhere.
       const bool is_excused =
-          settings_[kSnapshotMode] && (!points.empty() || &piece != &pieces.back());
+          settings_.takes_snapshots() && (!points.empty() || &piece != &pieces.back());
       const Bytes skipped = points.empty() ? bytes : bytes.first(points[0].offset);
       if (!is_excused && std::ranges::any_of(skipped, std::identity()))
         add_segment(piece, time, 0).headless = true;
