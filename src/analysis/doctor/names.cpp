@@ -108,7 +108,7 @@ void check_object(const Object& object, const Tally& tally, bool has_lines,
         fmt::format("may have the wrong name: {} gives their addresses to several functions, "
                     "without usable times, and the last one was taken",
                     path),
-        "have the runtime write a jitdump (node --perf-prof), and use `record -k mono`");
+        "have the runtime write a jitdump (node --perf-prof), and give perf record `-k mono`");
 
   if (const std::string problem = object.debug_info_problem(); !problem.empty()) {
     add(Kind::kBadDebugInfo, tally.all,

@@ -16,8 +16,8 @@ constexpr double kShareAt1000Hz = 0.07;
 constexpr double kLargestShare = 0.5;
 // Each path needs a sample to ride on.
 constexpr double kSamplesBetweenPaths = 2;
-// What the recorder cannot see of a stop: the interrupt, and waking it and the thread.
-constexpr double kUnseenNanoseconds = 60'000;
+// What the recorder cannot see of a stop: the interrupt, and waking two idle CPUs of a VM.
+constexpr double kUnseenNanoseconds = 200'000;
 constexpr double kUsualStop = 200'000;
 constexpr double kStopsInMean = 64;
 // One thread makes all paths. Above this share of its time, the others would wait in line.
