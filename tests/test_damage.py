@@ -11,7 +11,7 @@ from support import perfdata
 from support.binaries import Binary
 from support.named import findings, names, sampled_at, with_chains
 from support.perfdata import Event, Recording
-from support.programs import BACKTRAIL, backtrail, run
+from support.programs import backtrail, is_sanitized, run
 
 COUNT = 1000
 
@@ -116,9 +116,8 @@ def limited(*arguments):
     """Runs with 2 GB of data, unless a sanitizer needs its terabytes."""
     def limit():
         resource.setrlimit(resource.RLIMIT_DATA, (2 * 10**9, 2 * 10**9))
-    is_sanitized = re.search("lib[at]san", run("ldd", BACKTRAIL).stdout)
     result = backtrail(*arguments, check=False, timeout=60,
-                       preexec_fn=None if is_sanitized else limit)
+                       preexec_fn=None if is_sanitized() else limit)
     assert result.returncode in (0, 1) and "out of memory" not in result.stderr
     return result
 

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from support import traces
-from support.programs import BACKTRAIL, backtrail, need, run
+from support.programs import BACKTRAIL, backtrail, is_sanitized, need, run
 from support.recorder import preloading
 
 LONGEST_INSTRUCTION = 15
@@ -289,7 +289,7 @@ def test_full_disk_lets_the_program_finish():
 
 
 def test_address_space_limit_is_named():
-    if b"__asan_init" in open(BACKTRAIL, "rb").read():
+    if is_sanitized():
         pytest.skip("AddressSanitizer needs terabytes of address space")
     result = traces.record(
         "echo", "ran", check=False,

@@ -1,4 +1,5 @@
 """Running Backtrail, the compilers and the oracles."""
+import functools
 import os
 import shutil
 import subprocess
@@ -38,6 +39,12 @@ def run(*command, check=True, timeout=120, binary=False, **options):
     if check:
         assert result.returncode == 0, f"{command} ended with {result.returncode}: {result.stderr}"
     return result
+
+
+@functools.cache
+def is_sanitized():
+    program = Path(BACKTRAIL).read_bytes()
+    return b"__asan_init" in program or b"__tsan_init" in program
 
 
 def backtrail(*arguments, **options):
