@@ -1,6 +1,5 @@
 #include "replay/trace/trace.h"
 
-#include <atomic>
 
 #include "base/parallel.h"
 #include "replay/trace/bts_segments.h"
@@ -63,9 +62,9 @@ std::shared_ptr<Path> Trace::spare_path() {
   // One that is still in use goes out of the rotation: an idle thread can hold it for long.
   if (paths_.size() > 2 * pipeline_slots() ||
       (!paths_.empty() && paths_.front().use_count() == 1)) {
-    if (paths_.front().use_count() == 1) path = std::move(paths_.front());
+    // Not moved: counting down acquires what its last user released.
+    if (paths_.front().use_count() == 1) path = paths_.front();
     paths_.pop_front();
-    std::atomic_thread_fence(std::memory_order_acquire);
   }
   return paths_.emplace_back(path ? std::move(path) : std::make_shared<Path>());
 }
