@@ -1,6 +1,5 @@
 #include "replay/trace/trace.h"
 
-
 #include "base/parallel.h"
 #include "replay/trace/bts_segments.h"
 

@@ -58,7 +58,9 @@ std::optional<MemoryRegion> ProcessMemory::region_at(pid_t thread, u64 address) 
 }
 
 void ProcessMemory::set_code_version(u64 version) {
-  if (std::exchange(code_version_, version) != version) fixed_code_.clear();
+  if (std::exchange(code_version_, version) == version) return;
+  fixed_code_.clear();
+  listed_at_ = {};
 }
 
 bool ProcessMemory::is_fixed_code(u64 address, size_t size) const {
