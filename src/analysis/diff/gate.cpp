@@ -56,8 +56,10 @@ double ratio_at(std::vector<Part> parts, double share) {
   std::ranges::sort(parts, {}, &Part::ratio);
   double left = 0;
   for (const Part& part : parts) left += share * weight(part);
-  for (const Part& part : parts)
-    if ((left -= weight(part)) < 0) return part.ratio();
+  for (const Part& part : parts) {
+    left -= weight(part);
+    if (left < 0) return part.ratio();
+  }
   return 1;
 }
 
