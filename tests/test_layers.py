@@ -14,7 +14,7 @@ MAY_INCLUDE = {
     "profile": "base formats/perfdata binary replay",
     "analysis": "base formats binary replay profile",
     "views": "base formats/perfdata binary replay profile analysis",
-    "record": "base formats/perfdata binary",
+    "record": "base formats/perfdata binary replay/unwind",
     "cli": "base formats binary replay profile analysis views record",
 }
 INCLUDES = [(str(path.relative_to(SRC)), header) for path in sorted(SRC.rglob("*"))

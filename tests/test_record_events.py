@@ -56,7 +56,7 @@ def opened():
     "-b",
     "-e branches:u -c 1 -d",
     "-e cycles:u -j any,u",
-    "-e cycles:pp -j any_call,any_ret,u,save_type -g -c 100003",
+    "-e cycles:pp -j any_call,any_ret,u,save_type --call-graph fp -c 100003",
     "-e instructions:k -j any,k -F 999",
     "-e cycles:u --call-graph lbr",
     "-e cycles --call-graph dwarf,4099",
@@ -67,6 +67,9 @@ def opened():
     "-e LLC-load-misses,dTLB-stores:u,faults",
     "-e cpu/event=0x1c4,umask=0x20,inv,period=1009/upp",
     "-e cpu/loads,inv/p -d",
+    "-e cycles -T -P -W -c 1000 --all-user --user-regs=ax,sp,r9",
+    "-e cycles --all-kernel --call-graph fp --kernel-callchains",
+    "-e cycles --call-graph fp --user-callchains --switch-events",
     "-e cpu/config=0x1234,freq=50/,task-clock",
 ])
 def test_attributes_equal_perfs(build, newest_perf, flags):

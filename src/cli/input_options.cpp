@@ -148,6 +148,14 @@ void InputOptions::declare_samples(OptionTable& options, char object_letter) {
                 [this](std::string_view list) { add_cpus(list, request.samples.cpus); });
   options.text(0, "time", "RANGE",
                "Only this time: START,STOP in seconds, or a slice such as 10%/2", request.times);
+  const auto time_view = [&](std::string name, std::string help, stream::TimeView view) {
+    options.toggle(0, std::move(name), std::move(help), [this, view](bool on) {
+      request.time_view = on ? view : stream::TimeView::kAsRecorded;
+    });
+  };
+  time_view("on-cpu", "Leave out the waits of `record --off-cpu`", stream::TimeView::kOnCpu);
+  time_view("off-cpu", "Only the waits", stream::TimeView::kOffCpu);
+  time_view("wall", "CPU time and waits together, as wall time", stream::TimeView::kWall);
 }
 
 void InputOptions::declare_inline(OptionTable& options) {

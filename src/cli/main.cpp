@@ -47,10 +47,17 @@ int dispatch(Arguments arguments, bool named_perf) {
     arguments = arguments.subspan(1);
   }
   const std::string first = arguments.empty() ? "help" : arguments[0];
-  if (first == "--version" || first == "-v" || (first == "version" && arguments.size() == 1)) {
+  const bool wants_features =
+      first == "version" && arguments.size() == 2 && arguments[1] == "--build-options";
+  if (first == "--version" || first == "-v" || (first == "version" && arguments.size() == 1) ||
+      wants_features) {
     // Tools parse perf's version to learn which output to expect.
     TextBuffer out;
     out << (named_perf ? "perf version 7.3.backtrail-" : "backtrail ") << BACKTRAIL_VERSION "\n";
+    // And these lines, to learn which options of `record` they may give.
+    if (wants_features)
+      for (const char* feature : {"dwarf", "libtraceevent", "aio", "zstd"})
+        out << fmt::format("{:>22}: [ on  ]\n", feature);
     out.flush();
     return 0;
   }

@@ -91,7 +91,7 @@ void warn_of_samples_not_mine(const Profile& profile, Diagnostics& diagnostics) 
            percent > Finding::kNotablePercent)
     diagnostics.warn(
         "--mine: {:.1f}% of the samples have no frame under that path, and stay where they fell; "
-        "recording with --call-graph dwarf finds more callers",
+        "recording with -g finds more callers",
         percent);
 }
 
@@ -99,9 +99,11 @@ void warn_of_samples_not_mine(const Profile& profile, Diagnostics& diagnostics) 
 
 std::shared_ptr<stream::Recording> Request::open(const std::string& path, TraceView view,
                                                  Diagnostics& diagnostics) const {
-  return std::make_shared<stream::Recording>(
+  auto recording = std::make_shared<stream::Recording>(
       path, search, stream::TraceChoice{reads_trace ? view : TraceView::kNone, itrace},
       diagnostics);
+  recording->choose_time(time_view);
+  return recording;
 }
 
 SampleFilter Request::samples_of(const stream::Recording& recording) const {

@@ -14,6 +14,7 @@ struct Request {
   symbols::Search search;
   bool reads_trace = true;
   std::optional<trace::Itrace> itrace;
+  stream::TimeView time_view = stream::TimeView::kAsRecorded;
 
   SampleFilter samples;
   std::string times;  // as --time takes them, which can depend on the recording

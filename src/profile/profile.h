@@ -11,7 +11,7 @@
 #include "formats/perfdata/header.h"
 #include "profile/branch_tally.h"
 #include "profile/finding.h"
-#include "replay/stream/chain_end.h"
+#include "replay/unwind/stack_end.h"
 
 namespace bt::stream {
 class Recording;
@@ -51,7 +51,7 @@ struct Location {
   enum class Role : u8 {
     kCode,
     kGarbage,  // [unknown]: all the words of an object that stood in call chains, but are no calls
-    kCut,   // [truncated]: ends a call chain that is not whole. The offset is its stream::ChainEnd.
+    kCut,   // [truncated]: ends a call chain that is not whole. The offset is its unwind::StackEnd.
     kSkid,  // [skid]: parts the sampled place from a chain that was taken somewhere else
   };
 

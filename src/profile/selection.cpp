@@ -80,9 +80,11 @@ Profile select_one_event(const Profile& whole, std::string_view name, Diagnostic
   for (const u32 other : std::span(events).subspan(1))
     append_item(others, counted(profile.totals[other].samples, "sample") + " of " +
                             profile.events[other].name);
+  const bool has_waits =
+      std::ranges::any_of(events, [&](u32 event) { return profile.events[event].attr.is_off_cpu; });
   if (name.empty() && !others.empty())
-    diagnostics.warn("using {} and leaving out {}; --event chooses", profile.events[events[0]].name,
-                     others);
+    diagnostics.warn("using {} and leaving out {}; {}", profile.events[events[0]].name, others,
+                     has_waits ? "--on-cpu, --off-cpu and --wall choose" : "--event chooses");
   return select(profile, {events[0]});
 }
 

@@ -8,8 +8,8 @@ void StackSizes::add(const process::ThreadView& thread, i32 tid, const stream::C
   const u64 bottom = chain.scratch.front().stack_pointer;
   const process::Mapping* mapping = thread.user.find(bottom);
   const StackId stack{tid, mapping ? mapping->end : 0};
-  if (chain.end == stream::ChainEnd::kCopyRanOut) ++cut_[{stack, bottom / kGrain * kGrain}];
-  if (chain.end == stream::ChainEnd::kWhole)
+  if (chain.end == unwind::StackEnd::kCopyRanOut) ++cut_[{stack, bottom / kGrain * kGrain}];
+  if (chain.end == unwind::StackEnd::kWhole)
     tops_[stack] = std::max(tops_[stack], chain.scratch.back().stack_pointer + kGrain);
 }
 

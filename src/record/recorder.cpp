@@ -1,7 +1,10 @@
 #include "record/recorder.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <ctime>
+#include <set>
 
 #include "record/session/event_recorder.h"
 #include "record/session/events/event.h"
@@ -20,6 +23,11 @@ bool has_software_options(const RecordOptions& options) {
   return options.branch_depth || options.check_branches;
 }
 
+bool is_other_than_file(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
+}
+
 void check_options(const RecordOptions& options) {
   const SamplingOptions& sampling = options.sampling;
   if (sampling.frequency && sampling.period) fail("give -F or -c, not both");
@@ -29,6 +37,14 @@ void check_options(const RecordOptions& options) {
     fail("--branch-depth and --check-branches need -b or -j");
   if (has_software_options(options) && options.branch_source == BranchSource::kHardware)
     fail("--branch-depth and --check-branches work only in software");
+  if (sampling.user_only && sampling.kernel_only) fail("give --all-user or --all-kernel, not both");
+  if (sampling.user_chains_only && sampling.kernel_chains_only)
+    fail("give --user-callchains or --kernel-callchains, not both");
+  const OutputOptions& output = options.output;
+  if (output.most_files && !output.switches()) fail("--switch-max-files needs --switch-output");
+  if ((output.switches() || output.dates_files) &&
+      (output.is_standard_output() || is_other_than_file(output.path)))
+    fail("--switch-output and --timestamp-filename rename the output, so it must be a file");
   if (sampling.frequency > highest_frequency() && !options.output.quiet)
     options.output.diagnostics->warn("kernel.perf_event_max_sample_rate limits the frequency to {}",
                                      highest_frequency());
@@ -36,15 +52,21 @@ void check_options(const RecordOptions& options) {
 
 // cpu-clock takes the place of cycles, at the same levels. False if there is no cycles event.
 bool replace_cycles_by_clock(std::vector<Event>& events) {
-  const auto cycles = std::ranges::find_if(events, is_cycles);
-  if (cycles == events.end()) return false;
-  cycles->attr.type = perfdata::EventType::kSoftware;
-  cycles->attr.config = PERF_COUNT_SW_CPU_CLOCK;
-  set_precise_ip(cycles->attr, 0);
-  cycles->most_precise = false;
-  cycles->cpus.clear();
-  cycles->name = cycles->attr.default_name();
-  std::erase_if(events, is_cycles);
+  if (std::ranges::none_of(events, is_cycles)) return false;
+  // A hybrid CPU has one for each kind of core.
+  std::set<size_t> positions;
+  std::erase_if(events, [&](const Event& event) {
+    return is_cycles(event) && !positions.insert(event.position).second;
+  });
+  for (Event& event : events) {
+    if (!is_cycles(event)) continue;
+    event.attr.type = perfdata::EventType::kSoftware;
+    event.attr.config = PERF_COUNT_SW_CPU_CLOCK;
+    set_precise_ip(event.attr, 0);
+    event.most_precise = false;
+    event.cpus.clear();
+    event.name = event.attr.default_name();
+  }
   return true;
 }
 
@@ -111,6 +133,10 @@ void record_branch_trace(const std::vector<Event>& events, const RecordOptions& 
   if (needs_hardware)
     fail(
         "a trace in software has only user mode and no call chains: give -e branches:u, and no -g");
+  const OutputOptions& output = options.output;
+  if (options.is_gated() || options.overwrites || options.sampling.off_cpu || output.switches() ||
+      output.dates_files || output.most_bytes)
+    fail("a trace in software is one whole run in one file; --last and --from keep a part of it");
   if (options.sampling.clock.value_or(CLOCK_MONOTONIC) != CLOCK_MONOTONIC)
     fail("a trace in software has only the clock mono");
   record_trace(options, target);

@@ -40,6 +40,10 @@ Tallies tally_objects(const profile::Profile& profile) {
     const profile::Frame& leaf = profile.frames_at(stack.recorded_location())[0];
     Tally& tally = tallies[object];
     tally.all += samples;
+    // A wait whose stack was not seen has no address, and a finding of its own.
+    if (!object && profile.locations[stack.recorded_location()].offset == 0 && stack.has_chain() &&
+        profile.locations[stack.recorded_chain().back()].role == profile::Location::Role::kCut)
+      continue;
     if (!leaf.function) tally.unnamed += samples;
     if (leaf.function && !leaf.path) tally.without_line += samples;
     if (object && object->is_reused(profile.places[stack.recorded_location()].address))

@@ -11,12 +11,19 @@ namespace {
 using Kind = Finding::Kind;
 using Role = profile::Location::Role;
 using Use = FramePointerUse::Use;
-using stream::ChainEnd;
 using symbols::Object;
+using unwind::StackEnd;
+
+using unwind::kLargestUnwoundCopy;
 
 constexpr u64 kLargestCopy = 65528;
 
-std::string copy_size_cure(const profile::Profile& profile, u64 copied) {
+std::string copy_size_cure(const profile::Profile& profile, u64 copied, bool was_unwound) {
+  if (was_unwound)
+    return copied >= kLargestUnwoundCopy
+               ? "the kernel copies no more; built with -fno-omit-frame-pointer, a program's "
+                 "stacks go on beyond the copy"
+               : fmt::format("record with --call-graph unwind,{}", kLargestUnwoundCopy);
   u64 known = 0;
   for (const auto& [size, samples] : profile.cut_stack_sizes) known += samples;
   u64 enough = 0;
@@ -26,7 +33,8 @@ std::string copy_size_cure(const profile::Profile& profile, u64 copied) {
     enough = std::min(kLargestCopy, (std::max(size, copied + 1) + 4095) / 4096 * 4096);
     held += samples;
   }
-  constexpr std::string_view kOtherWay = "build with -fno-omit-frame-pointer and record with -g";
+  constexpr std::string_view kOtherWay =
+      "build with -fno-omit-frame-pointer and record with --call-graph fp";
   if (copied >= kLargestCopy || (known && !held))
     return fmt::format("no copy can be large enough: {}", kOtherWay);
   if (!known)
@@ -47,33 +55,50 @@ class StackChecker {
     const perfdata::Attr& attr = profile_.events[profile_.event_of(stack)].attr;
     const profile::Location& last = profile_.locations[chain.back()];
     const auto end =
-        last.role == Role::kCut ? static_cast<ChainEnd>(last.offset) : ChainEnd::kWhole;
-    if (end == ChainEnd::kCopyRanOut) {
-      cut_by_copy_ += samples;
+        last.role == Role::kCut ? static_cast<StackEnd>(last.offset) : StackEnd::kWhole;
+    ends_[end] += samples;
+    if (end == StackEnd::kCopyRanOut) {
+      was_unwound_ = unwind::has_unwound_chains(attr);
       copied_ = std::max<u64>(copied_, attr.sample_stack_user);
     }
-    if (end == ChainEnd::kTooDeep) too_deep_ += samples;
-    if (end == ChainEnd::kNeverCame) never_came_ += samples;
-    if (end == ChainEnd::kNoRule && chain.size() >= 2)
+    if (end == StackEnd::kNoRule && chain.size() >= 2)
       without_rule_[profile_.locations[chain[chain.size() - 2]].object] += samples;
-    if (!attr.has_copied_stack() && !attr.has_branch_call_stack())
+    if (!attr.has_copied_stack() && !attr.has_branch_call_stack() &&
+        !unwind::has_unwound_chains(attr))
       check_frame_pointers(chain, samples, attr.has_link_register());
   }
 
-  void report(std::vector<Finding>& findings) const {
+  void report(std::vector<Finding>& findings) {
     const auto add = [&](Kind kind, u64 samples, const std::string& object, std::string problem,
                          std::string cure) {
       if (samples)
         findings.push_back({kind, samples, 0, object, std::move(problem), std::move(cure)});
     };
-    add(Kind::kCutByCopy, cut_by_copy_, "",
+    add(Kind::kCutByCopy, ends_[StackEnd::kCopyRanOut], "",
         fmt::format("have a truncated stack: it is deeper than the {} bytes that were copied",
                     copied_),
-        copy_size_cure(profile_, copied_));
-    add(Kind::kCutByDepth, too_deep_, "",
+        copy_size_cure(profile_, copied_, was_unwound_));
+    add(Kind::kCutByDepth, ends_[StackEnd::kTooDeep], "",
         "have a truncated stack: it has more frames than are kept",
         "raise kernel.perf_event_max_stack, and record again");
-    add(Kind::kNoDeferredFrames, never_came_, "",
+    add(Kind::kUntouchedStack, ends_[StackEnd::kUntouchedPage], "",
+        "have a truncated stack: the kernel's copy stopped at a page that the program had not "
+        "touched, as in a large unused buffer",
+        "build with -fstack-clash-protection, which touches each page of a frame");
+    add(Kind::kSignalStack, ends_[StackEnd::kOtherStack], "",
+        "have a truncated stack: a signal handler ran on a stack of its own, and the interrupted "
+        "one was not copied",
+        "build with -fno-omit-frame-pointer and record with -g, or install the handler without "
+        "SA_ONSTACK");
+    add(Kind::kNoRegister, ends_[StackEnd::kNoRegister], "",
+        "have a truncated stack: a frame is found by its frame pointer, which the kernel does not "
+        "tell of a waiting thread",
+        "as root, -e sched:sched_switch -g gives the whole stack of each wait");
+    add(Kind::kUnseenWaits, ends_[StackEnd::kUnseen], "",
+        "are waits without a stack: they ended before it could be read, or reading it was not "
+        "allowed",
+        "record on a less busy machine; for -p, kernel.yama.ptrace_scope must be 0");
+    add(Kind::kNoDeferredFrames, ends_[StackEnd::kNeverCame], "",
         "have a truncated stack: the kernel deferred its user frames, and they never came",
         "record with a larger -m, or with --call-graph fp in place of fp,defer");
     for (const auto& [object, samples] : by_path(without_rule_))
@@ -85,10 +110,11 @@ class StackChecker {
           fmt::format("have a broken call chain: {} has code without frame pointers", object),
           samples.second && samples.second->identity().is_generated()
               ? "have the runtime keep them (java -XX:+PreserveFramePointer)"
-              : "record with --call-graph dwarf, or build it with -fno-omit-frame-pointer");
+              : "record with `backtrail record -g`, or build it with -fno-omit-frame-pointer");
     add(Kind::kSkippedCallers, skipped_, "",
         "lack their direct caller: the sampled function had not set up a frame",
-        "record with --call-graph dwarf; -mno-omit-leaf-frame-pointer helps with some compilers");
+        "record with `backtrail record -g`; -mno-omit-leaf-frame-pointer helps with some "
+        "compilers");
   }
 
  private:
@@ -110,7 +136,7 @@ class StackChecker {
     const symbols::ElfFile* binary = object->files().binary;
     if (!binary) return "make its file available: " + object->why_unnamed();
     if (!unwind::Unwinder::supports(binary->machine()))
-      return "record with -g: copied stacks are unwound only for x86-64 and AArch64";
+      return "record with --call-graph fp: copied stacks are unwound only for x86-64 and AArch64";
     return "build it with -fasynchronous-unwind-tables or frame pointers, and give hand-written "
            "code .cfi directives";
   }
@@ -150,10 +176,9 @@ class StackChecker {
 
   const profile::Profile& profile_;
   FramePointerUse uses_;
-  u64 cut_by_copy_ = 0;
+  std::map<StackEnd, u64> ends_;
+  bool was_unwound_ = false;
   u64 copied_ = 0;
-  u64 too_deep_ = 0;
-  u64 never_came_ = 0;
   u64 skipped_ = 0;
   ByObject without_rule_;
   ByObject without_frame_pointers_;

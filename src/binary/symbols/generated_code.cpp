@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "binary/symbols/jit_records.h"
 
 namespace bt::symbols {
 namespace {
@@ -52,14 +53,8 @@ GeneratedCode find_generated_code(const ObjectIdentity& identity, const Search& 
   return code;
 }
 
-// The format is in the kernel's tools/perf/Documentation/jitdump-specification.txt.
 namespace {
 
-constexpr u32 kMagic = 0x4a695444;
-constexpr size_t kHeaderSize = 40;
-constexpr size_t kRecordHeaderSize = 16;
-enum RecordType : u32 { kLoad, kMove, kLines };
-constexpr u64 kCounterTimes = 1;
 // V8 signs the header's padding, and moves its lines by the ELF header that `perf inject` adds.
 constexpr u32 kV8Signature = 0xdeadbeef;
 constexpr u64 kV8LineShift = 0x40;
@@ -71,35 +66,32 @@ class JitDump::Parser {
   explicit Parser(JitDump& dump) : dump_(dump) {}
 
   void read(ByteReader in) {
-    const u32 header_size = in.skip(8).read<u32>();
-    dump_.machine_ = in.read<u32>();
-    line_shift_ = in.read<u32>() == kV8Signature ? kV8LineShift : 0;
-    dump_.has_monotonic_times_ = !(in.skip(12).read<u64>() & kCounterTimes);
-    in.seek(std::max<u64>(header_size, kHeaderSize));
+    const jit::Header header = jit::Header::read(in);
+    dump_.machine_ = header.machine;
+    dump_.has_monotonic_times_ = header.has_monotonic_times;
+    line_shift_ = header.padding == kV8Signature ? kV8LineShift : 0;
     while (!in.done()) {
-      const u32 type = in.read<u32>();
-      const u32 size = in.read<u32>();
-      const u64 time = in.read<u64>();
-      const ByteReader body = in.slice(size - u64{kRecordHeaderSize});
-      if (type == kLoad) read_load(body, time);
-      if (type == kMove) read_move(body, time);
-      if (type == kLines) pending_lines_[ByteReader(body).read<u64>()] = body;
+      const auto [type, time, body] = jit::Record::read(in);
+      if (type == jit::Record::kLoad) add_load(jit::Load::read(body), time);
+      if (type == jit::Record::kMove) read_move(body, time);
+      if (type == jit::Record::kLines) pending_lines_[ByteReader(body).read<u64>()] = body;
+      if (type == jit::Record::kUnwinding) pending_eh_frame_ = jit::read_unwinding(body);
     }
   }
 
   std::vector<RangeMap::Range> line_ranges;
 
  private:
-  void read_load(ByteReader in, u64 time) {
-    const u64 address = in.skip(16).read<u64>();
-    const u64 size = in.read<u64>();
-    const u64 index = in.read<u64>();
-    const std::string_view name = in.c_string();
-    const u64 offset = in.bytes(size).data() - dump_.bytes().data();
+  void add_load(const jit::Load& load, u64 time) {
+    const auto& [address, index, name, code] = load;
+    const u64 size = code.size();
+    const u64 offset = code.data() - dump_.bytes().data();
+    const Bytes eh_frame = std::exchange(pending_eh_frame_, {});
     const auto lines = pending_lines_.extract(address);
     if (size == 0) return;
     dump_.functions_.push_back({name.empty() ? "[unnamed]" : name, offset, offset + size});
     dump_.addresses_.push_back(address);
+    dump_.eh_frames_.push_back(eh_frame);
     dump_.loads_.push_back({time, address, size, offset});
     by_index_[index] = dump_.loads_.back();
     if (lines) read_lines(lines.mapped(), dump_.loads_.back(), name);
@@ -165,21 +157,20 @@ class JitDump::Parser {
 
   JitDump& dump_;
   u64 line_shift_ = 0;
+  Bytes pending_eh_frame_;
   std::unordered_map<u64, ByteReader> pending_lines_;  // by address; they come before their code
   std::unordered_map<u64, Load> by_index_;
   std::unordered_map<std::string_view, const dwarf::SourceFile*> files_;
 };
 
-bool JitDump::recognises(Bytes file) {
-  return file.size() >= kHeaderSize &&
-         (load<u32>(file.data()) == kMagic || load<u32>(file.data(), true) == kMagic);
-}
+bool JitDump::recognises(Bytes file) { return jit::Header::open(file).has_value(); }
 
 JitDump::JitDump(MappedMemory file) : file_(std::move(file)) {
-  if (!recognises(bytes())) return;
+  const std::optional<ByteReader> in = jit::Header::open(bytes());
+  if (!in) return;
   Parser parser(*this);
   try {
-    parser.read(ByteReader(bytes(), load<u32>(bytes().data()) != kMagic));
+    parser.read(*in);
   } catch (const Error&) {
     loads_.shrink_to_fit();  // a program that is killed leaves its last record half written
   }

@@ -38,6 +38,11 @@ class JitDump {
   std::span<const Load> loads() const { return loads_; }
 
   std::span<const Symbol> functions() const { return functions_; }
+  const Symbol* function_at(u64 offset) const;
+  // For one of functions(). Empty if it has no unwind record.
+  Bytes eh_frame_of(const Symbol& function) const {
+    return eh_frames_[&function - functions_.data()];
+  }
   Bytes code_at(u64 offset) const;
   std::optional<Line> line_at(u64 offset) const;
   // Whether a function of another name was at that run-time address earlier.
@@ -46,14 +51,13 @@ class JitDump {
  private:
   class Parser;
 
-  const Symbol* function_at(u64 offset) const;
-
   MappedMemory file_;
   u16 machine_ = 0;
   bool has_monotonic_times_ = true;
   std::vector<Load> loads_;
   std::vector<Symbol> functions_;  // by offset
   std::vector<u64> addresses_;     // where each was loaded
+  std::vector<Bytes> eh_frames_;
   std::deque<dwarf::SourceFile> files_;
   std::vector<Line> lines_;
   RangeMap line_by_offset_;

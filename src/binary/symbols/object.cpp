@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "binary/symbols/dwarf/debug_info.h"
+#include "binary/symbols/elf_addresses.h"
 #include "binary/symbols/elf_symbols.h"
 #include "binary/symbols/generated_code.h"
 #include "binary/symbols/go_table.h"
@@ -141,13 +142,7 @@ std::optional<u64> Object::find_shift() const {
 
 u64 Object::address_of(u64 offset) const {
   if (const auto& shift = shift_.get([this] { return find_shift(); })) return offset + *shift;
-  if (!files().binary) return offset;
-  // Segments can share a page of the file, but a byte of code is in just one of them.
-  for (const bool executable : {true, false})
-    for (const ElfSegment& segment : files().binary->segments())
-      if (segment.executable == executable && offset - segment.offset < segment.file_size)
-        return segment.address + (offset - segment.offset);
-  return offset;
+  return files().binary ? address_of_offset(*files().binary, offset) : offset;
 }
 
 const SymbolTable& Object::symbols() const {

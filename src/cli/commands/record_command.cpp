@@ -6,8 +6,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/commands/record_options.h"
 #include "record/recorder.h"
 #include "record/session/events/pmu.h"
+#include "record/session/target/procfs.h"
 #include "record/software.h"
 
 namespace bt::cli {
@@ -44,21 +46,33 @@ class RecordCommand : public Command {
     declare_branches(table);
     declare_target(table);
     declare_output(table);
+    declare_sample_content(table, options_);
+    declare_record_timing(table, options_);
+    declare_perf_tuning(table);
     table.unsupported(
-        "D:delay G:cgroup I:intr-regs n:no-samples P:period R:raw-samples r:realtime "
-        "S:snapshot s:stat T:timestamp u:uid W:weight affinity aio all-cgroups all-kernel "
-        "all-user aux-sample code-page-size control data-mmap data-page-size "
-        "debuginfod dry-run exclude-perf filter kcore kernel-callchains latency max-size "
-        "mmap-flush namespaces no-bpf-event no-buffering num-thread-synthesize off-cpu "
-        "off-cpu-thresh overwrite per-thread phys-data proc-map-timeout running-time "
-        "sample-identifier sample-mem-info setup-filter strict-freq switch-events "
-        "switch-max-files switch-output switch-output-event synth tail-synthesize threads "
-        "timestamp-boundary timestamp-filename transaction user-callchains user-regs vmlinux");
+        "I:intr-regs n:no-samples r:realtime S:snapshot s:stat all-cgroups aux-sample "
+        "code-page-size data-mmap data-page-size debuginfod dry-run kcore latency namespaces "
+        "per-thread phys-data running-time sample-identifier sample-mem-info setup-filter "
+        "strict-freq switch-output-event transaction vmlinux");
   }
 
   int run(Arguments operands) override {
     record::TargetOptions& target = options_.target;
     target.command.assign(operands.begin(), operands.end());
+    if (!user_.empty()) {
+      if (target.attaches()) fail("give -u, or -p and -t, not both");
+      target.processes = record::processes_of_user(user_);
+      target.is_of_user = true;
+      target.all_cpus = false;
+    }
+    if (!options_.cgroups.empty()) {
+      if (target.attaches()) fail("-G watches whole CPUs, so it cannot go with -p, -t or -u");
+      target.all_cpus = true;
+    }
+    if (options_.sampling.off_cpu) {
+      if (options_.events.empty()) options_.events.emplace_back("cpu-clock");
+      want_call_chains();
+    }
     if (target.command.empty() && target.observes_command())
       fail("name a command to record, or give -p, -t, -a or -C");
     if (target.all_cpus && target.attaches()) fail("give -a, or -p and -t, not both");
@@ -68,10 +82,16 @@ class RecordCommand : public Command {
   }
 
  private:
+  void want_call_chains() {
+    if (options_.sampling.call_graph == CallGraph::kNone)
+      options_.sampling.call_graph = record::default_call_graph();
+  }
+
   void declare_sampling(OptionTable& table) {
     record::SamplingOptions& sampling = options_.sampling;
     table.value('e', "event", "EVENTS",
-                "What to sample: names, rNNNN or PMU/TERMS/, each with the modifiers u, k or p "
+                "What to sample: names, rNNNN, PMU/TERMS/, tracepoints or {GROUPS}, each with the "
+                "modifiers u, k, p or S "
                 "(default: cycles, or cpu-clock without a PMU)",
                 [&](std::string_view text) { options_.events.emplace_back(text); });
     table.value('F', "freq", "HZ",
@@ -87,16 +107,14 @@ class RecordCommand : public Command {
     table.value('k', "clockid", "CLOCK",
                 "Take times from mono, raw, real, boot or tai; a jitdump needs mono",
                 [&](std::string_view text) { sampling.clock = record::parse_clock(text); });
-    table.toggle('g', "",
-                 "Record call chains, by frame pointers unless --call-graph says otherwise",
-                 [&](bool) {
-                   if (sampling.call_graph == CallGraph::kNone)
-                     sampling.call_graph = CallGraph::kFramePointer;
-                 });
-    table.value(0, "call-graph", "METHOD",
-                "Record call chains by fp, by dwarf[,SIZE], which copies SIZE bytes of stack "
-                "(default: 8192), or by lbr",
-                [&](std::string_view text) { record::parse_call_graph(text, sampling); });
+    table.toggle('g', "", "Record call chains, by unwinding unless --call-graph says otherwise",
+                 [&](bool) { want_call_chains(); });
+    table.value(
+        0, "call-graph", "METHOD",
+        "Record call chains by unwind[,SIZE], while recording; by fp; by dwarf[,SIZE], which "
+        "keeps SIZE bytes of stack in the file (default: 8192); or by lbr",
+        [&](std::string_view text) { record::parse_call_graph(text, sampling); });
+    table.flag(0, "off-cpu", "Also record where threads wait, and for how long", sampling.off_cpu);
     table.value('m', "mmap-pages", "N", "Each CPU's buffer, in pages or as a size such as 8M",
                 [&](std::string_view text) { options_.ring_pages = to_pages(text); });
   }
@@ -139,6 +157,14 @@ class RecordCommand : public Command {
     record::TargetOptions& target = options_.target;
     table.value('p', "pid", "PIDS", "Record running processes", add_tasks_to(target.processes));
     table.value('t', "tid", "TIDS", "Record running threads", add_tasks_to(target.threads));
+    table.text('u', "uid", "USER", "Record the running processes of a user", user_);
+    table.value('G', "cgroup", "NAMES", "Record in a cgroup: one for all events, or one for each",
+                [&](std::string_view text) {
+                  for (size_t at = 0, end = 0; at <= text.size(); at = end + 1) {
+                    end = std::min(text.find(',', at), text.size());
+                    options_.cgroups.emplace_back(text.substr(at, end - at));
+                  }
+                });
     table.flag('a', "all-cpus", "Record everything on all CPUs", target.all_cpus);
     table.value('C', "cpu", "CPUS", "Record on these CPUs, such as 0,2-3",
                 [&](std::string_view text) {
@@ -171,6 +197,7 @@ class RecordCommand : public Command {
   }
 
   record::RecordOptions options_;
+  std::string user_;
 };
 
 }  // namespace
@@ -179,7 +206,7 @@ extern const CommandInfo kRecordCommand = {
     "record", "Run a command, or watch a running one, and record its profile", "[COMMAND...]",
     "backtrail record -g ./program\n"
     "backtrail record -b ./program\n"
-    "backtrail record --call-graph dwarf -p 1234 sleep 10",
+    "backtrail record --off-cpu -p 1234 sleep 10",
     make_command<RecordCommand>};
 
 }  // namespace bt::cli

@@ -84,18 +84,26 @@ void Writer::start_pipe(std::span<const EventToWrite> events, u32 attr_size) {
     append_attr(to_write_.begin_record(RecordType::kAttr), event.attr, attr_size);
     to_write_.words(event.ids).end_record();
   }
-  for (const auto& [feature, content] : features_) add_feature_records(feature, content.bytes());
+  for (const auto& [feature, content] : features_)
+    if (feature != Feature::kTracingData) add_feature_records(feature, content.bytes());
   for (const EventToWrite& event : events) {
     if (event.ids.empty()) continue;
     to_write_.begin_record(RecordType::kEventUpdate).put<u64>(kUpdateName).put<u64>(event.ids[0]);
     to_write_.padded_string(event.name).end_record();
   }
+  if (features_.contains(Feature::kTracingData))
+    add_feature_records(Feature::kTracingData, features_[Feature::kTracingData].bytes());
   flush();
 }
 
 void Writer::add_feature_records(Feature feature, Bytes content) {
   if (feature == Feature::kBuildId) {
     to_write_.append(content);
+  } else if (feature == Feature::kTracingData) {  // it follows its record, and may have any size
+    const size_t padding = -content.size() % 8;
+    to_write_.begin_record(RecordType::kTracingData).put<u32>(content.size() + padding).zeros(4);
+    to_write_.end_record();
+    to_write_.append(content).zeros(padding);
   } else if (content.size() <= kLargestPayload - 8) {  // the form has no room for larger ones
     to_write_.begin_record(RecordType::kFeature).put<u64>(static_cast<u64>(feature));
     to_write_.append(content).zeros(-content.size() % 8).end_record();

@@ -1,61 +1,53 @@
 #include "record/session/event_recorder.h"
 
-#include <poll.h>
-
 #include <algorithm>
 
+#include "base/text.h"
 #include "record/session/events/pmu.h"
 #include "record/session/kernel/event_open.h"
+#include "record/session/session.h"
 
 namespace bt::record {
 namespace {
 
-using namespace std::chrono_literals;
-
-constexpr auto kTimeBetweenRounds = 100ms;
-constexpr size_t kLargestRound = 4 << 20;
 // Enough to be sure that a working PMU would have given something.
 constexpr u64 kSamplesToExpectBranches = 20;
 constexpr u64 kTimeToExpectSamples = 200'000'000;
 
-void configure(std::vector<Event>& events, const RecordOptions& options) {
+SamplingOptions sampling_for(std::span<const Event> events, const RecordOptions& options) {
+  using perfdata::EventType;
   SamplingOptions sampling = options.sampling;
-  sampling.cpu |= options.target.is_cpu_wide() || !options.target.cpus.empty();
-  // A jitdump's times are by this clock. Hardware with a fixed period saves its samples up, and
-  // can do so only by the kernel's own.
+  // Readers find a record's event only if all have the CPU, or none.
+  sampling.cpu |= options.target.is_cpu_wide() || !options.target.cpus.empty() ||
+                  std::ranges::any_of(events, [](const Event& event) {
+                    return event.attr.type == EventType::kTracepoint;
+                  });
+  // A jitdump's times are by this clock, and the recorder can read it too. Hardware with a fixed
+  // period saves its samples up, and can do so only by the kernel's own.
   const auto may_save_up = [&](const Event& event) {
     const perfdata::Attr& attr = event.attr;
-    return attr.type != perfdata::EventType::kSoftware &&
+    return attr.type != EventType::kSoftware && attr.type != EventType::kTracepoint &&
            (attr.sample_period ? !attr.is(perfdata::AttrFlag::kFrequency)
                                : sampling.period.has_value());
   };
-  if (!sampling.clock && std::ranges::none_of(events, may_save_up))
+  if (!sampling.clock && (sampling.off_cpu || std::ranges::none_of(events, may_save_up)))
     sampling.clock = CLOCK_MONOTONIC;
-  for (Event& event : events) apply_sampling(sampling, event.attr);
-  const bool first_is_on_every_cpu = events[0].cpus.empty() && options.target.cpus.empty();
-  if (!first_is_on_every_cpu) events.push_back(make_dummy_event(events[0].attr));
-  apply_tracking(sampling, (first_is_on_every_cpu ? events.front() : events.back()).attr);
+  return sampling;
 }
 
-void start(EventSet& set, Target& target, RecordingWriter& recording) {
-  const auto any_event = [&](auto test) {
-    return std::ranges::any_of(set.events(), test, &perfdata::EventToWrite::attr);
-  };
-  const auto reaches_kernel = [](const perfdata::Attr& attr) {
-    return !attr.is(perfdata::AttrFlag::kExcludeKernel) ||
-           attr.branch_sample_type & perfdata::branch_filter::kKernel;
-  };
-  const auto needs_data_mappings = [](const perfdata::Attr& attr) {
-    return (attr.flags >> static_cast<int>(OpenFlag::kMmapData) & 1) != 0;
-  };
-  if (any_event(reaches_kernel)) recording.add_kernel_mappings();
-  set.enable();  // first, so that no mapping falls between /proc's list and the kernel's records
-  perfdata::ByteWriter records;
-  perfdata::RecordBuilder builder(set.events()[0].attr, records);
-  target.describe(builder, set.events()[0].ids[0], any_event(needs_data_mappings));
-  recording.hold_mapped_files(records.bytes());
-  recording.add(records.bytes());
-  target.start();
+// With :S the leader alone takes samples, and they hold the counts of all.
+void apply_group_reading(std::span<Event> events) {
+  for (size_t leader = 0, i = 0; i < events.size(); ++i) {
+    if (!events[i].is_member) leader = i;
+    if (!events[leader].reads_counts) continue;
+    perfdata::Attr& attr = events[i].attr;
+    attr.sample_type |= perfdata::field::kRead;
+    if (events[i].is_member || (i + 1 < events.size() && events[i + 1].is_member))
+      attr.read_format |= perfdata::read_format::kGroup;
+    if (!events[i].is_member) continue;
+    attr.sample_period = 0;
+    set_flag(attr, perfdata::AttrFlag::kFrequency, false);
+  }
 }
 
 // Some hypervisors and kernels accept an event that then never fires, or has no branches.
@@ -80,57 +72,28 @@ void require_yield(const perfdata::EventToWrite& first, const RecordingWriter& r
 
 }  // namespace
 
-// The first waits are short: the files of a program under another root can be reached only while it
-// runs, and it may be brief.
-void sample_to_end(EventSet& set, Target& target, RecordingWriter& recording,
-                   Companion& companion) {
-  start(set, target, recording);
-  perfdata::ByteWriter records;
-  const auto drain = [&] {
-    const size_t known = records.size();
-    set.drain(records);
-    recording.hold_mapped_files(records.bytes().subspan(known));
-  };
-  const auto began = std::chrono::steady_clock::now();
-  auto round_end = began + kTimeBetweenRounds;
-  for (bool ending = false; !ending;) {
-    const auto before = std::chrono::steady_clock::now();
-    const auto wait =
-        std::chrono::ceil<std::chrono::milliseconds>(std::clamp<std::chrono::nanoseconds>(
-            std::min(round_end - before, (before - began) / 2), 1ms, kTimeBetweenRounds));
-    pollfd sources[] = {
-        {set.fd(), POLLIN, 0}, {target.signals().fd(), POLLIN, 0}, {companion.fd(), POLLIN, 0}};
-    poll(sources, std::size(sources), static_cast<int>(wait.count()));
-    target.signals().read();
-    drain();
-    ending = companion.has_ended(target.workload(), set) || target.signals().end_signal();
-    if (ending) {
-      set.disable();
-      companion.stop();
-      drain();
-    }
-    const auto now = std::chrono::steady_clock::now();
-    if (!ending && now < round_end && records.size() < kLargestRound) continue;
-    round_end = now + kTimeBetweenRounds;
-    target.measure_cpu_time();
-    recording.add(companion.complete(records.bytes()));
-    recording.end_round();
-    records.clear();
-  }
-  recording.settle_losses(set.lost());
-  std::optional<perfdata::CpuTime> time = target.cpu_time();
-  if (time) time->kernel_was_denied = set.kernel_was_denied();
-  recording.finish(time);
-}
-
 void record_events(std::vector<Event> events, const RecordOptions& options, Target& target) {
-  configure(events, options);
-  for (Event& event : events) avoid_false_hardware(event);
-  EventSet set(std::move(events), target.threads(), options);
-  RecordingWriter recording(options.output, set.events(), describe_pmus());
+  if (options.cgroups.size() > events.back().position + 1)
+    fail("-G names {} for {}", counted(options.cgroups.size(), "cgroup"),
+         counted(events.back().position + 1, "event"));
+  const SamplingOptions sampling = sampling_for(events, options);
+  for (Event& event : events) {
+    apply_sampling(sampling, event);
+    avoid_false_hardware(event);
+    if (const auto filter = options.filters.find(event.list); filter != options.filters.end()) {
+      if (event.attr.type != perfdata::EventType::kTracepoint)
+        throw Unsupported(fmt::format("--filter works on tracepoints, not on {}", event.name));
+      event.filter = filter->second;
+    }
+    if (event.position < options.cgroups.size()) event.cgroup = options.cgroups[event.position];
+    if (options.cgroups.size() == 1) event.cgroup = options.cgroups[0];
+  }
+  apply_group_reading(events);
+  Session session(std::move(events), sampling, options, target);
   Companion none;
-  sample_to_end(set, target, recording, none);
-  require_yield(set.events()[0], recording, target.cpu_time());
+  session.run(session.events(), describe_pmus(), none);
+  if (!options.output.switches() && !options.overwrites)
+    require_yield(session.events()[0], session.last_file(), session.cpu_time());
 }
 
 }  // namespace bt::record

@@ -2,6 +2,8 @@
 
 #include <sys/types.h>
 
+#include <chrono>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,6 +23,7 @@ struct TargetOptions {
   std::vector<int> cpus;
   bool all_cpus = false;
   bool inherit = true;
+  bool is_of_user = false;  // the processes are all those of one
 
   bool attaches() const { return !processes.empty() || !threads.empty(); }
   bool is_cpu_wide() const { return !attaches() && (all_cpus || !cpus.empty()); }
@@ -29,7 +32,9 @@ struct TargetOptions {
 };
 
 struct RecordOptions {
-  std::vector<std::string> events;  // each as given to -e
+  std::vector<std::string> events;        // each as given to -e
+  std::map<size_t, std::string> filters;  // by the position in `events`
+  std::vector<std::string> cgroups;       // one for each event in turn, or one for all
   SamplingOptions sampling;
   TargetOptions target;
   OutputOptions output;
@@ -40,6 +45,14 @@ struct RecordOptions {
   std::string trace_from;
   bool check_branches = false;
   bool verbose = false;
+
+  bool overwrites = false;  // only the latest records are kept
+  std::string control;
+  bool starts_disabled = false;
+  std::vector<std::chrono::milliseconds> toggles;  // when events go on, off, on and so forth
+
+  // Samples may be taken for only a part of the time.
+  bool is_gated() const { return starts_disabled || !control.empty(); }
 };
 
 }  // namespace bt::record

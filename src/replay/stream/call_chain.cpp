@@ -4,6 +4,7 @@ namespace bt::stream {
 namespace {
 
 using perfdata::CpuMode;
+using unwind::StackEnd;
 
 // A signal frame can lead back to itself.
 constexpr size_t kMaxUnwoundFrames = 16384;
@@ -58,6 +59,12 @@ bool add_recorded(const Item& item, const perfdata::Sample& sample,
 
 bool is_user(const ChainFrame& frame) { return frame.mode == CpuMode::kUser; }
 
+StackEnd take_mark(std::vector<ChainFrame>& frames) {
+  const auto end = frames.empty() ? std::nullopt : unwind::end_marked_by(frames.back().address);
+  if (end) frames.pop_back();
+  return end.value_or(StackEnd::kWhole);
+}
+
 }  // namespace
 
 CallChainReader::CallChainReader(const Recording& recording, size_t most_frames,
@@ -76,8 +83,10 @@ void CallChainReader::read(const Item& item, const perfdata::Sample& sample,
       attr.sample_max_stack ? attr.sample_max_stack : kDefaultRecordedFrames;
   const bool is_full =
       chain.frames.size() == most_recorded && !attr.is(perfdata::AttrFlag::kDeferCallchain);
-  chain.end = !is_joined ? ChainEnd::kNeverCame : is_full ? ChainEnd::kTooDeep : ChainEnd::kWhole;
-  if (attr.has_branch_call_stack() && !sample.branches.empty())
+  chain.end = !is_joined ? StackEnd::kNeverCame : is_full ? StackEnd::kTooDeep : StackEnd::kWhole;
+  if (unwind::has_unwound_chains(attr))
+    chain.end = take_mark(chain.frames);
+  else if (attr.has_branch_call_stack() && !sample.branches.empty())
     add_hardware_calls(item, sample, chain);
   else if (attr.has_copied_stack() && std::ranges::none_of(chain.frames, is_user))
     add_unwound(item, sample, chain);
@@ -85,7 +94,7 @@ void CallChainReader::read(const Item& item, const perfdata::Sample& sample,
     add_caller_of_leaf(item, sample, chain);
   if (chain.frames.size() < most_frames_) return;
   chain.frames.resize(most_frames_);
-  chain.end = ChainEnd::kWhole;  // the user asked for no more
+  chain.end = StackEnd::kWhole;  // the user asked for no more
 }
 
 void CallChainReader::add_hardware_calls(const Item& item, const perfdata::Sample& sample,
@@ -97,7 +106,7 @@ void CallChainReader::add_hardware_calls(const Item& item, const perfdata::Sampl
     if (sample.cpu_mode() == CpuMode::kUser) leaf = sample.ip;
   }
   chain.frames.erase(first_user, chain.frames.end());
-  chain.end = ChainEnd::kWhole;
+  chain.end = StackEnd::kWhole;
   chain.frames.push_back({leaf, CpuMode::kUser});
   for (size_t i = 0; i < sample.branches.size(); ++i)
     if (const u64 call = sample.branches[i].from) chain.frames.push_back({call, CpuMode::kUser});
@@ -118,10 +127,7 @@ void CallChainReader::add_caller_of_leaf(const Item& item, const perfdata::Sampl
 void CallChainReader::add_unwound(const Item& item, const perfdata::Sample& sample,
                                   CallChain& chain) const {
   const size_t most = std::min(most_frames_, kMaxUnwoundFrames);
-  const unwind::StackEnd end = unwinder_.unwind(sample, item.thread.user, most, chain.scratch);
-  if (end == unwind::StackEnd::kCopyRanOut) chain.end = ChainEnd::kCopyRanOut;
-  if (end == unwind::StackEnd::kNoRule) chain.end = ChainEnd::kNoRule;
-  if (end == unwind::StackEnd::kTooDeep) chain.end = ChainEnd::kTooDeep;
+  chain.end = unwinder_.unwind(sample, item.thread.user, most, chain.scratch);
   for (const unwind::UnwoundFrame& frame : chain.scratch)
     chain.frames.push_back({frame.address, CpuMode::kUser, frame.is_return_address, true});
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "replay/stream/chain_end.h"
 #include "replay/stream/recording.h"
 #include "replay/unwind/unwinder.h"
 
@@ -16,11 +15,11 @@ struct ChainFrame {
 
 struct CallChain {
   std::vector<ChainFrame> frames;  // innermost first
-  ChainEnd end = ChainEnd::kWhole;
+  unwind::StackEnd end = unwind::StackEnd::kWhole;
   std::vector<unwind::UnwoundFrame> scratch;  // empty unless it was unwound
 };
 
-// Makes one call chain of whichever kind a sample holds: frame pointers, a stack copy, or the
+// Makes one call chain of whichever kind a sample holds: return addresses, a stack copy, or the
 // hardware's call stack. Serves all threads.
 class CallChainReader {
  public:

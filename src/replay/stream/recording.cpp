@@ -24,6 +24,21 @@ Recording::Recording(const std::string& path, symbols::Search search, const Trac
 
 Recording::~Recording() = default;
 
+void Recording::choose_time(TimeView view) {
+  if (view == TimeView::kAsRecorded) return;
+  if (!header_) header_ = std::make_unique<perfdata::Header>(reader_.header());
+  time_choice_.emplace(view, *header_, reader_.name());
+}
+
+void Recording::apply_time_choice(Batch& batch, size_t first) const {
+  const std::ranges::subrange added(batch.items.begin() + first, batch.items.end());
+  for (Item& item : added) {
+    if (const u64 period = time_choice_->period_for(*item.event)) item.counted = period;
+    item.event = time_choice_->event_for(*item.event);
+  }
+  batch.items.erase(std::ranges::remove(added, nullptr, &Item::event).begin(), batch.items.end());
+}
+
 bool Recording::next_records(perfdata::RecordBatch& records) {
   if (read_ahead_.empty()) return order_.next(records);
   records = std::move(read_ahead_.front());
@@ -80,6 +95,7 @@ void Recording::add_items(const Record& record, const StreamOptions& options, Ba
   if (record.type() == RecordType::kSample) {
     const size_t first = batch.items.size();
     add_sample(record, options, batch);
+    if (time_choice_) apply_time_choice(batch, first);
     if (record.event->attr.is(perfdata::AttrFlag::kDeferCallchain)) deferred_->hold(batch, first);
     return;
   }

@@ -13,6 +13,7 @@
 #include "formats/perfdata/time_span.h"
 #include "replay/process/machine.h"
 #include "replay/stream/call_stack_stitcher.h"
+#include "replay/stream/time_view.h"
 #include "replay/trace/itrace.h"
 
 namespace bt::trace {
@@ -46,7 +47,7 @@ struct Item {
   process::ThreadView thread;
   // A sample of a group that is read as one stands for a sample of each member.
   const perfdata::Event* event = nullptr;
-  u64 counted = 0;  // that member's period; 0 for an ordinary sample
+  u64 counted = 0;  // replaces the period, unless it is 0
   // Calls that had dropped out of the hardware's call stack, innermost first.
   std::shared_ptr<const StitchedCall> stitched;
   const trace::Branch* branch = nullptr;              // of a trace, if the sample stands for one
@@ -98,6 +99,9 @@ class Recording {
             Diagnostics& diagnostics);
   ~Recording();
 
+  // Before stream(). Throws Error if the recording lacks what that takes.
+  void choose_time(TimeView view);
+
   const perfdata::Reader& reader() const { return reader_; }
   // The file's, with the events whose samples are made from its trace.
   const perfdata::Header& header() const { return header_ ? *header_ : reader_.header(); }
@@ -136,6 +140,7 @@ class Recording {
   void add_sample(const perfdata::Record& record, const StreamOptions& options, Batch& batch);
   void add_wait(const perfdata::Record& record, Batch& batch);
   void add_group_members(const Item& leader, Batch& batch);
+  void apply_time_choice(Batch& batch, size_t first) const;
   void count_losses(const perfdata::Record& record);
 
   perfdata::Reader reader_;
@@ -147,6 +152,7 @@ class Recording {
   std::unique_ptr<trace::Trace> trace_;
   std::unique_ptr<perfdata::Header> header_;
   std::unique_ptr<TraceSamples> trace_samples_;
+  std::optional<TimeChoice> time_choice_;
   std::map<std::pair<u64, i32>, u64> counter_values_;  // the last one, by id and thread
   perfdata::Throttling throttling_;
   perfdata::Omissions omissions_;

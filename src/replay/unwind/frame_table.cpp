@@ -290,7 +290,7 @@ RangeMap FrameTable::index_entries() const {
   return RangeMap(std::move(ranges));
 }
 
-std::optional<FrameRule> FrameTable::rule_at(u64 address) const {
+std::optional<FrameTable::Entry> FrameTable::find_entry(u64 address) const try {
   std::optional<u64> offset;
   if (!sorted_entries_.empty()) {
     offset = search_header(address);
@@ -299,16 +299,28 @@ std::optional<FrameRule> FrameTable::rule_at(u64 address) const {
     offset = found;
   }
   if (!offset) return std::nullopt;
-  try {
-    const Entry entry = read_entry(*offset);
-    if (address - entry.start >= entry.length) return std::nullopt;
-    const Common& common = entry.common;
-    return run_frame_program(
-        {common.instructions, entry.instructions, common.code_factor, common.data_factor},
-        common.rule, address - entry.start);
-  } catch (const Error&) {
-    return std::nullopt;
-  }
+  Entry entry = read_entry(*offset);
+  if (address - entry.start >= entry.length) return std::nullopt;
+  return entry;
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+std::optional<std::pair<u64, u64>> FrameTable::function_at(u64 address) const {
+  const std::optional<Entry> entry = find_entry(address);
+  if (!entry) return std::nullopt;
+  return std::pair(entry->start, entry->start + entry->length);
+}
+
+std::optional<FrameRule> FrameTable::rule_at(u64 address) const try {
+  const std::optional<Entry> entry = find_entry(address);
+  if (!entry) return std::nullopt;
+  const Common& common = entry->common;
+  return run_frame_program(
+      {common.instructions, entry->instructions, common.code_factor, common.data_factor},
+      common.rule, address - entry->start);
+} catch (const Error&) {
+  return std::nullopt;
 }
 
 FrameRule run_frame_program(const FrameProgram& program, FrameRule rule, u64 distance) {

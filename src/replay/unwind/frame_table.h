@@ -49,9 +49,18 @@ struct FrameRule {
 class FrameTable {
  public:
   FrameTable(const symbols::ElfFile& file, std::string_view section_name);
+  // An .eh_frame of a 64-bit program, in this machine's byte order, that lies at `address`.
+  FrameTable(Bytes eh_frame, u64 address)
+      : section_(eh_frame),
+        section_address_(address),
+        is_eh_frame_(true),
+        swapped_(false),
+        address_size_(8) {}
 
   // Nothing if no entry covers the address, or the entry is damaged.
   std::optional<FrameRule> rule_at(u64 address) const;
+  // The start and end of the code that this entry covers.
+  std::optional<std::pair<u64, u64>> function_at(u64 address) const;
 
  private:
   struct Common;
@@ -60,6 +69,7 @@ class FrameTable {
   ByteReader entry_at(u64 offset, std::optional<u64>& common_offset) const;
   Common read_common(u64 offset) const;
   Entry read_entry(u64 offset) const;
+  std::optional<Entry> find_entry(u64 address) const;
   u64 read_pointer(ByteReader& in, u8 encoding) const;
   std::optional<u64> search_header(u64 address) const;
   RangeMap index_entries() const;

@@ -2,6 +2,8 @@
 
 #include <elf.h>
 
+#include "binary/symbols/elf_symbols.h"
+#include "binary/symbols/go_table.h"
 #include "binary/symbols/object.h"
 
 namespace bt::unwind {
@@ -9,6 +11,7 @@ namespace {
 
 // The dynamic loader's entry code has no rules, and calls all constructors within this distance.
 constexpr u64 kEntryCodeSize = 96;
+constexpr size_t kMostStepsInBinary = 1500;
 
 // The kernel saves all registers on the stack: struct rt_sigframe, of its arch/*/kernel/signal.c.
 FrameRule signal_frame_rule(u16 machine) {
@@ -34,24 +37,25 @@ FrameRule signal_frame_rule(u16 machine) {
 
 }  // namespace
 
-bool is_signal_return(u16 machine, Bytes code) {
-  using namespace std::string_view_literals;
-  const std::string_view start = as_text(code);
-  if (machine == EM_AARCH64) return start.starts_with("\x68\x11\x80\xd2\x01\x00\x00\xd4"sv);
-  return machine == EM_X86_64 && (start.starts_with("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"sv) ||
-                                  start.starts_with("\xb8\x0f\0\0\0\x0f\x05"sv));
-}
-
 ObjectRules::ObjectRules(const symbols::Object& object) {
   if (!object.can_place_addresses()) return;
   const symbols::ObjectFiles& files = object.files();
-  if (files.binary) {
-    tables_.emplace_back(*files.binary, ".eh_frame");
-    binary_ = files.binary;
-    entry_point_ = files.binary->entry_point();
-  }
+  if (files.binary) add_binary(*files.binary);
   for (const auto& file : files.owned)
-    if (file->has(".debug_frame")) tables_.emplace_back(*file, ".debug_frame");
+    if (file.get() != files.binary && file->has(".debug_frame"))
+      tables_.emplace_back(*file, ".debug_frame");
+}
+
+ObjectRules::ObjectRules(const symbols::ElfFile& binary) { add_binary(binary); }
+
+void ObjectRules::add_binary(const symbols::ElfFile& binary) {
+  binary_ = &binary;
+  for (const std::string_view section : {".eh_frame", ".debug_frame"})
+    if (binary.has(section)) tables_.emplace_back(binary, section);
+}
+
+CodeReader ObjectRules::code() const {
+  return [this](u64 address) { return binary_ ? binary_->loaded_at(address) : Bytes(); };
 }
 
 std::optional<FrameRule> ObjectRules::rule_at(u64 address) const {
@@ -65,8 +69,51 @@ std::optional<FrameRule> ObjectRules::rule_at(u64 address) const {
   return std::nullopt;
 }
 
-bool ObjectRules::is_entry_code(u64 address) const {
-  return entry_point_ != 0 && address - entry_point_ < kEntryCodeSize;
+Site ObjectRules::site_at(u64 address, bool is_return_address, RulePool& pool) const {
+  return make_site({binary_ ? binary_->machine() : u16{EM_NONE}, code(), address, is_return_address,
+                    kMostStepsInBinary},
+                   rule_at(address - is_return_address), pool);
+}
+
+bool ObjectRules::is_outermost(u64 address) const {
+  if (!binary_) return false;
+  if (const u64 entry = binary_->entry_point(); entry != 0 && address - entry < kEntryCodeSize)
+    return true;
+  const symbols::Symbol* symbol =
+      go_symbols_
+          .get([this] {
+            symbols::SymbolTable table;
+            if (binary_->has(".go.buildinfo") || binary_->has(".gopclntab")) {
+              if (binary_->has(".symtab"))
+                symbols::add_elf_symbols(*binary_, table);
+              else
+                symbols::add_go_symbols(*binary_, table);
+            }
+            table.finish();
+            return table;
+          })
+          .find(address);
+  return symbol && symbols::starts_go_thread(symbol->name);
+}
+
+std::optional<i64> ObjectRules::frame_size_at(u64 address, bool is_return_address) const {
+  if (!binary_ || binary_->machine() != EM_X86_64) return std::nullopt;
+  for (const FrameTable& table : tables_) {
+    const auto function = table.function_at(address - is_return_address);
+    if (!function) continue;
+    // A cold part is entered with its function's frame already made.
+    const std::optional<FrameRule> first = table.rule_at(function->first);
+    if (!first || first->base_register != 7 || first->base_offset != 8) return std::nullopt;
+    return fixed_frame_size(code(), function->first, function->second, address);
+  }
+  return std::nullopt;
+}
+
+// The format has the table follow the code, at a multiple of 8.
+std::optional<FrameRule> generated_rule_at(Bytes eh_frame, u64 size, u64 distance) {
+  constexpr u64 kStart = kPageSize;  // anywhere but 0, which marks an entry as unused
+  if (eh_frame.empty()) return std::nullopt;
+  return FrameTable(eh_frame, kStart + (size + 7) / 8 * 8).rule_at(kStart + distance);
 }
 
 }  // namespace bt::unwind

@@ -2,7 +2,8 @@
 
 #include <deque>
 
-#include "replay/unwind/frame_table.h"
+#include "binary/symbols/symbol_table.h"
+#include "replay/unwind/site.h"
 
 namespace bt::symbols {
 class Object;
@@ -10,22 +11,35 @@ class Object;
 
 namespace bt::unwind {
 
-// Whether `code` starts with the request for rt_sigreturn that signal handlers return to.
-bool is_signal_return(u16 machine, Bytes code);
-
-// The call frame information in all the files of one object.
+// How to unwind through one binary. Addresses are the binary's own.
 class ObjectRules {
  public:
+  // From all the files of the object.
   explicit ObjectRules(const symbols::Object& object);
+  explicit ObjectRules(const symbols::ElfFile& binary);
 
+  // By the call frame information alone.
   std::optional<FrameRule> rule_at(u64 address) const;
-  // Whether this is the code that a process starts with, which has no caller.
-  bool is_entry_code(u64 address) const;
+  Site site_at(u64 address, bool is_return_address, RulePool& pool) const;
+  // Only a process's first code, and Go's threads, end without a rule that says so.
+  bool is_outermost(u64 address) const;
+  std::optional<i64> frame_size_at(u64 address, bool is_return_address) const;
 
  private:
+  void add_binary(const symbols::ElfFile& binary);
+  CodeReader code() const;
+
   const symbols::ElfFile* binary_ = nullptr;
   std::deque<FrameTable> tables_;
-  u64 entry_point_ = 0;
+  Lazy<symbols::SymbolTable> go_symbols_;
 };
+
+// The rule at `distance` from the start of a generated function of `size` bytes, by the .eh_frame
+// in its jitdump.
+std::optional<FrameRule> generated_rule_at(Bytes eh_frame, u64 size, u64 distance);
+
+// Generated code has frame pointers as a rule, and very many addresses. So it is followed only as
+// far as it takes to get through a prologue, an epilogue or a stub.
+inline constexpr size_t kMostStepsInGeneratedCode = 24;
 
 }  // namespace bt::unwind

@@ -3,25 +3,10 @@
 #include <memory>
 #include <vector>
 
-#include "formats/perfdata/sample.h"
 #include "replay/process/address_space.h"
+#include "replay/unwind/stack_walk.h"
 
 namespace bt::unwind {
-
-struct UnwoundFrame {
-  u64 address;
-  const process::Mapping* mapping;
-  // False for the sampled instruction, and for one that a signal interrupted.
-  bool is_return_address;
-  u64 stack_pointer = 0;
-};
-
-enum class StackEnd : u8 {
-  kOutermost,   // the thread's first function was reached
-  kCopyRanOut,  // the stack went on beyond what was copied
-  kNoRule,      // no file says how to go on
-  kTooDeep,     // there are more frames than were asked for
-};
 
 // Turns the registers and stack copy of a --call-graph dwarf sample into return addresses, for
 // x86-64 and AArch64. One Unwinder serves all threads.
@@ -42,10 +27,11 @@ class Unwinder {
                                              process::AddressSpace space, u64 address) const;
 
  private:
-  class Rules;
+  class Sites;
+  class RecordedCode;
 
   u16 machine_;
-  std::unique_ptr<Rules> rules_;
+  std::unique_ptr<Sites> sites_;
 };
 
 }  // namespace bt::unwind

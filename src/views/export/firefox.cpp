@@ -307,9 +307,10 @@ class FirefoxWriter {
       json_.end_array();
     };
     // The profiler knows weights in milliseconds or in samples: periods differ, so in mean ones.
-    const double unit = event_.attr.is_clock() ? kNanosecondsPerMillisecond : mean_period_;
+    const bool is_time = event_.attr.is_clock() || event_.attr.is_off_cpu;
+    const double unit = is_time ? kNanosecondsPerMillisecond : mean_period_;
     json_.key("samples").begin_object().member("length", samples.size());
-    json_.member("weightType", event_.attr.is_clock() ? "tracing-ms" : "samples");
+    json_.member("weightType", is_time ? "tracing-ms" : "samples");
     column("stack", [&](const Sample& sample) { return tables.add_stack(*sample.stack); });
     column("time", [&](const Sample& sample) { return time_of(sample); });
     column("weight", [&](const Sample& sample) {

@@ -18,9 +18,11 @@ enum class OpenFlag : u8 {
   kComm = 9,
   kEnableOnExec = 12,
   kTask = 13,
+  kWatermark = 14,
   kMmapData = 17,
   kMmap2 = 23,
   kCommExec = 24,
+  kContextSwitch = 26,
   kKsymbol = 29,
   kBpfEvent = 30,
   kBuildId = 34,
@@ -44,7 +46,19 @@ struct Event {
   std::vector<int> cpus;      // those that its PMU serves; empty for all
   bool most_precise = false;  // precise_ip is lowered until the kernel accepts it
   bool levels_given = false;  // the user chose among u, k and h
+  bool has_own_rate = false;  // by its terms
+  bool is_member = false;     // of the group of the event before it
+  bool reads_counts = false;  // :S
+  bool starts_disabled = false;
+  std::string group_name;
+  std::string filter;
+  std::string cgroup;
+  size_t list = 0;      // which -e it came from
+  size_t position = 0;  // among the events that the user named
 
+  bool is_dummy() const {
+    return attr.type == perfdata::EventType::kSoftware && attr.config == PERF_COUNT_SW_DUMMY;
+  }
   bool is_hardware(u64 which) const {
     return attr.type == perfdata::EventType::kHardware && static_cast<u32>(attr.config) == which;
   }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "record/session/events/event.h"
 #include "record/session/events/pmu.h"
+#include "record/session/events/tracepoints.h"
 
 namespace bt::record {
 namespace {
@@ -14,6 +15,7 @@ using perfdata::AttrFlag;
 using perfdata::EventType;
 
 constexpr int kPmuTypeShift = 32;
+constexpr std::string_view kModifiers = "ukhpPGHIDS";
 
 Attr make_attr(EventType type, u64 config) {
   Attr attr;
@@ -99,6 +101,7 @@ void apply_terms(std::string_view terms, const Pmu* pmu, Event& event) {
       event.attr.sample_period = term_value(key, text);
       if (!event.attr.sample_period) fail("the term '{}' cannot be 0", key);
       set_flag(event.attr, AttrFlag::kFrequency, key == "freq");
+      event.has_own_rate = true;
     } else if (pmu && equals == term.npos && apply_event_name(key, *pmu, event)) {
       continue;
     } else if (!pmu || !pmu->set_term(key, term_value(key, text), event.attr)) {
@@ -111,7 +114,7 @@ void apply_terms(std::string_view terms, const Pmu* pmu, Event& event) {
 }
 
 void apply_modifiers(std::string_view letters, Event& event) {
-  const size_t other = letters.find_first_not_of("ukhpPGHID");
+  const size_t other = letters.find_first_not_of(kModifiers);
   if (other != letters.npos)
     throw Unsupported(fmt::format("the modifier '{}' is not supported", letters[other]));
   const auto has = [&](char letter) { return letters.find(letter) != letters.npos; };
@@ -127,6 +130,7 @@ void apply_modifiers(std::string_view letters, Event& event) {
   }
   set_flag(event.attr, OpenFlag::kExcludeIdle, has('I'));
   set_flag(event.attr, OpenFlag::kPinned, has('D'));
+  event.reads_counts = has('S');
   const auto precision = std::ranges::count(letters, 'p');
   if (precision > 3) fail("the modifier p can be given at most three times");
   event.most_precise = has('P');
@@ -155,14 +159,30 @@ Spelling take_apart(std::string_view text) {
   return parts;
 }
 
-std::vector<Event> parse_event(const Spelling& parts) {
+// SYSTEM:NAME, and then terms and modifiers as for any event.
+std::vector<Event> parse_tracepoints(const Spelling& outer, std::string_view of_group) {
+  const Spelling parts = take_apart(outer.modifiers);
+  std::vector<Event> events;
+  for (const auto& [name, id] : find_tracepoints(outer.head, parts.head)) {
+    Event& event =
+        events.emplace_back(Event{name + std::string(outer.modifiers.substr(parts.head.size())),
+                                  make_attr(EventType::kTracepoint, id)});
+    apply_terms(parts.terms, nullptr, event);
+    apply_modifiers(std::string(parts.modifiers).append(of_group), event);
+    event.levels_given = true;  // limited to user code, most would never fire
+  }
+  if (events.empty()) fail("the kernel has no such tracepoint");
+  return events;
+}
+
+std::vector<Event> parse_event(const Spelling& parts, std::string_view of_group = {}) {
   std::vector<Event> events;
   const auto add = [&](std::string name, const Attr& attr, const Pmu* pmu, std::string_view word) {
     Event& event = events.emplace_back(Event{std::move(name), attr});
     if (pmu) event.cpus = pmu->cpus();
     apply_terms(word, pmu, event);
     apply_terms(parts.terms, pmu, event);
-    apply_modifiers(parts.modifiers, event);
+    apply_modifiers(std::string(parts.modifiers).append(of_group), event);
   };
   const auto name_within = [&](const Pmu& pmu) {
     return fmt::format("{}/{}{}{}/{}", pmu.name(), parts.head, parts.terms.empty() ? "" : ",",
@@ -186,25 +206,73 @@ std::vector<Event> parse_event(const Spelling& parts) {
     for (const Pmu& owner : Pmu::all())
       if (owner.alias(parts.head)) add(name_within(owner), attr_of(owner), &owner, parts.head);
   }
+  if (events.empty() && !parts.has_terms &&
+      parts.modifiers.find_first_not_of(kModifiers) != std::string_view::npos)
+    return parse_tracepoints(parts, of_group);
   if (events.empty()) {
     throw Unsupported(
-        "no generic event, raw code, PMU or sysfs event has this name; groups, tracepoints and "
+        "no generic event, raw code, PMU or sysfs event has this name; "
         "names from vendors' event lists are not supported");
   }
   return events;
 }
 
-// Commas inside /TERMS/ separate terms, not events.
+// Commas inside /TERMS/ and {GROUP} do not count.
 std::vector<std::string_view> split_events(std::string_view list) {
   std::vector<std::string_view> events;
-  bool inside = false;
+  bool in_terms = false;
+  bool in_group = false;
   size_t start = 0;
   for (size_t at = 0; at <= list.size(); ++at) {
-    if (at < list.size() && list[at] == '/') inside = !inside;
-    if (at < list.size() && (inside || list[at] != ',')) continue;
+    const char letter = at < list.size() ? list[at] : ',';
+    if (letter == '/') in_terms = !in_terms;
+    if (letter == '{' || letter == '}') in_group = letter == '{';
+    if (at < list.size() && (in_terms || in_group || letter != ',')) continue;
     events.push_back(trim(list.substr(start, at - start)));
     start = at + 1;
   }
+  return events;
+}
+
+// NAME{EVENTS}:MODIFIERS. A group cannot span PMUs, so a hybrid CPU gets one for each kind of core.
+std::vector<Event> parse_group(std::string_view text, size_t& position) {
+  const size_t open = text.find('{');
+  const size_t close = text.rfind('}');
+  if (close == text.npos || close < open) fail("the closing }} is missing");
+  std::string_view modifiers = text.substr(close + 1);
+  if (modifiers.starts_with(':')) modifiers.remove_prefix(1);
+  std::vector<Event> members;
+  std::vector<std::vector<int>> kinds_of_core;
+  for (const std::string_view member : split_events(text.substr(open + 1, close - open - 1))) {
+    for (Event& event : parse_event(take_apart(member), modifiers)) {
+      if (!event.cpus.empty() && !std::ranges::count(kinds_of_core, event.cpus))
+        kinds_of_core.push_back(event.cpus);
+      event.position = position;
+      members.push_back(std::move(event));
+    }
+    ++position;
+  }
+  if (kinds_of_core.empty()) kinds_of_core.emplace_back();
+  std::vector<Event> events;
+  for (const std::vector<int>& cpus : kinds_of_core) {
+    const size_t leader = events.size();
+    for (const Event& member : members) {
+      if (!member.cpus.empty() && member.cpus != cpus) continue;
+      Event& event = events.emplace_back(member);
+      event.cpus = cpus;
+      event.group_name = text.substr(0, open);
+      event.is_member = events.size() > leader + 1;
+      if (event.is_member) set_flag(event.attr, OpenFlag::kPinned, false);
+    }
+  }
+  return events;
+}
+
+std::vector<Event> parse_event_or_group(std::string_view text, size_t& position) {
+  if (text.find('{') != text.npos) return parse_group(text, position);
+  std::vector<Event> events = parse_event(take_apart(text));
+  for (Event& event : events) event.position = position;
+  ++position;
   return events;
 }
 
@@ -213,10 +281,12 @@ std::vector<std::string_view> split_events(std::string_view list) {
 std::vector<Event> parse_events(std::span<const std::string> lists) {
   if (lists.empty()) return parse_event(take_apart("cycles:P"));
   std::vector<Event> events;
-  for (const std::string& list : lists) {
-    for (const std::string_view text : split_events(list)) {
+  size_t position = 0;
+  for (size_t list = 0; list < lists.size(); ++list) {
+    for (const std::string_view text : split_events(lists[list])) {
       try {
-        for (Event& event : parse_event(take_apart(text))) events.push_back(std::move(event));
+        for (Event& event : parse_event_or_group(text, position))
+          events.emplace_back(std::move(event)).list = list;
       } catch (const Unsupported& error) {
         throw Unsupported(fmt::format("event '{}': {}", text, error.what()));
       } catch (const Error& error) {

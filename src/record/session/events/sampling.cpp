@@ -1,12 +1,16 @@
 #include "record/session/events/sampling.h"
 
+#include <absl/strings/match.h>
+
 #include <algorithm>
+#include <bit>
 #include <cctype>
 #include <ctime>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "record/session/target/procfs.h"
+#include "replay/unwind/stack_end.h"
 
 namespace bt::record {
 namespace {
@@ -33,6 +37,17 @@ constexpr std::string_view kFilterNames[] = {
     "abort_tx", "in_tx",     "no_tx",     "cond",     "stack",    "ind_jmp", "call",
     "no_flags", "no_cycles", "save_type", "hw_index", "priv"};
 
+std::string register_name(int number) {
+#if defined(__x86_64__)
+  constexpr const char* kNames[] = {"ax", "bx", "cx", "dx",    "si", "di",
+                                    "bp", "sp", "ip", "flags", "cs", "ss"};
+  return number < 16 ? kNames[number] : fmt::format("r{}", number - 8);
+#else
+  constexpr const char* kNames[] = {"lr", "sp", "pc"};
+  return number < 30 ? fmt::format("x{}", number) : kNames[number - 30];
+#endif
+}
+
 }  // namespace
 
 void parse_call_graph(std::string_view text, SamplingOptions& options) {
@@ -51,11 +66,45 @@ void parse_call_graph(std::string_view text, SamplingOptions& options) {
     if (!kUserRegisters) throw Unsupported("stacks are copied only on x86-64 and AArch64");
     options.call_graph = CallGraph::kDwarf;
     if (parts.size() == 2) options.stack_size = (number("size", kLargestStackCopy) + 7) / 8 * 8;
+  } else if (method == "unwind" && parts.size() <= 2) {
+    if (!kUserRegisters) throw Unsupported("stacks are unwound only on x86-64 and AArch64");
+    options.call_graph = CallGraph::kUnwound;
+    if (parts.size() == 2)
+      options.unwound_size = (number("size", unwind::kLargestUnwoundCopy) + 7) / 8 * 8;
   } else if (method == "lbr" && parts.size() == 1) {
     options.call_graph = CallGraph::kLbr;
   } else {
-    fail("'{}' is not fp, dwarf[,SIZE] or lbr", text);
+    fail("'{}' is not unwind[,SIZE], fp, dwarf[,SIZE] or lbr", text);
   }
+}
+
+CallGraph default_call_graph() {
+  return kUserRegisters ? CallGraph::kUnwound : CallGraph::kFramePointer;
+}
+
+u64 registers_for_unwinding() { return kUserRegisters; }
+
+u64 parse_registers(std::string_view text) {
+  if (!kUserRegisters) throw Unsupported("registers are known only on x86-64 and AArch64");
+  u64 mask = 0;
+  for (const std::string_view name : split(text, ",")) {
+    u64 bit = 0;
+    std::string known;
+    for (u64 rest = kUserRegisters; rest; rest &= rest - 1) {
+      const std::string own = register_name(std::countr_zero(rest));
+      if (absl::EqualsIgnoreCase(own, std::string(name))) bit = rest & -rest;
+      append_item(known, own, " ");
+    }
+    if (!bit) fail("'{}' is not a register; there are: {}", name, known);
+    mask |= bit;
+  }
+  return mask ? mask : kUserRegisters;
+}
+
+u64 time_by(i32 clock) {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return now.tv_sec * kNanosecondsPerSecond + now.tv_nsec;
 }
 
 i32 parse_clock(std::string_view text) {
@@ -98,6 +147,9 @@ u64 branch_kinds(u64 bits) {
 u64 highest_frequency() { return kernel_setting("perf_event_max_sample_rate").value_or(100000); }
 
 void apply_sampling(const SamplingOptions& options, perfdata::Attr& attr) {
+  const bool is_tracepoint = attr.type == perfdata::EventType::kTracepoint;
+  if (is_tracepoint && !attr.sample_period && !options.frequency && !options.period)
+    attr.sample_period = 1;
   if (!attr.sample_period) {
     set_flag(attr, AttrFlag::kFrequency, !options.period);
     attr.sample_period = options.period.value_or(
@@ -109,7 +161,11 @@ void apply_sampling(const SamplingOptions& options, perfdata::Attr& attr) {
   attr.read_format = perfdata::read_format::kId | perfdata::read_format::kLost;
   attr.sample_type = field::kIp | field::kTid | field::kTime | field::kId;
   // With PERIOD, a software event would take a sample at every count.
-  if (attr.is(AttrFlag::kFrequency)) attr.sample_type |= field::kPeriod;
+  if (options.with_period.value_or(attr.is(AttrFlag::kFrequency) ||
+                                   (is_tracepoint && attr.sample_period == 1)))
+    attr.sample_type |= field::kPeriod;
+  if (is_tracepoint) attr.sample_type |= field::kRaw;
+  attr.sample_type |= options.more_fields;
   if (options.cpu) attr.sample_type |= field::kCpu;
   if (options.data_addresses) attr.sample_type |= field::kAddr | field::kDataSrc;
 
@@ -134,12 +190,26 @@ void apply_sampling(const SamplingOptions& options, perfdata::Attr& attr) {
                               filter::kNoCycles | filter::kHwIndex;
   }
   if (attr.branch_sample_type) attr.sample_type |= field::kBranchStack;
+  attr.sample_regs_user |= options.user_registers;
+  if (attr.sample_regs_user) attr.sample_type |= field::kRegsUser;
+  if (!attr.samples(field::kCallchain)) return;
+  if (options.user_chains_only) set_flag(attr, AttrFlag::kExcludeCallchainKernel);
+  if (options.kernel_chains_only) set_flag(attr, AttrFlag::kExcludeCallchainUser);
+}
+
+void apply_sampling(const SamplingOptions& options, Event& event) {
+  apply_sampling(options, event.attr);
+  if (!options.user_only && !options.kernel_only) return;
+  set_flag(event.attr, AttrFlag::kExcludeKernel, options.user_only);
+  set_flag(event.attr, AttrFlag::kExcludeUser, options.kernel_only);
+  event.levels_given = true;
 }
 
 void apply_tracking(const SamplingOptions& options, perfdata::Attr& attr) {
   using enum OpenFlag;
   for (const OpenFlag flag : {kMmap, kComm, kTask, kMmap2, kCommExec, kKsymbol, kBpfEvent})
     set_flag(attr, flag);
+  set_flag(attr, kContextSwitch, options.switch_events || options.off_cpu);
   set_flag(attr, kBuildId, options.build_ids_in_mappings);
   set_flag(attr, kMmapData, options.data_addresses || options.call_graph == CallGraph::kDwarf);
 }

@@ -63,14 +63,15 @@ bool asks_for_kernel_frames_in_vain(const Attr& attr) {
 std::string explain_denial(const Event& event, pid_t thread) {
   const bool in_kernel = !event.attr.is(AttrFlag::kExcludeKernel) ||
                          event.attr.branch_sample_type & perfdata::branch_filter::kKernel;
-  const int needed = thread == -1 ? 0 : in_kernel ? 1 : 2;
-  constexpr const char* kWhat[] = {"whole CPUs", "the kernel", "your own programs"};
+  const bool is_tracepoint = event.attr.type == perfdata::EventType::kTracepoint;
+  const int needed = is_tracepoint ? -1 : thread == -1 ? 0 : in_kernel ? 1 : 2;
+  constexpr const char* kWhat[] = {"tracepoints", "whole CPUs", "the kernel", "your own programs"};
   const i64 paranoid = kernel_setting("perf_event_paranoid").value_or(2);
   if (paranoid > needed && geteuid() != 0) {
     return fmt::format(
         "kernel.perf_event_paranoid is {}, and sampling {} needs {} or less. Run `sudo sysctl "
         "kernel.perf_event_paranoid={}`, or get CAP_PERFMON",
-        paranoid, kWhat[needed], needed, needed);
+        paranoid, kWhat[needed + 1], needed, needed);
   }
   return "permission denied. Another user's process needs CAP_PERFMON or CAP_SYS_PTRACE; in a "
          "container, the seccomp profile must allow perf_event_open (--cap-add PERFMON)";
@@ -79,7 +80,7 @@ std::string explain_denial(const Event& event, pid_t thread) {
 std::string explain_lack(const Event& event) {
   const bool is_software = event.attr.type == perfdata::EventType::kSoftware;
   if (event.attr.has_branch_call_stack())
-    return "the CPU cannot record LBR call stacks for it. Use --call-graph fp or dwarf";
+    return "the CPU cannot record LBR call stacks for it. Use -g";
   if (!is_software && Pmu::cores().empty()) {
     return "this machine has no hardware PMU, as is usual in a virtual machine. Use -e cpu-clock, "
            "or have the hypervisor pass the PMU through";
@@ -135,17 +136,19 @@ void avoid_false_hardware(Event& event) {
   set_precise_ip(event.attr, 0);
 }
 
-FileDescriptor open_event(const Attr& attr, pid_t thread, int cpu) {
+FileDescriptor open_event(const Attr& attr, pid_t thread, int cpu, Placement placement) {
   perfdata::ByteWriter bytes;
   perfdata::append_attr(bytes, attr, perfdata::attr_size_for(attr));
   return FileDescriptor(static_cast<int>(
-      syscall(SYS_perf_event_open, bytes.bytes().data(), thread, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+      syscall(SYS_perf_event_open, bytes.bytes().data(), thread, cpu, placement.leader,
+              PERF_FLAG_FD_CLOEXEC | (placement.is_cgroup ? PERF_FLAG_PID_CGROUP : 0))));
 }
 
-FileDescriptor negotiate_event(Event& event, pid_t thread, int cpu, bool verbose) {
+FileDescriptor negotiate_event(Event& event, pid_t thread, int cpu, bool verbose,
+                               Placement placement) {
   Attr& attr = event.attr;
   while (true) {
-    FileDescriptor fd = open_event(attr, thread, cpu);
+    FileDescriptor fd = open_event(attr, thread, cpu, placement);
     const int code = fd ? 0 : errno;
     if (verbose) {
       fmt::print(stderr, "{}perf_event_open: pid {} cpu {}: {}\n", attr_text(attr), thread, cpu,
@@ -159,6 +162,9 @@ FileDescriptor negotiate_event(Event& event, pid_t thread, int cpu, bool verbose
       set_flag(attr, AttrFlag::kExcludeCallchainKernel);
     } else if (event.most_precise && attr.precise_ip()) {
       set_precise_ip(attr, attr.precise_ip() - 1);
+    } else if (code == EINVAL && attr.samples(perfdata::field::kRead) &&
+               attr.is(AttrFlag::kInherit) && !event.is_member) {
+      set_flag(attr, AttrFlag::kInherit, false);  // the two go together since Linux 6.12
     } else if (code == EINVAL && drop_newest_feature(attr)) {
       if (event.most_precise) set_precise_ip(attr, 3);
     } else if ((code == EINVAL || code == EOPNOTSUPP) && !attr.is(AttrFlag::kExcludeGuest) &&
@@ -171,7 +177,7 @@ FileDescriptor negotiate_event(Event& event, pid_t thread, int cpu, bool verbose
           "-k, -d or --call-graph",
           event.name);
     } else {
-      explain_refusal(event, thread, code);
+      explain_refusal(event, placement.is_cgroup ? -1 : thread, code);
     }
   }
 }

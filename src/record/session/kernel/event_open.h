@@ -14,12 +14,20 @@ class NoHardware : public Error {
   using Error::Error;
 };
 
+// What else an event is opened with.
+struct Placement {
+  int leader = -1;         // of its group
+  bool is_cgroup = false;  // the "thread" is the descriptor of one
+};
+
 // perf_event_open itself. Invalid, with errno set, on failure.
-FileDescriptor open_event(const perfdata::Attr& attr, pid_t thread, int cpu);
+FileDescriptor open_event(const perfdata::Attr& attr, pid_t thread, int cpu,
+                          Placement placement = {});
 
 // Opens an event for the first time, giving up what this kernel lacks or this user may not have
 // and did not ask for; `event` then says what was opened. Invalid if the thread has gone.
-FileDescriptor negotiate_event(Event& event, pid_t thread, int cpu, bool verbose);
+FileDescriptor negotiate_event(Event& event, pid_t thread, int cpu, bool verbose,
+                               Placement placement = {});
 
 // Throws NoHardware for a request that this CPU's driver would accept, and then not serve.
 void avoid_false_hardware(Event& event);

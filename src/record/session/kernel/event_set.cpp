@@ -14,7 +14,6 @@
 namespace bt::record {
 namespace {
 
-constexpr size_t kDefaultBufferSize = 512 << 10;  // what perf_event_mlock_kb allows by default
 constexpr size_t kSmallestDefaultPages = 16;
 
 std::vector<int> cpus_for(const Event& event, const TargetOptions& target) {
@@ -22,8 +21,7 @@ std::vector<int> cpus_for(const Event& event, const TargetOptions& target) {
   for (const int cpu : target.cpus)
     if (!std::ranges::binary_search(cpus, cpu)) fail("CPU {} is not online", cpu);
   // Mappings and names must be heard on every CPU, wherever samples are taken.
-  if (event.attr.type == perfdata::EventType::kSoftware && event.attr.config == PERF_COUNT_SW_DUMMY)
-    return cpus;
+  if (event.is_dummy()) return cpus;
   for (const std::vector<int>* allowed : {&event.cpus, &target.cpus}) {
     if (allowed->empty()) continue;
     std::erase_if(cpus, [&](int cpu) { return !std::ranges::binary_search(*allowed, cpu); });
@@ -39,32 +37,70 @@ EventSet::EventSet(std::vector<Event> events, std::span<const pid_t> threads,
   if (!epoll_) fail_errno("epoll_create");
   for (Event& event : events) open(std::move(event), threads, options);
   if (opened_.empty()) fail("the threads to record have ended");
-  connect_buffers(options.ring_pages);
 }
 
 void EventSet::open(Event event, std::span<const pid_t> threads, const RecordOptions& options) {
-  set_flag(event.attr, OpenFlag::kDisabled);
-  set_flag(event.attr, OpenFlag::kEnableOnExec, starts_at_exec_);
-  set_flag(event.attr, perfdata::AttrFlag::kInherit, options.target.follows_children());
+  using perfdata::AttrFlag;
+  if (!event.is_member) leaders_.clear();
+  if (event.is_member && leaders_.empty()) return;  // the threads have ended
+  if (event.is_member) event.cgroup = asked_[leader_].cgroup;
+  // A member follows its leader.
+  set_flag(event.attr, OpenFlag::kDisabled, !event.is_member);
+  set_flag(event.attr, OpenFlag::kEnableOnExec,
+           starts_at_exec_ && !event.is_member && !event.starts_disabled);
+  const bool inherits = event.is_member ? events_[leader_].attr.is(AttrFlag::kInherit)
+                                        : options.target.follows_children();
+  set_flag(event.attr, AttrFlag::kInherit, inherits);
+  const FileDescriptor cgroup = event.cgroup.empty() ? FileDescriptor() : open_cgroup(event.cgroup);
   const bool wants_every_level = !event.levels_given;
   std::vector<u64> ids;
   for (const int cpu : cpus_for(event, options.target)) {
     for (const pid_t thread : threads) {
-      FileDescriptor fd = ids.empty() ? negotiate_event(event, thread, cpu, options.verbose)
-                                      : open_event(event.attr, thread, cpu);
+      const auto leader = leaders_.find({cpu, thread});
+      if (event.is_member && leader == leaders_.end()) continue;
+      const Placement placement{event.is_member ? leader->second : -1, static_cast<bool>(cgroup)};
+      const pid_t subject = cgroup ? cgroup.get() : thread;
+      FileDescriptor fd = ids.empty()
+                              ? negotiate_event(event, subject, cpu, options.verbose, placement)
+                              : open_event(event.attr, subject, cpu, placement);
       if (!fd && !ids.empty() && errno != ESRCH) explain_refusal(event, thread, errno);
       if (!fd) continue;
       if (ioctl(fd.get(), PERF_EVENT_IOC_ID, &ids.emplace_back()) != 0) fail_errno(event.name);
-      opened_.push_back({std::move(fd), cpu});
+      if (!event.filter.empty() &&
+          ioctl(fd.get(), PERF_EVENT_IOC_SET_FILTER, event.filter.c_str()) != 0)
+        fail_errno(
+            fmt::format("the kernel refuses the filter '{}' for {}", event.filter, event.name));
+      if (!event.is_member) leaders_[{cpu, thread}] = fd.get();
+      opened_.push_back({std::move(fd), cpu, events_.size()});
     }
   }
-  kernel_was_denied_ |= wants_every_level && event.attr.is(perfdata::AttrFlag::kExcludeKernel);
-  if (!ids.empty()) events_.push_back({event.attr, std::move(event.name), std::move(ids)});
+  kernel_was_denied_ |= wants_every_level && event.attr.is(AttrFlag::kExcludeKernel);
+  if (ids.empty()) return;
+  if (inherits && !event.attr.is(AttrFlag::kInherit) && !options.target.is_cpu_wide())
+    options.output.diagnostics->warn("with :S this kernel leaves out new threads and children");
+  if (!event.is_member) leader_ = events_.size();
+  events_.push_back({event.attr, event.name, std::move(ids)});
+  asked_.push_back(std::move(event));
+}
+
+perfdata::ByteWriter EventSet::describe_groups() const {
+  perfdata::ByteWriter groups;
+  u32 count = 0;
+  for (size_t leader = 0, end = 1; leader < asked_.size(); leader = end++) {
+    while (end < asked_.size() && asked_[end].is_member) ++end;
+    if (end == leader + 1) continue;
+    const std::string& name = asked_[leader].group_name;
+    groups.counted_string(name.empty() ? "{anon_group}" : name)
+        .put<u32>(leader)
+        .put<u32>(end - leader);
+    ++count;
+  }
+  return count ? perfdata::ByteWriter().put<u32>(count).append(groups.bytes()) : groups;
 }
 
 bool EventSet::map_buffers(size_t pages) {
   buffers_.clear();
-  for (const auto& [fd, cpu] : opened_) {
+  for (const auto& [fd, cpu, event] : opened_) {
     std::unique_ptr<RingBuffer>& buffer = buffers_[cpu];
     if (!buffer) buffer = RingBuffer::map(fd.get(), pages);
     if (!buffer) return false;
@@ -72,12 +108,14 @@ bool EventSet::map_buffers(size_t pages) {
   return true;
 }
 
-void EventSet::connect_buffers(std::optional<size_t> wanted_pages) {
+void EventSet::connect_buffers(std::optional<size_t> demanded_pages, size_t wanted_pages) {
   const size_t page_size = sysconf(_SC_PAGESIZE);
-  for (size_t pages = wanted_pages.value_or(kDefaultBufferSize / page_size); !map_buffers(pages);
-       pages /= 2) {
-    if (errno != EPERM) fail_errno(fmt::format("mapping a buffer of {} pages (-m)", pages));
-    if (wanted_pages || pages <= kSmallestDefaultPages) {
+  for (size_t pages =
+           demanded_pages.value_or(wanted_pages ? wanted_pages : kDefaultBufferSize / page_size);
+       !map_buffers(pages); pages /= 2) {
+    if (errno != EPERM && (errno != ENOMEM || demanded_pages))
+      fail_errno(fmt::format("mapping a buffer of {} pages (-m)", pages));
+    if (demanded_pages || pages <= kSmallestDefaultPages) {
       fail(
           "cannot lock {} KiB for each CPU's buffer: the mlock limit is used up. Use a smaller -m, "
           "or raise `ulimit -l` or kernel.perf_event_mlock_kb (now {})",
@@ -85,7 +123,7 @@ void EventSet::connect_buffers(std::optional<size_t> wanted_pages) {
     }
   }
   std::map<int, int> owners;
-  for (const auto& [fd, cpu] : opened_) {
+  for (const auto& [fd, cpu, event] : opened_) {
     const auto [owner, is_first] = owners.emplace(cpu, fd.get());
     if (!is_first && ioctl(fd.get(), PERF_EVENT_IOC_SET_OUTPUT, owner->second) != 0)
       fail_errno("sharing a buffer between events");
@@ -97,14 +135,28 @@ void EventSet::connect_buffers(std::optional<size_t> wanted_pages) {
 
 void EventSet::enable() {
   if (starts_at_exec_) return;
-  for (const Opened& event : opened_) ioctl(event.fd.get(), PERF_EVENT_IOC_ENABLE, 0);
+  for (const Opened& each : opened_)
+    if (!asked_[each.event].starts_disabled) ioctl(each.fd.get(), PERF_EVENT_IOC_ENABLE, 0);
+}
+
+bool EventSet::set_enabled(bool on, std::string_view name) {
+  bool found = false;
+  for (const Opened& each : opened_) {
+    const Event& event = asked_[each.event];
+    const bool is_meant =
+        name.empty() ? !event.is_dummy() && !event.is_member
+                     : event.name == name || event.name.starts_with(std::string(name) + ':');
+    if (is_meant) ioctl(each.fd.get(), on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    found |= is_meant;
+  }
+  return found;
 }
 
 void EventSet::disable() {
   for (const Opened& event : opened_) ioctl(event.fd.get(), PERF_EVENT_IOC_DISABLE, 0);
 }
 
-void EventSet::drain(perfdata::ByteWriter& out) {
+void EventSet::drain(const std::function<void(Bytes)>& take) {
   epoll_event ready[256];
   const int count = epoll_wait(epoll_.get(), ready, std::size(ready), 0);
   for (const epoll_event& event : std::span(ready, std::max(count, 0))) {
@@ -112,7 +164,7 @@ void EventSet::drain(perfdata::ByteWriter& out) {
     epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, event.data.fd, nullptr);
     --running_;
   }
-  for (const auto& [cpu, buffer] : buffers_) buffer->drain(out);
+  for (const auto& [cpu, buffer] : buffers_) buffer->drain(take);
 }
 
 u64 EventSet::side_band_records() const {
@@ -123,11 +175,14 @@ u64 EventSet::side_band_records() const {
 
 u64 EventSet::lost() const {
   u64 total = 0;
-  for (const Opened& event : opened_) {
-    struct {
-      u64 count, id, lost;
-    } values{};
-    if (read(event.fd.get(), &values, sizeof values) == sizeof values) total += values.lost;
+  // Each event has a count, an id and its losses. A group starts with its size and its leader.
+  std::vector<u64> words(1 + 3 * events_.size());
+  for (const Opened& each : opened_) {
+    const u64 format = events_[each.event].attr.read_format;
+    const bool is_group = format & perfdata::read_format::kGroup;
+    if (format & perfdata::read_format::kLost && !(is_group && asked_[each.event].is_member) &&
+        read(each.fd.get(), words.data(), 8 * words.size()) > 0)
+      total += words[2 + is_group];
   }
   return total;
 }

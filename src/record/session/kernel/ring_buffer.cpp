@@ -39,14 +39,29 @@ u64 RingBuffer::side_band_records() {
   return side_band_records_ += waiting > data().size() / 4 * 3;
 }
 
-void RingBuffer::drain(perfdata::ByteWriter& out) {
+void RingBuffer::drain(const std::function<void(Bytes)>& take) {
   const std::scoped_lock lock(mutex_);
   const u64 head = count_new_records();
-  const u64 tail = control_->data_tail;
-  const size_t start = tail % data().size();
-  const size_t before_wrap = std::min<size_t>(head - tail, data().size() - start);
-  out.append(data().subspan(start, before_wrap)).append(data().first(head - tail - before_wrap));
+  for (u64 tail = control_->data_tail; tail < head;) {
+    const Bytes rest = data().subspan(tail % data().size());
+    const size_t size = std::max<size_t>(load<u16>(&rest[6]), perfdata::kRecordHeaderSize);
+    if (size > rest.size()) {
+      wrapped_.assign(rest.begin(), rest.end());
+      wrapped_.insert(wrapped_.end(), data().begin(), data().begin() + (size - rest.size()));
+    }
+    take(size > rest.size() ? Bytes(wrapped_) : rest.first(size));
+    tail += size;
+  }
   __atomic_store_n(&control_->data_tail, head, __ATOMIC_RELEASE);
+}
+
+perfdata::Header header_of(std::span<const perfdata::EventToWrite> events) {
+  perfdata::Header header;
+  for (const perfdata::EventToWrite& event : events) {
+    header.add_event(event.attr, event.ids);
+    header.events.back().name = event.name;
+  }
+  return header;
 }
 
 void for_each_record(Bytes records, const perfdata::Header& header,

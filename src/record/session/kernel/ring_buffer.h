@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "formats/perfdata/record.h"
-#include "formats/perfdata/writer_records.h"
+#include "formats/perfdata/writer.h"
 
 namespace bt::record {
 
@@ -22,8 +22,8 @@ class RingBuffer {
   RingBuffer(const RingBuffer&) = delete;
   ~RingBuffer();
 
-  // Moves the waiting records to `out`.
-  void drain(perfdata::ByteWriter& out);
+  // Hands over the waiting records, one at a time.
+  void drain(const std::function<void(Bytes)>& take);
   // Grows with every record that is no sample, drained or not, and while there may be no room for
   // one. Any thread may ask.
   u64 side_band_records();
@@ -36,9 +36,12 @@ class RingBuffer {
   perf_event_mmap_page* control_;
   size_t mapped_size_;
   std::mutex mutex_;
+  std::vector<u8> wrapped_;  // a record that lay across the end
   u64 counted_until_ = 0;
   u64 side_band_records_ = 0;
 };
+
+perfdata::Header header_of(std::span<const perfdata::EventToWrite> events);
 
 // `records` are whole, and as the kernel writes them for the events of `header`.
 void for_each_record(Bytes records, const perfdata::Header& header,

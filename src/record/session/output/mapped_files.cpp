@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include "record/session/kernel/ring_buffer.h"
+
 namespace bt::record {
 namespace {
 
@@ -32,6 +34,12 @@ void MappedFiles::hold_root_of(i32 process) {
   FileDescriptor root(::open(fmt::format("/proc/{}/root", process).c_str(), O_PATH | O_CLOEXEC));
   if (struct stat status{}; root && fstat(root.get(), &status) == 0)
     roots_.try_emplace({status.st_dev, status.st_ino}, std::move(root));
+}
+
+void MappedFiles::hold(Bytes records, const perfdata::Header& header) {
+  for_each_record(records, header, [&](const perfdata::Record& record) {
+    if (record.type() == perfdata::RecordType::kMmap2) hold(perfdata::MmapRecord::parse(record));
+  });
 }
 
 void MappedFiles::hold(const perfdata::MmapRecord& mapping) {

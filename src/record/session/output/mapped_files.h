@@ -13,12 +13,14 @@ namespace bt::record {
 // path may lead to another file, or to none: it may have been replaced, or be under another root.
 class MappedFiles {
  public:
-  void hold(const perfdata::MmapRecord& mapping);
+  // Those that the records map.
+  void hold(Bytes records, const perfdata::Header& header);
   // Null unless it is held, or can be reached now, and is the one with that id, if there is an id.
   std::unique_ptr<symbols::ElfFile> open(const std::string& path, const BuildId& id,
                                          i32 process) const;
 
  private:
+  void hold(const perfdata::MmapRecord& mapping);
   std::vector<std::string> places_of(const std::string& path, i32 process) const;
   void hold_root_of(i32 process);
 

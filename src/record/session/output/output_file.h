@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <vector>
 
 #include "base/error.h"
@@ -15,7 +16,16 @@ struct OutputOptions {
   bool all_build_ids = false;  // also of binaries without samples
   bool fill_build_id_cache = true;
   Diagnostics* diagnostics = nullptr;  // takes the warnings and the summary; required
+  u64 most_bytes = 0;                  // of all files; 0 for no limit
 
+  // What makes a new file begin.
+  bool switches_on_signal = false;
+  u64 switch_size = 0;
+  std::chrono::seconds switch_time{};
+  size_t most_files = 0;     // 0 keeps all
+  bool dates_files = false;  // even if there is only one
+
+  bool switches() const { return switches_on_signal || switch_size || switch_time.count(); }
   bool is_standard_output() const { return path == "-"; }
 };
 

@@ -5,39 +5,20 @@
 #include "record/session/output/generated_kernel_code.h"
 
 namespace bt::record {
-namespace {
 
 using perfdata::RecordType;
 
-perfdata::Header header_of(std::span<const perfdata::EventToWrite> events) {
-  perfdata::Header header;
-  for (const perfdata::EventToWrite& event : events) {
-    header.add_event(event.attr, event.ids);
-    header.events.back().name = event.name;
-  }
-  return header;
-}
-
-}  // namespace
-
 RecordingWriter::RecordingWriter(OutputOptions options, std::vector<perfdata::EventToWrite> events,
-                                 perfdata::FeatureSections features)
+                                 perfdata::FeatureSections features, const MappedFiles& files)
     : options_(std::move(options)),
       header_(header_of(events)),
-      writer_(create_recording(options_, std::move(events), std::move(features))) {}
+      writer_(create_recording(options_, std::move(events), std::move(features))),
+      mapped_files_(files) {}
 
 void RecordingWriter::add(Bytes records) {
   for_each_record(records, header_, [&](const perfdata::Record& record) { note(record); });
   round_is_empty_ &= records.empty();
   writer_.add(records);
-}
-
-void RecordingWriter::hold_mapped_files(Bytes records) {
-  if (!options_.collect_build_ids) return;
-  for_each_record(records, header_, [&](const perfdata::Record& record) {
-    if (record.type() == RecordType::kMmap2)
-      mapped_files_.hold(perfdata::MmapRecord::parse(record));
-  });
 }
 
 void RecordingWriter::note(const perfdata::Record& record) {
@@ -49,6 +30,8 @@ void RecordingWriter::note(const perfdata::Record& record) {
   if (record.type() == RecordType::kSample) {
     const auto sample = perfdata::Sample::parse(record);
     span_.add(sample.time);
+    waits_ += record.event->attr.is_off_cpu;
+    if (record.event->attr.is_off_cpu) time_waited_ += sample.period;
     samples_with_branches_ += !sample.branches.empty();
     if (options_.collect_build_ids) hit_objects_.note(record.event->attr, sample);
   } else if (options_.collect_build_ids) {
@@ -56,14 +39,9 @@ void RecordingWriter::note(const perfdata::Record& record) {
   }
 }
 
-void RecordingWriter::add_kernel_mappings() {
+bool RecordingWriter::add_kernel_mappings() {
   const std::string kallsyms = read_regular_file("/proc/kallsyms").value_or("");
   const std::vector<perfdata::MappingToWrite> mappings = kernel_mappings(kallsyms);
-  if (mappings.empty() && !options_.quiet) {
-    options_.diagnostics->warn(
-        "the kernel hides its addresses, so its functions will have no names. Run as root, or set "
-        "kernel.kptr_restrict=0 and kernel.perf_event_paranoid=1");
-  }
   const perfdata::Event& event = header_.events[0];
   for (const perfdata::MappingToWrite& mapping : mappings) {
     perfdata::ByteWriter record;
@@ -75,6 +53,7 @@ void RecordingWriter::add_kernel_mappings() {
   for (const perfdata::KsymbolRecord& symbol : generated_kernel_code(kallsyms))
     perfdata::RecordBuilder(event.attr, records).ksymbol({.id = event.ids[0]}, symbol);
   add(records.bytes());
+  return !mappings.empty();
 }
 
 void RecordingWriter::end_round() {
@@ -97,7 +76,8 @@ void RecordingWriter::settle_losses(u64 lost_in_all) {
   add(record.bytes());
 }
 
-void RecordingWriter::finish(const std::optional<perfdata::CpuTime>& time) {
+void RecordingWriter::finish(const std::optional<perfdata::CpuTime>& time,
+                             const std::string& path) {
   end_round();
   perfdata::ByteWriter last;
   if (time) time->append_to(last, header_.events[0].ids[0]);
@@ -107,6 +87,9 @@ void RecordingWriter::finish(const std::optional<perfdata::CpuTime>& time) {
   if (!objects.empty()) writer_.set_feature(perfdata::Feature::kBuildId, encode_build_ids(objects));
   writer_.flush();
   if (options_.fill_build_id_cache) cache_objects(*options_.diagnostics, objects, mapped_files_);
+  if (path != options_.path && std::rename(options_.path.c_str(), path.c_str()) != 0)
+    fail_errno(fmt::format("renaming {} to {}", options_.path, path));
+  options_.path = path;
   print_summary(time);
 }
 
@@ -135,6 +118,11 @@ void RecordingWriter::print_summary(const std::optional<perfdata::CpuTime>& time
   options_.diagnostics->note("wrote {} to {} ({:.3f} MB)", counted(samples_, "sample"),
                              options_.is_standard_output() ? "standard output" : options_.path,
                              writer_.bytes_written() / 1e6);
+  if (waits_) {
+    options_.diagnostics->note(
+        "{} of them are waits, of {:.3f} s in all; `report --wall` shows them beside the CPU time",
+        waits_, static_cast<double>(time_waited_) / 1e9);
+  }
 }
 
 }  // namespace bt::record

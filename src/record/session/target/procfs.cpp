@@ -2,15 +2,18 @@
 
 #include <absl/strings/str_replace.h>
 #include <dirent.h>
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <pwd.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <tuple>
 
-#include "base/file.h"
+#include "base/error.h"
 #include "base/text.h"
 
 namespace bt::record {
@@ -67,6 +70,42 @@ std::string_view value_of(std::string_view text, std::string_view key) {
 
 std::vector<pid_t> all_processes() { return numbered_entries("/proc"); }
 
+std::vector<pid_t> processes_of_user(const std::string& user) {
+  const passwd* entry = getpwnam(user.c_str());
+  const std::optional<u64> id = entry ? entry->pw_uid : parse_unsigned(user);
+  if (!id) fail("there is no user {}", user);
+  std::vector<pid_t> processes = all_processes();
+  // Reading its mappings takes the same rights as sampling it.
+  std::erase_if(processes, [&](pid_t process) {
+    return process == getpid() || TaskStatus(process).number("Uid") != *id ||
+           mappings_of(process).empty();
+  });
+  if (processes.empty()) fail("{} has no process that this user may watch", user);
+  return processes;
+}
+
+// Each line is "SOURCE PLACE TYPE OPTIONS ...".
+std::string mount_point_of(std::string_view type, std::string_view option) {
+  const std::string text = read_regular_file("/proc/self/mounts").value_or("");
+  for (const std::string_view line : split(text, "\n")) {
+    const std::vector<std::string_view> words = split(line, " ");
+    if (words.size() >= 4 && words[2] == type &&
+        (option.empty() || std::ranges::count(split(words[3], ","), option)))
+      return absl::StrReplaceAll(std::string(words[1]), {{"\\040", " "}});
+  }
+  return "";
+}
+
+FileDescriptor open_cgroup(const std::string& name) {
+  std::string root = mount_point_of("cgroup", "perf_event");
+  if (root.empty()) root = mount_point_of("cgroup2");
+  if (root.empty()) fail("-G: no cgroup file system with the controller perf_event is mounted");
+  const std::string path = fmt::format("{}/{}", root, name);
+  FileDescriptor folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder) fail_errno("-G: " + path);
+  return folder;
+}
+
 std::vector<pid_t> threads_of(pid_t process) {
   return numbered_entries(fmt::format("/proc/{}/task", process));
 }
@@ -120,11 +159,40 @@ std::optional<perfdata::CpuTime> cpu_time_of(pid_t task, bool whole_process) {
                            time(12) + whole_process * time(14)};
 }
 
+std::optional<u64> time_queued_of(pid_t thread) {
+  const std::string text = read_task_file(thread, "schedstat");
+  const std::vector<std::string_view> words = split(text, " ");
+  return words.size() < 2 ? std::nullopt : parse_unsigned(words[1]);
+}
+
+// proc_pid_syscall(5): "running", or a line that ends in the two.
+std::optional<BlockedAt> where_blocked(pid_t process, pid_t thread) {
+  const FileDescriptor file(
+      open(fmt::format("/proc/{}/task/{}/syscall", process, thread).c_str(), O_RDONLY | O_CLOEXEC));
+  std::array<char, 256> line{};
+  const ssize_t size = file ? read(file.get(), line.data(), line.size()) : 0;
+  const auto words = split(std::string_view(line.data(), std::max<ssize_t>(size, 0)), " \n");
+  if (words.size() < 3) return std::nullopt;
+  const BlockedAt place{parse_unsigned(words[words.size() - 2], 16).value_or(0),
+                        parse_unsigned(words.back(), 16).value_or(0)};
+  return place.address ? std::optional(place) : std::nullopt;
+}
+
+Bytes read_memory(pid_t thread, u64 address, std::span<u8> room) {
+  const iovec local{room.data(), room.size()};
+  const iovec remote{reinterpret_cast<void*>(address), room.size()};
+  return room.first(std::max<ssize_t>(process_vm_readv(thread, &local, 1, &remote, 1, 0), 0));
+}
+
 TaskStatus::TaskStatus(pid_t thread) : text_(read_task_file(thread, "status")) {}
 
 bool TaskStatus::is_zombie() const {
   const std::string_view state = value_of(text_, "State");
   return state.starts_with('Z') || state.starts_with('X');
+}
+
+bool TaskStatus::is_blocked() const {
+  return exists() && !is_zombie() && !value_of(text_, "State").starts_with('R');
 }
 
 u64 TaskStatus::number(std::string_view key) const {

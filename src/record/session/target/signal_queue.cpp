@@ -29,8 +29,19 @@ SignalQueue::SignalQueue() {
 }
 
 void SignalQueue::catch_suspension() {
-  if (is_ignored(SIGTSTP)) return;
-  sigaddset(&signals_, SIGTSTP);
+  if (!is_ignored(SIGTSTP)) add(SIGTSTP);
+}
+
+void SignalQueue::catch_switch() { add(SIGUSR2); }
+
+void SignalQueue::request_end() {
+  if (end_signal_) return;
+  end_signal_ = SIGTERM;
+  was_end_requested_ = true;
+}
+
+void SignalQueue::add(int signal) {
+  sigaddset(&signals_, signal);
   pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
   signalfd(fd_.get(), &signals_, 0);
 }
@@ -42,6 +53,8 @@ void SignalQueue::read() {
   for (const signalfd_siginfo& info : std::span(arrived, size / sizeof arrived[0])) {
     if (info.ssi_signo == SIGTSTP) {
       suspension_ = true;
+    } else if (info.ssi_signo == SIGUSR2) {
+      switch_ = true;
     } else if (info.ssi_signo != SIGCHLD) {
       end_signal_ = static_cast<int>(info.ssi_signo);
       from_terminal_ = info.ssi_code == SI_KERNEL;

@@ -25,7 +25,8 @@ constexpr std::chrono::seconds kTimeToShutDown{2};
 std::optional<Workload> make_workload(const TargetOptions& options, const OutputOptions& output) {
   for (const auto* tasks : {&options.processes, &options.threads})
     for (const pid_t task : *tasks)
-      if (!TaskStatus(task).exists()) fail("there is no process or thread {}", task);
+      if (!options.is_of_user && !TaskStatus(task).exists())
+        fail("there is no process or thread {}", task);
   if (options.command.empty()) return std::nullopt;
   return std::make_optional<Workload>(options.command, output.is_standard_output());
 }
@@ -106,7 +107,7 @@ Target::Target(TargetOptions options, const OutputOptions& output)
       options_(std::move(options)),
       workload_(make_workload(options_, output)) {
   raise_file_limit();
-  if (options_.follows_children()) find_earlier_children(output.quiet);
+  if (options_.follows_children() && !options_.is_of_user) find_earlier_children(output.quiet);
 }
 
 // A server's workers were forked long ago. The recorder may be a descendant too, of a shell.
@@ -151,6 +152,8 @@ void Target::start() {
 }
 
 void Target::measure_cpu_time() {
+  if (options_.observes_command())
+    time_queued_ = time_queued_of(workload_->pid()).value_or(time_queued_);
   for (auto& [task, usage] : usage_)
     usage.last =
         cpu_time_of(task, !std::ranges::count(options_.threads, task)).value_or(usage.last);
@@ -233,7 +236,8 @@ int Target::finish() {
     poll(&arrival, 1, 100);
     signals_.read();
   }
-  return workload_->exit_status(diagnostics_);
+  const int status = workload_->exit_status(diagnostics_);
+  return signals_.was_end_requested() && status == 128 + SIGTERM ? 0 : status;
 }
 
 }  // namespace bt::record

@@ -35,6 +35,8 @@ class Target {
   void measure_cpu_time();
   // Since start(). Empty for whole CPUs.
   std::optional<perfdata::CpuTime> cpu_time();
+  // For how long the command's first thread had been kept from a CPU, when last measured.
+  u64 time_queued() const { return time_queued_; }
 
   // Passes on the signal that ended the recording, waits for the command and returns its status.
   int finish();
@@ -52,6 +54,7 @@ class Target {
   std::set<pid_t> earlier_children_;
   std::map<pid_t, Usage> usage_;
   perfdata::CpuTime children_before_;  // a shell that became the recorder may have had some
+  u64 time_queued_ = 0;
   std::optional<Workload> workload_;
   SignalQueue signals_;
 };

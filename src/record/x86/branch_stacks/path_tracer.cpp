@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "record/session/events/sampling.h"
 #include "record/session/target/procfs.h"
 
 namespace bt::record {
@@ -24,12 +25,6 @@ constexpr std::chrono::seconds kCodeVersionLife{1};
 u64 mean_length(const PathSettings& settings) {
   return std::max(settings.check ? kCheckedLength : kUsualLength,
                   kLengthPerHistoryEntry * settings.history_depth);
-}
-
-u64 time_by(clockid_t clock) {
-  timespec now{};
-  clock_gettime(clock, &now);
-  return now.tv_sec * u64{1'000'000'000} + now.tv_nsec;
 }
 
 }  // namespace

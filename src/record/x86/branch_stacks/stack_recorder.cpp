@@ -10,7 +10,7 @@
 #include <ctime>
 
 #include "base/error.h"
-#include "record/session/event_recorder.h"
+#include "record/session/session.h"
 #include "record/software.h"
 #include "record/x86/branch_stacks/path_tracer.h"
 #include "record/x86/branch_stacks/sample_completer.h"
@@ -31,6 +31,11 @@ void check_request(std::span<const Event> events, const RecordOptions& options) 
   if (options.target.all_cpus || !options.target.cpus.empty() || options.sampling.cpu)
     fail("software branch stacks follow threads, not CPUs: give a command, -p or -t, without -C");
   if (options.sampling.data_addresses) fail("software branch stacks have no data addresses (-d)");
+  const SamplingOptions& sampling = options.sampling;
+  if (sampling.off_cpu || sampling.user_registers || sampling.more_fields || sampling.kernel_only)
+    fail(
+        "software branch stacks cannot go with --off-cpu, --user-regs, --all-kernel or further "
+        "fields of a sample");
   const u64 levels =
       options.sampling.branch_filter & (filter::kUser | filter::kKernel | filter::kHypervisor);
   if (levels && !(levels & filter::kUser)) fail("software branch stacks cover only user code");
@@ -54,7 +59,8 @@ u64 choose_period(const Event& event, const RecordOptions& options) {
 }
 
 // The event that the kernel samples, at the levels that the user has asked for.
-Event make_clock(const Event& asked, const RecordOptions& options) {
+Event make_clock(const Event& asked, const SamplingOptions& sampling,
+                 const RecordOptions& options) {
   Event clock{"task-clock"};
   clock.levels_given = asked.levels_given;
   clock.attr.type = perfdata::EventType::kSoftware;
@@ -62,11 +68,7 @@ Event make_clock(const Event& asked, const RecordOptions& options) {
   clock.attr.sample_period = choose_period(asked, options);
   for (const AttrFlag level : {AttrFlag::kExcludeKernel, AttrFlag::kExcludeHypervisor})
     set_flag(clock.attr, level, asked.attr.is(level));
-  SamplingOptions sampling = options.sampling;
-  sampling.clock = sampling.clock.value_or(CLOCK_MONOTONIC);  // one that we can read too
-  sampling.branch_filter = 0;
-  apply_sampling(sampling, clock.attr);
-  apply_tracking(sampling, clock.attr);
+  apply_sampling(sampling, clock);
   clock.attr.sample_type |= field::kPeriod;
   return clock;
 }
@@ -78,7 +80,9 @@ perfdata::EventToWrite describe_event(perfdata::EventToWrite event,
   perfdata::Attr& attr = event.attr;
   if (sampling.call_graph != CallGraph::kDwarf) {
     attr.sample_type &= ~(field::kRegsUser | field::kStackUser);
-    attr.sample_regs_user = attr.sample_stack_user = 0;
+    attr.sample_regs_user = 0;
+    if (sampling.call_graph != CallGraph::kUnwound || sampling.kernel_chains_only)
+      attr.sample_stack_user = 0;
   }
   attr.sample_type |= field::kRaw | field::kBranchStack;
   attr.branch_sample_type = branch_kinds(branch_filter) | (branch_filter & filter::kTypeSave) |
@@ -90,11 +94,11 @@ perfdata::EventToWrite describe_event(perfdata::EventToWrite event,
 
 class Paths final : public Companion {
  public:
-  Paths(EventSet& set, const BranchSelection& selection, const RecordOptions& options,
+  Paths(Session& session, const BranchSelection& selection, const RecordOptions& options,
         Target& target)
-      : completer(set.events()[0].attr, options.sampling.call_graph == CallGraph::kDwarf,
+      : completer(session.events()[0].attr, options.sampling.call_graph == CallGraph::kDwarf,
                   selection),
-        settings_(settings_for(set, selection, options)),
+        settings_(settings_for(session.set(), selection, options)),
         tracing_(target.signals(),
                  [&] { return std::make_unique<PathTracer>(target, settings_, statistics); }) {}
 
@@ -166,12 +170,16 @@ void record_branch_stacks(std::span<const Event> events, const RecordOptions& op
   check_request(events, options);
   const BranchSelection selection(options.sampling.branch_filter,
                                   options.branch_depth.value_or(kDefaultDepth));
-  Event clock = make_clock(events[0], options);
+  SamplingOptions sampling = options.sampling;
+  sampling.clock = sampling.clock.value_or(CLOCK_MONOTONIC);  // one that we can read too
+  sampling.branch_filter = 0;
+  Event clock = make_clock(events[0], sampling, options);
   SampleCompleter::prepare(clock.attr, selection);
-  EventSet set({clock}, target.threads(), options);
-  Paths paths(set, selection, options, target);
-  RecordingWriter recording(options.output, {describe_event(set.events()[0], options.sampling)});
-  sample_to_end(set, target, recording, paths);
+  Session session({clock}, sampling, options, target);
+  Paths paths(session, selection, options, target);
+  std::vector<perfdata::EventToWrite> written = session.events();
+  written[0] = describe_event(written[0], options.sampling);
+  session.run(std::move(written), {}, paths);
   print_statistics(paths, options);
 }
 
