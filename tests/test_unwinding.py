@@ -145,3 +145,15 @@ def test_doctor_tells_skipped_callers_from_missing_frame_pointers(build, program
     assert found["skipped-callers"]["percent"] == 30
     assert (found["no-frame-pointers"]["percent"], found["no-frame-pointers"]["object"]) == (
         20, str(without.path))
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", "-O2"), ("gcc", "-O0"), ("gcc", "-Os -fno-omit-frame-pointer"),
+    ("clang-19", "-O2 -fuse-ld=lld")])
+def test_code_without_rules_is_followed_to_its_true_callers(build, compiler, flags):
+    stepped = Stepped(build("stacks_stepped.c", "-Wl,-z,now", "-fno-asynchronous-unwind-tables",
+                            *flags.split(), compiler=compiler))
+    stepped.write()
+    for frames, calls in zip(unwound(), stepped.calls(), strict=True):
+        assert [address for address, _ in frames[1:len(calls) + 1]] == [
+            (address - 1) % 4096 for address in calls], frames

@@ -118,3 +118,10 @@ def unprivileged(*programs):
         become = [need("setpriv"), "--reuid=65534", "--regid=65534", "--clear-groups"]
         yield [*(become if os.geteuid() == 0 else []), "env", f"HOME={folder}", "./backtrail",
                "record"]
+
+
+def folded(*arguments):
+    """The period of each stack: a tuple of the thread's name and its functions, outermost first."""
+    lines = backtrail("export", "--format", "folded", "--no-inline", *arguments).stdout.splitlines()
+    return {tuple(re.sub(r" \(.*|@.*", "", name) for name in stack.split(";")): int(period)
+            for stack, period in (line.rsplit(" ", 1) for line in lines)}

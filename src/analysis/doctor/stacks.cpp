@@ -86,10 +86,10 @@ class StackChecker {
         "touched, as in a large unused buffer",
         "build with -fstack-clash-protection, which touches each page of a frame");
     add(Kind::kSignalStack, ends_[StackEnd::kOtherStack], "",
-        "have a truncated stack: a signal handler ran on a stack of its own, and the interrupted "
-        "one was not copied",
-        "build with -fno-omit-frame-pointer and record with -g, or install the handler without "
-        "SA_ONSTACK");
+        "have a truncated stack: a signal handler or Go's runtime ran on a stack of its own, and "
+        "only that was copied",
+        "record with -g, which goes on by frame pointers where there are some; or install the "
+        "handler without SA_ONSTACK");
     add(Kind::kNoRegister, ends_[StackEnd::kNoRegister], "",
         "have a truncated stack: a frame is found by its frame pointer, which the kernel does not "
         "tell of a waiting thread",

@@ -41,7 +41,8 @@ std::optional<u8> dwarf_number(ZydisRegister name) {
   return kNumbers[whole - ZYDIS_REGISTER_RAX];
 }
 
-// A value, in terms of the registers and memory at the first instruction that was followed.
+// A value, in terms of the registers and memory at the first instruction that was followed. A base
+// beyond the registers stands for a stack pointer that was aligned, or moved by a variable amount.
 struct Symbolic {
   enum class Form : u8 { kUnknown, kSum, kWordAtSum };
   Form form = Form::kUnknown;
@@ -79,6 +80,8 @@ class SymbolicState {
       for (const ZydisDecodedOperand& operand : in.operands())
         if (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) write(operand, {});
     }
+    if (registers_[kRsp] == Symbolic() && next_base_ < UINT8_MAX)
+      registers_[kRsp] = Symbolic::first(next_base_++);
   }
 
  private:
@@ -145,7 +148,9 @@ class SymbolicState {
   }
 
   void store(Symbolic address, Symbolic value) {
-    if (!address.is_sum() || (address.base != kRsp && address.base != kRbp)) return;
+    const bool is_on_stack =
+        address.base == kRsp || address.base == kRbp || address.base >= kGeneralRegisters;
+    if (!address.is_sum() || !is_on_stack) return;
     std::erase_if(stored_, [&](const Stored& each) { return each.first == address; });
     stored_.emplace_back(address, value);
   }
@@ -155,13 +160,15 @@ class SymbolicState {
 
   std::array<Symbolic, kGeneralRegisters> registers_;
   std::vector<Stored> stored_;
+  u8 next_base_ = kGeneralRegisters;
 };
 
 // For a state whose callee-saved registers are the caller's, with the return address at `slot`.
 std::optional<FrameRule> rule_of_state(const SymbolicState& state, Symbolic slot) {
   using Form = Symbolic::Form;
   using RuleKind = RegisterRule::Kind;
-  if (!slot.is_sum() || state.word_at(slot) != Symbolic{Form::kWordAtSum, slot.base, slot.offset} ||
+  if (!slot.is_sum() || slot.base >= kGeneralRegisters ||
+      state.word_at(slot) != Symbolic{Form::kWordAtSum, slot.base, slot.offset} ||
       (slot.base == kRsp && slot.offset < 0))
     return std::nullopt;
   FrameRule rule{
@@ -171,7 +178,7 @@ std::optional<FrameRule> rule_of_state(const SymbolicState& state, Symbolic slot
     if (value == Symbolic::first(number)) continue;
     if (value.form == Form::kWordAtSum && value.base == slot.base)
       rule.registers.push_back({RuleKind::kSavedAtOffset, number, value.offset - rule.base_offset});
-    else if (value == Symbolic::first(value.base))
+    else if (value.base < kGeneralRegisters && value == Symbolic::first(value.base))
       rule.registers.push_back({RuleKind::kInRegister, number, value.base});
     else
       rule.registers.push_back({RuleKind::kUndefined, number});
@@ -283,8 +290,7 @@ std::optional<FrameRule> derive_rule(const CodeReader& code, u64 address, bool i
   return std::nullopt;
 }
 
-// The stack pointer at each instruction is found as in a data flow analysis: where two ways
-// disagree it becomes unknown.
+// Every way through the function must agree on the stack pointer at each instruction.
 std::optional<i64> fixed_frame_size(const CodeReader& code, u64 start, u64 end, u64 address) {
   struct Way {
     u64 address;
@@ -301,7 +307,7 @@ std::optional<i64> fixed_frame_size(const CodeReader& code, u64 start, u64 end, 
     while (way.address - start < end - start) {
       const auto [known, is_new] = stack_pointers.try_emplace(way.address, way.state[kRsp]);
       if (!is_new && known->second == way.state[kRsp]) break;
-      if (!is_new || !known->second.is_sum()) return std::nullopt;
+      if (!is_new || !known->second.is_sum() || known->second.base != kRsp) return std::nullopt;
       if (!isa::decode_detailed(code(way.address), way.address, in)) break;
       way.state.execute(in);
       if (in.is_direct() && !in.is_call()) ways.push_back({in.target, way.state});
@@ -322,8 +328,7 @@ std::optional<i64> fixed_frame_size(const CodeReader& code, u64 start, u64 end, 
     }
   }
   const auto found = stack_pointers.find(address);
-  if (!ways.empty() || found == stack_pointers.end() || found->second.base != kRsp)
-    return std::nullopt;
+  if (!ways.empty() || found == stack_pointers.end()) return std::nullopt;
   return 8 - found->second.offset;
 }
 

@@ -3,7 +3,6 @@
 #include <elf.h>
 
 #include "binary/symbols/elf_symbols.h"
-#include "binary/symbols/go_table.h"
 #include "binary/symbols/object.h"
 
 namespace bt::unwind {
@@ -50,6 +49,7 @@ ObjectRules::ObjectRules(const symbols::ElfFile& binary) { add_binary(binary); }
 
 void ObjectRules::add_binary(const symbols::ElfFile& binary) {
   binary_ = &binary;
+  go_code_ = symbols::find_go_code(binary);
   for (const std::string_view section : {".eh_frame", ".debug_frame"})
     if (binary.has(section)) tables_.emplace_back(binary, section);
 }
@@ -70,30 +70,52 @@ std::optional<FrameRule> ObjectRules::rule_at(u64 address) const {
 }
 
 Site ObjectRules::site_at(u64 address, bool is_return_address, RulePool& pool) const {
-  return make_site({binary_ ? binary_->machine() : u16{EM_NONE}, code(), address, is_return_address,
-                    kMostStepsInBinary},
-                   rule_at(address - is_return_address), pool);
+  const SiteQuery query{binary_ ? binary_->machine() : u16{EM_NONE}, code(), address,
+                        is_return_address, kMostStepsInBinary};
+  if (query.machine == EM_X86_64 && go_code_.contains(address)) return go_site(query, pool);
+  return make_site(query, rule_at(address - is_return_address), pool);
+}
+
+// Go's call frame information knows neither the frame pointer nor the runtime's moves between
+// stacks, past which it leads to stale frames. The code itself tells both.
+Site ObjectRules::go_site(const SiteQuery& query, RulePool& pool) const {
+  std::string_view name = go_function_at(query.address - query.is_return_address);
+  if (name.ends_with(".abi0")) name.remove_suffix(5);
+  // These leave a goroutine for good, and it may be running elsewhere by now.
+  const bool is_root = name == "runtime.mcall" || name == "runtime.morestack";
+  std::optional<FrameRule> rule;
+  if (is_signal_return(EM_X86_64, query.code(query.address))) rule = signal_frame_rule(EM_X86_64);
+  if (is_root)
+    rule = {.base_register = 7,
+            .registers = {{RegisterRule::Kind::kUndefined, 16}},
+            .return_register = 16};
+  Site site = make_site(query, std::move(rule), pool);
+  site.has_frame_pointer = !is_root;
+  site.switches_stack = name == "runtime.systemstack" || name == "runtime.asmcgocall" ||
+                        name == "runtime.nanotime1" || name == "time.now";
+  if (site.switches_stack && query.is_return_address) site.rule = nullptr;
+  return site;
+}
+
+std::string_view ObjectRules::go_function_at(u64 address) const {
+  const symbols::SymbolTable& functions = go_symbols_.get([this] {
+    symbols::SymbolTable table;
+    if (binary_->has(".symtab") && binary_->has(".go.buildinfo"))
+      symbols::add_elf_symbols(*binary_, table);
+    else
+      symbols::add_go_symbols(*binary_, table);
+    table.finish();
+    return table;
+  });
+  const symbols::Symbol* symbol = functions.find(address);
+  return symbol ? symbol->name : "";
 }
 
 bool ObjectRules::is_outermost(u64 address) const {
   if (!binary_) return false;
-  if (const u64 entry = binary_->entry_point(); entry != 0 && address - entry < kEntryCodeSize)
-    return true;
-  const symbols::Symbol* symbol =
-      go_symbols_
-          .get([this] {
-            symbols::SymbolTable table;
-            if (binary_->has(".go.buildinfo") || binary_->has(".gopclntab")) {
-              if (binary_->has(".symtab"))
-                symbols::add_elf_symbols(*binary_, table);
-              else
-                symbols::add_go_symbols(*binary_, table);
-            }
-            table.finish();
-            return table;
-          })
-          .find(address);
-  return symbol && symbols::starts_go_thread(symbol->name);
+  const u64 entry = binary_->entry_point();
+  return (entry != 0 && address - entry < kEntryCodeSize) ||
+         symbols::starts_go_thread(go_function_at(address));
 }
 
 std::optional<i64> ObjectRules::frame_size_at(u64 address, bool is_return_address) const {

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "binary/symbols/symbol_table.h"
+#include "binary/symbols/go_table.h"
 #include "replay/unwind/site.h"
 
 namespace bt::symbols {
@@ -28,9 +28,12 @@ class ObjectRules {
  private:
   void add_binary(const symbols::ElfFile& binary);
   CodeReader code() const;
+  std::string_view go_function_at(u64 address) const;
+  Site go_site(const SiteQuery& query, RulePool& pool) const;
 
   const symbols::ElfFile* binary_ = nullptr;
   std::deque<FrameTable> tables_;
+  symbols::GoCode go_code_;
   Lazy<symbols::SymbolTable> go_symbols_;
 };
 

@@ -72,6 +72,11 @@ Step step_by_rule(const FrameRule& rule, u64 base, const Architecture& architect
   return {address, end};
 }
 
+bool has_no_caller(const FrameRule& rule) {
+  const auto link = std::ranges::find(rule.registers, rule.return_register, &RegisterRule::number);
+  return link != rule.registers.end() && link->kind == Kind::kUndefined;
+}
+
 class Walk {
  public:
   Walk(const perfdata::Sample& sample, const Architecture& architecture, CodeMap& code,
@@ -161,7 +166,8 @@ class Walk {
   std::optional<StackEnd> follow_frame_pointer() {
     const std::optional<u64> record = registers_.get(architecture_.frame_pointer);
     if (!record) return first_record_ ? StackEnd::kNoRule : StackEnd::kNoRegister;
-    if (is_on_other_stack_) return StackEnd::kOtherStack;
+    if (is_on_other_stack_ || (site_.switches_stack && !stack_.word_at(*record + 8)))
+      return StackEnd::kOtherStack;
     if (*record % 8 != 0 || *record < stack_pointer()) return StackEnd::kNoRule;
     std::optional<u64> address = stack_.word_at(*record + 8);
     if (!address) {
@@ -204,8 +210,9 @@ class Walk {
   }
 
   bool keeps_frame_pointer(const Site& site) const {
-    return !site.rule || (site.rule->base_register == architecture_.frame_pointer &&
-                          site.rule->base_offset == 16 && site.rule->base_expression.empty());
+    return !site.rule || site.has_frame_pointer ||
+           (site.rule->base_register == architecture_.frame_pointer &&
+            site.rule->base_offset == 16 && site.rule->base_expression.empty());
   }
 
   // `record` is the last frame's. True if the outermost frame is reached.
@@ -224,7 +231,8 @@ class Walk {
       if (!may_be_in_record(caller, chain[next])) break;
       enter(caller, {chain[next],
                      caller.kind == Site::Kind::kCode || caller.kind == Site::Kind::kAfterNoCall});
-      if (caller.kind == Site::Kind::kFiberReturn) return true;
+      if (caller.kind == Site::Kind::kFiberReturn || (caller.rule && has_no_caller(*caller.rule)))
+        return true;
     }
     return code_.is_outermost(frames_.back().address);
   }

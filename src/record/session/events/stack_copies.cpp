@@ -50,6 +50,20 @@ u64 lockable_bytes() {
                          plenty);
 }
 
+double bytes_to_last(std::span<const Event> events, u64 copy_size) {
+  double rate = 0;
+  for (const Event& event : events)
+    if (event.attr.samples(field::kCallchain) && event.attr.sample_period)
+      rate += highest_rate(event.attr);
+  return std::max(1.0, rate * kSecondsToLast * static_cast<double>(copy_size));
+}
+
+u64 ring_size_for(std::span<const Event> events, u64 copy_size) {
+  const double ample =
+      std::clamp<double>(2 * bytes_to_last(events, copy_size), kSmallestRing, kLargestRing);
+  return std::min(std::bit_ceil(static_cast<u64>(ample)), std::bit_floor(lockable_bytes()));
+}
+
 bool is_to_be_unwound(const Event& event) {
   const perfdata::Attr& attr = event.attr;
   return attr.samples(field::kCallchain) && !attr.is(AttrFlag::kExcludeCallchainUser) &&
@@ -60,21 +74,14 @@ bool is_to_be_unwound(const Event& event) {
 
 CopyPlan ask_for_stack_copies(std::span<Event> events, const RecordOptions& options) {
   const SamplingOptions& sampling = options.sampling;
+  const u64 page = sysconf(_SC_PAGESIZE);
+  if (sampling.call_graph == CallGraph::kDwarf)
+    return {.ring_pages = ring_size_for(events, sampling.stack_size) / page};
   const auto first = std::ranges::find_if(events, is_to_be_unwound);
   if (sampling.call_graph != CallGraph::kUnwound || first == events.end()) return {};
-  const auto bytes_to_last = [&](u64 size) {
-    double rate = 0;
-    for (const Event& event : events)
-      if (is_to_be_unwound(event) && event.attr.sample_period) rate += highest_rate(event.attr);
-    return std::max(1.0, rate * kSecondsToLast * static_cast<double>(size));
-  };
-  const u64 page = sysconf(_SC_PAGESIZE);
   u64 size = sampling.unwound_size.value_or(unwind::kLargestUnwoundCopy);
-  const u64 ample = std::bit_ceil(
-      static_cast<u64>(std::clamp<double>(2 * bytes_to_last(size), kSmallestRing, kLargestRing)));
-  const u64 ring = options.ring_pages ? *options.ring_pages * page
-                                      : std::min(ample, std::bit_floor(lockable_bytes()));
-  const auto share_held = [&] { return static_cast<double>(ring) / bytes_to_last(size); };
+  const u64 ring = options.ring_pages ? *options.ring_pages * page : ring_size_for(events, size);
+  const auto share_held = [&] { return static_cast<double>(ring) / bytes_to_last(events, size); };
 
   const auto has_default_rate = [&](const Event& event) {
     return is_to_be_unwound(event) && !sampling.frequency && !event.has_own_rate &&
