@@ -39,6 +39,7 @@ def cuts():
     ("plain", (*MAIN, "middle", "work")),
     ("thread", ("clone3", "start_thread", "middle", "work")),
     ("assembly", (*MAIN, "calls_assembly", "relay", "spin")),
+    ("noreturn", (*MAIN, "never_returns", "works_and_exits", "work")),
     ("fiber", ("__start_context", "fiber", "work")),
     ("signal", (*MAIN, "traps", "__restore_rt", "handler", "work")),
     ("jitdump", (*MAIN, "calls_generated_code", "stub", "work"))])

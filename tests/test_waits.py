@@ -86,6 +86,11 @@ def test_a_wait_that_outlasts_the_recording_is_split_between_its_files(tmp_path)
     assert 1.3 <= sum(sum(each.values()) for each in stacks) / 1e9 < 3
 
 
+def test_a_parent_that_waits_in_vfork_keeps_its_callers(build):
+    record("-N", "--off-cpu", program(build), "vfork", 100)
+    assert any(stack[-3:] == ("main", "spawns", "__vfork") for stack in folded("--off-cpu"))
+
+
 def test_a_command_that_mostly_waits_gets_a_hint():
     assert re.search("mostly waiting.*--off-cpu", record("-N", "sleep", 0.4).stderr)
     assert "no waits" in backtrail("report", "--wall", check=False).stderr

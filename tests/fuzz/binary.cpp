@@ -5,6 +5,7 @@
 #include "binary/symbols/go_table.h"
 #include "guarded_copy.h"
 #include "replay/unwind/frame_state.h"
+#include "replay/unwind/object_rules.h"
 #include "targets.h"
 
 namespace bt::fuzz {
@@ -33,6 +34,12 @@ void read_frame_rules(const ElfFile& file, std::span<const u64> addresses) {
   for (unsigned number = 0; number < unwind::kRegisterCount; ++number)
     registers.set(number, 8 * number);
   const unwind::StackCopy stack{0, file.bytes()};
+  const unwind::ObjectRules rules(file);
+  unwind::RulePool pool;
+  for (const u64 address : addresses) {
+    rules.site_at(address, address % 2, pool);
+    rules.frame_size_at(address, false);
+  }
   for (const char* section : {".eh_frame", ".debug_frame"}) {
     const unwind::FrameTable table(file, section);
     for (const u64 address : addresses) {

@@ -57,6 +57,8 @@ class StackChecker {
     const auto end =
         last.role == Role::kCut ? static_cast<StackEnd>(last.offset) : StackEnd::kWhole;
     ends_[end] += samples;
+    if (attr.is_off_cpu) time_waited_ += stack.weight().period;
+    if (end == StackEnd::kUnseen) time_unseen_ += stack.weight().period;
     if (end == StackEnd::kCopyRanOut) {
       was_unwound_ = unwind::has_unwound_chains(attr);
       copied_ = std::max<u64>(copied_, attr.sample_stack_user);
@@ -98,6 +100,9 @@ class StackChecker {
         "are waits without a stack: they ended before it could be read, or reading it was not "
         "allowed",
         "record on a less busy machine; for -p, kernel.yama.ptrace_scope must be 0");
+    if (ends_[StackEnd::kUnseen])  // they are mostly the brief ones
+      findings.back().is_minor =
+          profile::ratio(time_unseen_, time_waited_).value_or(0) * 100 <= Finding::kNotablePercent;
     add(Kind::kNoDeferredFrames, ends_[StackEnd::kNeverCame], "",
         "have a truncated stack: the kernel deferred its user frames, and they never came",
         "record with a larger -m, or with --call-graph fp in place of fp,defer");
@@ -177,6 +182,8 @@ class StackChecker {
   const profile::Profile& profile_;
   FramePointerUse uses_;
   std::map<StackEnd, u64> ends_;
+  u64 time_waited_ = 0;
+  u64 time_unseen_ = 0;
   bool was_unwound_ = false;
   u64 copied_ = 0;
   u64 skipped_ = 0;

@@ -253,17 +253,17 @@ bool follows_call(u16 machine, Bytes before) {
   return false;
 }
 
-// A call may never return, and then another function may follow it. That function would seem to
-// return with the stack pointer of the call, which no caller that keeps the stack aligned does.
-// Ways without calls are tried first.
-std::optional<FrameRule> derive_rule(const CodeReader& code, u64 address, bool is_return_address,
-                                     size_t most_steps) {
+// A call may never return, so ways without calls are tried first.
+std::optional<DerivedRule> derive_rule(const CodeReader& code, u64 address, bool is_return_address,
+                                       size_t most_steps) {
   struct Way {
     u64 address;
     SymbolicState state;
-    Symbolic at_last_call;
+    std::vector<Symbolic> at_calls;  // the stack pointer
   };
-  std::deque<Way> ways = {{address, {}, is_return_address ? Symbolic::first(kRsp) : Symbolic()}};
+  std::deque<Way> ways = {{address}};
+  if (is_return_address) ways[0].at_calls.push_back(Symbolic::first(kRsp));
+  std::optional<DerivedRule> doubtful;
   absl::flat_hash_set<u64> seen;
   isa::DetailedInstruction in;
   while (!ways.empty()) {
@@ -272,22 +272,24 @@ std::optional<FrameRule> derive_rule(const CodeReader& code, u64 address, bool i
     while (seen.size() < most_steps && seen.insert(way.address).second &&
            isa::decode_detailed(code(way.address), way.address, in)) {
       if (const std::optional<Symbolic> slot = return_slot(in, way.state)) {
-        if (*slot == way.at_last_call) break;
-        if (std::optional<FrameRule> rule = rule_of_state(way.state, *slot)) return rule;
+        std::optional<FrameRule> rule = rule_of_state(way.state, *slot);
+        if (rule && !std::ranges::count(way.at_calls, *slot)) return DerivedRule{std::move(*rule)};
+        if (rule && !doubtful) doubtful = {std::move(*rule), true};
         break;
       }
       way.state.execute(in);
       if (in.transfer == Transfer::kConditional)
-        ways.push_front({in.target, way.state, way.at_last_call});
+        ways.push_front({in.target, way.state, way.at_calls});
       if (!goes_on(in.transfer) && in.transfer != Transfer::kJump) break;
       way.address = in.transfer == Transfer::kJump ? in.target : way.address + in.length;
       if (!in.is_call()) continue;
-      way.at_last_call = way.state[kRsp];
+      if (!std::ranges::count(way.at_calls, way.state[kRsp]))
+        way.at_calls.push_back(way.state[kRsp]);
       ways.push_back(std::move(way));
       break;
     }
   }
-  return std::nullopt;
+  return doubtful;
 }
 
 // Every way through the function must agree on the stack pointer at each instruction.

@@ -40,8 +40,12 @@ Site make_site(const SiteQuery& query, std::optional<FrameRule> rule, RulePool& 
       is_fiber_return(query.machine, query.code(query.address)))
     return {.kind = Site::Kind::kFiberReturn};
   if (!rule && query.machine == EM_X86_64) {
-    rule = derive_rule(query.code, query.address, query.is_return_address, query.most_steps);
-    site.is_derived = rule.has_value();
+    if (std::optional<DerivedRule> derived =
+            derive_rule(query.code, query.address, query.is_return_address, query.most_steps)) {
+      rule = std::move(derived->rule);
+      site.is_derived = true;
+      site.needs_aligned_frame = derived->needs_aligned_frame;
+    }
   }
   if (rule) site.rule = pool.keep(std::move(*rule));
   return site;

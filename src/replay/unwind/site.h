@@ -18,9 +18,10 @@ struct Site {
 
   const FrameRule* rule = nullptr;
   Kind kind = Kind::kNoCode;
-  bool is_derived = false;         // the rule was read off the code
-  bool has_frame_pointer = false;  // whatever the rule goes by
-  bool switches_stack = false;     // its caller is on another one
+  bool is_derived = false;           // the rule was read off the code
+  bool needs_aligned_frame = false;  // as in DerivedRule
+  bool has_frame_pointer = false;    // whatever the rule goes by
+  bool switches_stack = false;       // its caller is on another one
 };
 
 // Keeps one copy of each rule. Few are distinct, and those stay in the processor's cache.

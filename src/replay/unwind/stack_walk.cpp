@@ -63,7 +63,7 @@ Step step_by_rule(const FrameRule& rule, u64 base, const Architecture& architect
       const bool popped = is_outside && changed.number != rule.return_register;
       value = popped ? callee.get(changed.number) : stack.word_at(*value);
     }
-    if (changed.number == rule.return_register)
+    if (changed.number == rule.return_register && changed.kind != Kind::kInRegister)
       end = changed.kind == Kind::kUndefined ? StackEnd::kWhole : StackEnd::kCopyRanOut;
     registers.set(changed.number, value);
   }
@@ -143,7 +143,10 @@ class Walk {
       base = callee_stack + *size;
     }
     if (!base) return rule.base_expression.empty() ? StackEnd::kNoRule : why_not_copied();
+    if (site_.needs_aligned_frame && *base % 16 != 0) return StackEnd::kNoRule;
     const Step step = step_by_rule(rule, *base, architecture_, stack_, registers_);
+    if (!step.return_address && step.end == StackEnd::kNoRule && !first_record_)
+      return StackEnd::kNoRegister;
     if (!step.return_address)
       return step.end == StackEnd::kCopyRanOut ? why_not_copied(*base) : step.end;
     if (*step.return_address == 0) return site_.is_derived ? StackEnd::kNoRule : StackEnd::kWhole;

@@ -11,12 +11,18 @@ constexpr u64 kWaitEventId = u64{1} << 48;  // the kernel counts its own from 1
 // More than this on one sample would be no estimate.
 constexpr u64 kMostBriefTime = 100 * WaitWatcher::kInterval;
 
-// The stack pointer and the address, by the numbers of the kernel's asm/perf_regs.h.
-#if defined(__aarch64__)
-constexpr u64 kRegistersOfGlimpse = u64{3} << 31;
+// A mask and values, by the numbers of the kernel's asm/perf_regs.h. vfork keeps its return address
+// in the register of an argument.
+std::pair<u64, std::vector<u64>> registers_at(const BlockedAt& place) {
+#if defined(__x86_64__)
+  if (const std::vector<u64>& in = place.arguments; in.size() == 6)
+    return {0x701b8,
+            {in[2], in[1], in[0], place.stack_pointer, place.address, in[4], in[5], in[3]}};
+  return {0x180, {place.stack_pointer, place.address}};
 #else
-constexpr u64 kRegistersOfGlimpse = 3 << 7;
+  return {u64{3} << 31, {place.stack_pointer, place.address}};
 #endif
+}
 
 }  // namespace
 
@@ -58,12 +64,12 @@ void WaitTracker::note(const Glimpse& glimpse) {
   LiveProcess* process = tasks_.find(thread.last.pid);
   if (thread.last.kind != Switch::Kind::kBlocks || thread.last.time > glimpse.began || !process)
     return;
-  const u64 registers[] = {glimpse.stack_pointer, glimpse.address};
+  const auto [mask, values] = registers_at(glimpse.place);
   perfdata::Sample sample;
   sample.pid = thread.last.pid;
   sample.time = glimpse.ended;
-  sample.user_registers = {perfdata::Registers::kAbi64, kRegistersOfGlimpse,
-                           Words(reinterpret_cast<const u8*>(registers), 2, false)};
+  sample.user_registers = {perfdata::Registers::kAbi64, mask,
+                           Words(reinterpret_cast<const u8*>(values.data()), values.size(), false)};
   sample.user_stack = glimpse.stack;
   sample.user_stack_filled = glimpse.is_filled;
   thread.chain.clear();

@@ -2,7 +2,6 @@
 
 #include "formats/perfdata/sample.h"
 #include "record/session/events/sampling.h"
-#include "record/session/target/procfs.h"
 #include "replay/unwind/stack_end.h"
 
 namespace bt::record {
@@ -53,8 +52,7 @@ std::optional<Glimpse> WaitWatcher::read_stack(i32 pid, i32 tid) {
   Glimpse glimpse{.tid = tid, .began = time_by(clock_)};
   const std::optional<BlockedAt> place = where_blocked(pid, tid);
   if (!place) return std::nullopt;
-  glimpse.stack_pointer = place->stack_pointer;
-  glimpse.address = place->address;
+  glimpse.place = *place;
   buffer_.resize(unwind::kLargestUnwoundCopy);
   const Bytes stack = read_memory(tid, place->stack_pointer, buffer_);
   glimpse.ended = time_by(clock_);

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "formats/perfdata/record.h"
+#include "record/session/target/procfs.h"
 
 namespace bt::record {
 
@@ -28,8 +28,7 @@ struct Glimpse {
   i32 tid = 0;
   u64 began = 0;
   u64 ended = 0;
-  u64 stack_pointer = 0;
-  u64 address = 0;
+  BlockedAt place{};
   std::vector<u8> stack;
   bool is_filled = false;  // the stack may go on
 };

@@ -165,7 +165,7 @@ std::optional<u64> time_queued_of(pid_t thread) {
   return words.size() < 2 ? std::nullopt : parse_unsigned(words[1]);
 }
 
-// proc_pid_syscall(5): "running", or a line that ends in the two.
+// proc_pid_syscall(5): "running", or the number, any arguments, the stack pointer and the address.
 std::optional<BlockedAt> where_blocked(pid_t process, pid_t thread) {
   const FileDescriptor file(
       open(fmt::format("/proc/{}/task/{}/syscall", process, thread).c_str(), O_RDONLY | O_CLOEXEC));
@@ -173,8 +173,10 @@ std::optional<BlockedAt> where_blocked(pid_t process, pid_t thread) {
   const ssize_t size = file ? read(file.get(), line.data(), line.size()) : 0;
   const auto words = split(std::string_view(line.data(), std::max<ssize_t>(size, 0)), " \n");
   if (words.size() < 3) return std::nullopt;
-  const BlockedAt place{parse_unsigned(words[words.size() - 2], 16).value_or(0),
-                        parse_unsigned(words.back(), 16).value_or(0)};
+  std::vector<u64> numbers;
+  for (const std::string_view word : std::span(words).subspan(1))
+    numbers.push_back(parse_unsigned(word, 16).value_or(0));
+  const BlockedAt place{numbers.end()[-2], numbers.back(), {numbers.begin(), numbers.end() - 2}};
   return place.address ? std::optional(place) : std::nullopt;
 }
 

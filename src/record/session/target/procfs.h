@@ -40,6 +40,7 @@ std::optional<u64> time_queued_of(pid_t thread);
 struct BlockedAt {
   u64 stack_pointer;
   u64 address;
+  std::vector<u64> arguments;  // the six of its system call, if it is in one
 };
 // These two take the right to trace the thread, but do not stop it.
 std::optional<BlockedAt> where_blocked(pid_t process, pid_t thread);
