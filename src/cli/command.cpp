@@ -31,6 +31,7 @@ std::string identity(const std::string& path) {
 extern const CommandInfo kArchiveCommand;
 extern const CommandInfo kDoctorCommand;
 extern const CommandInfo kRecordCommand;
+extern const CommandInfo kStatCommand;
 extern const CommandInfo kReportCommand;
 extern const CommandInfo kAnnotateCommand;
 extern const CommandInfo kFlowCommand;
@@ -47,10 +48,11 @@ extern const CommandInfo kGenerateCommand;
 
 std::span<const CommandInfo* const> all_commands() {
   static const std::vector<const CommandInfo*> commands = {
-      &kRecordCommand, &kReportCommand,      &kAnnotateCommand,     &kListCommand,
-      &kProbeCommand,  &kScriptCommand,      &kBranchesCommand,     &kFlowCommand,
-      &kDiffCommand,   &kExportCommand,      &kDoctorCommand,       &kArchiveCommand,
-      &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand, &kGenerateCommand,
+      &kRecordCommand,   &kStatCommand,   &kReportCommand,      &kAnnotateCommand,
+      &kListCommand,     &kProbeCommand,  &kScriptCommand,      &kBranchesCommand,
+      &kFlowCommand,     &kDiffCommand,   &kExportCommand,      &kDoctorCommand,
+      &kArchiveCommand,  &kEvlistCommand, &kBuildidListCommand, &kBuildIdCacheCommand,
+      &kGenerateCommand,
   };
   return commands;
 }

@@ -8,9 +8,10 @@ namespace {
 using T = BranchTally;
 
 // The most common ones first: a mask of the fields that are not 0 then takes one byte.
-constexpr u64 T::*kFields[] = {&T::executions,       &T::predicted,        &T::timed,
-                               &T::cycles,           &T::mispredicted,     &T::removed_loops,
-                               &T::timed_iterations, &T::iteration_cycles, &T::aborts};
+constexpr u64 T::*kFields[] = {&T::executions,       &T::predicted,           &T::timed,
+                               &T::cycles,           &T::mispredicted,        &T::modelled,
+                               &T::passed,           &T::removed_loops,       &T::timed_iterations,
+                               &T::iteration_cycles, &T::passed_mispredicted, &T::aborts};
 constexpr size_t kMostBytes = 10 * (std::size(kFields) + 1);
 
 void add_next(ByteReader& in, BranchTally& tally) {

@@ -25,6 +25,11 @@ struct BranchTally {
   u64 removed_loops = 0;
   u64 timed_iterations = 0;
   u64 iteration_cycles = 0;
+  // Only a model has these: the executions that it judged, and the conditional branches that were
+  // not taken on the straight way to them.
+  u64 modelled = 0;
+  u64 passed = 0;
+  u64 passed_mispredicted = 0;
 
   static BranchTally of(perfdata::BranchFlags flags, u64 times = 1) {
     return {times,
@@ -34,11 +39,21 @@ struct BranchTally {
             times * (flags.cycles() != 0),
             times * flags.cycles()};
   }
+  static BranchTally of_model(perfdata::BranchFlags flags) {
+    BranchTally tally = of(flags);
+    tally.modelled = tally.predicted + tally.mispredicted;
+    tally.passed = flags.passed();
+    tally.passed_mispredicted = flags.passed_mispredicted();
+    return tally;
+  }
   BranchTally& operator+=(const BranchTally& other);
   bool operator==(const BranchTally&) const = default;
 
   std::optional<double> predicted_share() const {
     return ratio(predicted, predicted + mispredicted);
+  }
+  std::optional<double> predicted_share_with_passed() const {
+    return ratio(predicted + passed - passed_mispredicted, predicted + mispredicted + passed);
   }
   std::optional<double> mean_cycles() const { return ratio(cycles, timed); }
   std::optional<double> cycles_per_iteration() const {

@@ -8,31 +8,19 @@
 namespace bt::profile {
 
 std::string_view Finding::kind_name() const {
-  static constexpr std::string_view kNames[] = {"damaged",
-                                                "lost",
-                                                "no-samples",
-                                                "kernel-time",
-                                                "left-out",
-                                                "throttled",
-                                                "missing",
-                                                "other-build",
-                                                "stripped",
-                                                "unmapped",
-                                                "uncovered",
-                                                "reused-addresses",
-                                                "bad-debug-info",
-                                                "no-lines",
-                                                "cut-by-copy",
-                                                "cut-by-depth",
-                                                "untouched-stack",
-                                                "signal-stack",
-                                                "no-register",
-                                                "unseen-waits",
-                                                "no-deferred-frames",
-                                                "no-unwind-rule",
-                                                "no-frame-pointers",
-                                                "skipped-callers",
-                                                "hybrid"};
+  static constexpr std::string_view kNames[] = {"damaged",         "lost",
+                                                "no-samples",      "kernel-time",
+                                                "left-out",        "throttled",
+                                                "missing",         "other-build",
+                                                "stripped",        "unmapped",
+                                                "uncovered",       "reused-addresses",
+                                                "bad-debug-info",  "no-lines",
+                                                "cut-by-copy",     "cut-by-depth",
+                                                "untouched-stack", "signal-stack",
+                                                "switched-stack",  "no-register",
+                                                "unseen-waits",    "no-deferred-frames",
+                                                "no-unwind-rule",  "no-frame-pointers",
+                                                "skipped-callers", "hybrid"};
   static_assert(std::size(kNames) == static_cast<size_t>(Kind::kHybrid) + 1);
   return kNames[static_cast<size_t>(kind)];
 }

@@ -33,6 +33,7 @@ struct Finding {
     kCutByDepth,
     kUntouchedStack,
     kSignalStack,
+    kSwitchedStack,
     kNoRegister,
     kUnseenWaits,
     kNoDeferredFrames,

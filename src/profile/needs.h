@@ -30,5 +30,10 @@ inline constexpr Needs kInlines = 1 << 14;  // unless the user wants none
 inline constexpr Needs kLines = 1 << 15;
 inline constexpr Needs kSource = kInlines | kLines;
 
+// Of a trace. These cost a run of the model, or a reading of the second of two runs.
+inline constexpr Needs kMisses = 1 << 20;
+inline constexpr Needs kPasses = 1 << 21;
+inline constexpr Needs kEfforts = 1 << 22;
+
 }  // namespace need
 }  // namespace bt::profile

@@ -10,6 +10,7 @@
 #include "binary/names/pattern.h"
 #include "formats/perfdata/header.h"
 #include "profile/branch_tally.h"
+#include "profile/effort.h"
 #include "profile/finding.h"
 #include "replay/unwind/stack_end.h"
 
@@ -53,6 +54,7 @@ struct Location {
     kGarbage,  // [unknown]: all the words of an object that stood in call chains, but are no calls
     kCut,   // [truncated]: ends a call chain that is not whole. The offset is its unwind::StackEnd.
     kSkid,  // [skid]: parts the sampled place from a chain that was taken somewhere else
+    kLeftOut,  // [calls left out]: stands for the inner calls of a chain
   };
 
   const symbols::Object* object = nullptr;  // null outside any mapping
@@ -150,6 +152,29 @@ struct Run {
   u64 count = 0;
 };
 
+// Executions of a branch in a trace that went one way. If that is not to take it, the edge leads to
+// the next instruction.
+struct Way {
+  u32 context = 0;
+  u32 edge = 0;
+  bool is_taken = false;
+
+  BT_COMPARED_BY(Way, context, edge, is_taken)
+};
+
+// An instruction, in threads of one name.
+struct TimedInstruction {
+  u32 context = 0;
+  u32 location = 0;
+  Effort effort;
+};
+
+// How the time of a first run becomes cycles.
+struct Clock {
+  double gigahertz = 0;
+  double misprediction_cycles = 0;
+};
+
 struct StackCounts {
   Weight weight;
   PackedTallies tallies;  // for each branch of the history
@@ -196,6 +221,9 @@ struct Input {
   i64 written = 0;   // in seconds since 1970; 0 for a pipe
   u64 duration = 0;  // in nanoseconds
   bool is_trace = false;
+  bool is_counted = false;     // it has the runs of all its branches,
+  bool is_modelled = false;    // and their misses
+  std::optional<Clock> clock;  // if it has efforts
   u64 lost_samples = 0;
   std::vector<Finding> losses;
 };
@@ -233,6 +261,7 @@ struct Profile {
   // By event. They include the samples that a filter on threads or a Selection left out.
   Frozen<Weight> totals;
   Frozen<u64> branch_totals;
+  Frozen<u64> pass_totals;
   // Samples whose copied stack was cut, by the size that would have held it, where that is known.
   std::map<u64, u64> cut_stack_sizes;
   u32 chosen_event = 0;  // by a Selection
@@ -244,6 +273,10 @@ struct Profile {
   Frozen<std::pair<Transfer, u64>> transfers;  // with counts; one may be listed several times
   // Of a trace, with need::kRanges. Unlike the transfers, they reach to its very ends.
   Frozen<Run> runs;
+  // These are empty unless every input has them, and may list one thing several times.
+  Frozen<std::pair<Way, u64>> misses;  // what the model mispredicted
+  Frozen<std::pair<Way, u64>> passes;  // all executions of branches that were not taken
+  Frozen<TimedInstruction> efforts;
   std::vector<std::shared_ptr<const void>> stack_storage;
 
   Naming naming;
@@ -256,6 +289,15 @@ struct Profile {
   const perfdata::Event& event() const { return events[chosen_event]; }
   const Weight& total() const { return totals[chosen_event]; }
   u32 event_of(const Stack& stack) const { return contexts[stack.context()].event; }
+  bool is_modelled() const {
+    return !inputs.empty() && std::ranges::all_of(inputs, &Input::is_modelled);
+  }
+  // Of all efforts.
+  double timed_cycles() const {
+    double cycles = 0;
+    for (const TimedInstruction& timed : efforts) cycles += timed.effort.cycles;
+    return cycles;
+  }
   const Origin& origin_of(u32 context) const { return origins[contexts[context].comm]; }
 
   std::span<const Frame> frames_at(u32 location) const {

@@ -20,13 +20,22 @@ Profile select(Profile profile, const Selection& selection) {
   std::vector<Stack> stacks;
   for (const Stack& stack : profile.stacks)
     if (contexts[stack.context()] && covers(stack.location())) stacks.push_back(stack);
-  std::vector<std::pair<Transfer, u64>> transfers;
-  for (const auto& [transfer, count] : profile.transfers)
-    if (const Edge& edge = profile.edges[transfer.edge];
-        contexts[transfer.context] && (covers(edge.from) || covers(edge.to)))
-      transfers.emplace_back(transfer, count);
   profile.stacks = std::move(stacks);
-  profile.transfers = std::move(transfers);
+  const auto narrow = [&]<class Branch>(Frozen<std::pair<Branch, u64>>& branches) {
+    std::vector<std::pair<Branch, u64>> kept;
+    for (const auto& [branch, count] : branches)
+      if (const Edge& edge = profile.edges[branch.edge];
+          contexts[branch.context] && (covers(edge.from) || covers(edge.to)))
+        kept.emplace_back(branch, count);
+    branches = std::move(kept);
+  };
+  narrow(profile.transfers);
+  narrow(profile.misses);
+  narrow(profile.passes);
+  std::vector<TimedInstruction> efforts;
+  for (const TimedInstruction& timed : profile.efforts)
+    if (contexts[timed.context] && covers(timed.location)) efforts.push_back(timed);
+  profile.efforts = std::move(efforts);
   return profile;
 }
 

@@ -6,16 +6,18 @@
 #include <ctime>
 #include <set>
 
+#include "record/run_to_end.h"
 #include "record/session/event_recorder.h"
 #include "record/session/events/event.h"
 #include "record/session/events/pmu.h"
 #include "record/session/kernel/event_open.h"
 #include "record/software.h"
+#include "record/starting_state.h"
+#include "record/stat/counters.h"
+#include "record/twice.h"
 
 namespace bt::record {
 namespace {
-
-constexpr int kFailure = 1;
 
 bool is_cycles(const Event& event) { return event.is_hardware(PERF_COUNT_HW_CPU_CYCLES); }
 
@@ -112,6 +114,12 @@ bool is_branch_trace(const std::vector<Event>& events, const SamplingOptions& sa
   });
 }
 
+bool is_one_whole_run(const RecordOptions& options) {
+  const OutputOptions& output = options.output;
+  return !options.is_gated() && !options.overwrites && !options.sampling.off_cpu &&
+         !output.switches() && !output.dates_files && !output.most_bytes;
+}
+
 void record_branch_trace(const std::vector<Event>& events, const RecordOptions& options,
                          Target& target) {
   const bool is_cut = options.trace_last || !options.trace_from.empty();
@@ -133,13 +141,67 @@ void record_branch_trace(const std::vector<Event>& events, const RecordOptions& 
   if (needs_hardware)
     fail(
         "a trace in software has only user mode and no call chains: give -e branches:u, and no -g");
-  const OutputOptions& output = options.output;
-  if (options.is_gated() || options.overwrites || options.sampling.off_cpu || output.switches() ||
-      output.dates_files || output.most_bytes)
+  if (!is_one_whole_run(options))
     fail("a trace in software is one whole run in one file; --last and --from keep a part of it");
   if (options.sampling.clock.value_or(CLOCK_MONOTONIC) != CLOCK_MONOTONIC)
     fail("a trace in software has only the clock mono");
   record_trace(options, target);
+}
+
+bool has_hardware(Event event, const RecordOptions& options) {
+  apply_sampling(options.sampling, event.attr);
+  try {
+    avoid_false_hardware(event);
+  } catch (const NoHardware&) {
+    return false;
+  }
+  return is_countable(event, options.target, false);
+}
+
+bool needs_second_run(const std::vector<Event>& events, const RecordOptions& options) {
+  const u64 filter = options.sampling.branch_filter;
+  if (has_software_options(options) ||
+      (filter && branch_kinds(filter) != perfdata::branch_filter::kAny))
+    fail(
+        "--twice traces every branch, so it cannot go with -j, --branch-depth or --check-branches");
+  if (options.branch_source == BranchSource::kHardware) fail("--twice works only in software");
+  if (!is_one_whole_run(options))
+    fail("--twice compares the CPU time of one whole run with another, in one file");
+  if (!filter || options.branch_source == BranchSource::kSoftware ||
+      !has_hardware(events[0], options))
+    return true;
+  options.output.diagnostics->note(
+      "the branch hardware has predictions of its own, so the command runs once; --branch-source "
+      "software runs it twice");
+  return false;
+}
+
+// Its periods must turn into cycles.
+std::vector<Event> timer_for_twice(std::vector<Event> events) {
+  if (events.size() > 1 && std::ranges::all_of(events, is_cycles)) replace_cycles_by_clock(events);
+  if (events.size() > 1 || !(events[0].attr.is_clock() || is_cycles(events[0])))
+    fail("--twice takes one event: cycles, cpu-clock or task-clock");
+  return events;
+}
+
+bool counts_in_software(const std::vector<Event>& events, const RecordOptions& options) {
+  const SamplingOptions& sampling = options.sampling;
+  const auto is_instructions = [](const Event& event) {
+    return event.is_hardware(PERF_COUNT_HW_INSTRUCTIONS) &&
+           !event.attr.is(perfdata::AttrFlag::kExcludeUser);
+  };
+  const bool can_count = std::ranges::all_of(events, is_instructions) && !sampling.branch_filter &&
+                         options.target.observes_command();
+  if (options.exact && !can_count)
+    fail(
+        "--exact counts the instructions of a command: give -e instructions, and no -b, -p, -t, -a "
+        "or -C");
+  if (options.exact) return true;
+  if (!can_count || has_hardware(events[0], options)) return false;
+  if (!options.output.quiet)
+    options.output.diagnostics->note(
+        "no PMU samples instructions here, so every one in user mode is counted in software");
+  return true;
 }
 
 }  // namespace
@@ -150,24 +212,28 @@ int record(const RecordOptions& options) {
   const bool traces = !options.sampling.branch_filter && is_branch_trace(events, options.sampling);
   if (!traces && (options.trace_last || !options.trace_from.empty()))
     fail("--last and --from need a branch trace: -e branches:u -c 1 -d");
+  if (options.twice && traces) fail("--twice makes a trace itself; give -b in place of --trace");
+  if (options.twice && needs_second_run(events, options)) {
+    return record_twice(
+        options, [timer = timer_for_twice(events)](const RecordOptions& first, Target& target) {
+          record_with_kernel(timer, first, target);
+        });
+  }
+  const bool counts = counts_in_software(events, options);
+  if (counts && !is_one_whole_run(options))
+    fail("counts in software are of one whole run, in one file");
+  if (counts) fix_addresses();
   Target target(options.target, options.output);
-  try {
-    if (traces)
+  return run_to_end(target, [&] {
+    if (counts)
+      record_instruction_counts(options, target);
+    else if (traces)
       record_branch_trace(events, options, target);
     else if (options.sampling.branch_filter)
       record_branches(events, options, target);
     else
       record_with_kernel(events, options, target);
-  } catch (const Error& error) {
-    if (!target.workload() || !target.workload()->started() || target.workload()->has_ended())
-      throw;
-    // The command's work may be worth more than its profile.
-    options.output.diagnostics->note(
-        "{}. The recording ends here and can be read; the command runs on", error.what());
-    target.finish();
-    return kFailure;
-  }
-  return target.finish();
+  });
 }
 
 }  // namespace bt::record

@@ -25,6 +25,8 @@ struct LineSums {
   Weight total;
   std::vector<u32> locations;
   std::vector<u64> branches;
+  profile::Effort effort;
+  std::map<u64, u64> executions;  // by copy of the function
   // By their names in the debug information, and their first lines.
   std::map<std::tuple<std::string_view, std::string_view, u32>, std::unique_ptr<Scope>> inlined;
 };
@@ -87,7 +89,11 @@ class AnnotationBuilder {
     const Weight& weight = annotator_.weight_at(location);
     if (weight.samples) annotation_.by_address[address] += weight;
     if (top > 0) annotation_.inlined += weight;
-    if (!weight.samples && !annotator_.weight_through({&location, 1}).samples) return;
+    profile::Effort effort = annotator_.effort_at(location);
+    const u64 executions = std::exchange(effort.executions, 0);
+    if (executions) annotation_.executions[address] += executions;
+    if (!weight.samples && !executions && !annotator_.weight_through({&location, 1}).samples)
+      return;
     Scope* scope = &root_;
     for (size_t depth = top;; --depth) {
       LineSums& line = line_of(*scope, code_.frames[depth]);
@@ -95,15 +101,25 @@ class AnnotationBuilder {
       scope->locations.push_back(location);
       line.total += weight;
       line.locations.push_back(location);
-      if (depth == 0) return;
+      scope->function.effort += effort;
+      line.effort += effort;
+      if (depth == 0) {
+        u64& most = line.executions[code_.frames[0].entry.offset];
+        if (executions) most = std::max(most, annotation_.executions[address]);
+        return;
+      }
       scope = &inlined_at(line, code_.frames[depth - 1], place.first_frame + depth - 1);
     }
   }
 
-  // A branch that always goes the same way says nothing, unless the hardware has figures on it.
+  // A branch that always goes the same way says nothing, unless the hardware has figures on it, or
+  // the model missed it now and then.
   void add_branch(const BranchSite& site) {
+    const bool is_judged = site.is_modelled
+                               ? site.mispredicted.total() > std::max<u64>(site.seen() / 1000, 1)
+                               : site.mispredicted_share().has_value();
     if (site.kind != BranchKind::kConditional && !site.not_taken.total() && !site.timed.total() &&
-        !site.mispredicted_share())
+        !is_judged)
       return;
     annotation_.branches[site.address] = &site;
     code_.look_up(&object_, site.address);
@@ -158,6 +174,8 @@ class AnnotationBuilder {
     AnnotatedLine line{sums.file, number, true, sums.total,
                        annotator_.weight_through(sums.locations)};
     line.branches = std::move(sums.branches);
+    line.effort = sums.effort;
+    for (const auto& [copy, executions] : sums.executions) line.effort.executions += executions;
     for (auto& [key, scope] : sums.inlined) line.inlined.push_back(finished(*scope));
     std::ranges::stable_sort(line.inlined, std::greater(), [](const AnnotatedFunction& function) {
       return std::pair(function.total.period, function.children.period);
@@ -218,6 +236,9 @@ Annotator::Annotator(Profile profile, source::Finder& finder, const AnnotationOp
 }
 
 void Annotator::weigh_locations(const AnnotationOptions& options) {
+  if (!profile_.efforts.empty()) efforts_.resize(weights_.size());
+  for (const profile::TimedInstruction& timed : profile_.efforts)
+    efforts_[timed.location] += timed.effort;
   if (options.children) stacks_through_.resize(weights_.size());
   for (u32 index = 0; index < profile_.stacks.size(); ++index) {
     const profile::Stack& stack = profile_.stacks[index];

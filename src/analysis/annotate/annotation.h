@@ -22,6 +22,8 @@ struct AnnotatedLine {
   profile::Weight children;                // of the samples with this line anywhere on their stack
   std::vector<AnnotatedFunction> inlined;  // heaviest first
   std::vector<u64> branches;               // the addresses of its own recorded branches
+  // With what was inlined here. It ran as often as its own most frequent instruction, in each copy.
+  profile::Effort effort;
 };
 
 struct AnnotatedFunction {
@@ -35,6 +37,7 @@ struct AnnotatedFunction {
   // elsewhere. A function inlined into it has only the lines with a cost.
   std::vector<AnnotatedLine> lines;
   size_t lines_of_text = 0;
+  profile::Effort effort;
 };
 
 struct AddressRange {
@@ -51,6 +54,7 @@ struct Annotation {
   // The code of those copies of it that ran, in order, and what was sampled there.
   std::vector<AddressRange> ranges;
   std::map<u64, profile::Weight> by_address;
+  std::map<u64, u64> executions;              // by address, if the program was run twice
   std::map<u64, const BranchSite*> branches;  // by address
   std::vector<u64> copies;                    // where the debug information describes them
 
@@ -93,6 +97,9 @@ class Annotator {
 
   // Of the samples at a location.
   const profile::Weight& weight_at(u32 location) const { return weights_[location]; }
+  profile::Effort effort_at(u32 location) const {
+    return efforts_.empty() ? profile::Effort() : efforts_[location];
+  }
   // Of the samples that have any of the locations on their stack; 0 unless children were asked for.
   profile::Weight weight_through(std::span<const u32> locations) const;
   // Those within a range of an object, in order.
@@ -107,6 +114,7 @@ class Annotator {
   source::Finder& finder_;
   std::span<const BranchSite> branches_;
   std::vector<profile::Weight> weights_;
+  std::vector<profile::Effort> efforts_;
   std::vector<std::vector<u32>> stacks_through_;  // by location
   std::vector<SampledFunction> functions_;
 };

@@ -14,6 +14,7 @@ struct BlockCost {
   // By nearest rank: a time that some execution took.
   u16 median = 0;
   u16 ninetieth_percentile = 0;
+  profile::Effort effort;  // in place of those two, if the program was run twice
 };
 
 struct BlockTable {

@@ -1,6 +1,7 @@
 #include "analysis/branches/branch_sites.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/node_hash_map.h>
 
 #include <algorithm>
 #include <map>
@@ -8,6 +9,7 @@
 #include "analysis/branches/straight_runs.h"
 #include "analysis/branches/trip_counts.h"
 #include "binary/symbols/object.h"
+#include "profile/block_times.h"
 
 namespace bt::analysis {
 namespace {
@@ -70,7 +72,11 @@ class SiteFinder {
       const perfdata::Attr& event = profile_.events[profile_.contexts[transfer.context].event].attr;
       if (profile_.runs.empty()) evidence_ = std::max(evidence_, evidence_of(event));
       EdgeCounts& edge = edges[transfer.edge];
-      add_taken(edge.counts, profile::BranchTally::of(transfer.flags(), count), transfer.batch);
+      // A trace's cycles are rounded means of what add_times() reads in full.
+      add_taken(edge.counts,
+                profile::BranchTally::of(
+                    event.is_from_trace ? perfdata::BranchFlags() : transfer.flags(), count),
+                transfer.batch);
       edge.kind = std::max(edge.kind, kind_of(transfer.flags()));
       if (transfer.previous_edge == Transfer::kHiddenEdge)
         edge.counts.shows_not_taken = false;
@@ -91,15 +97,61 @@ class SiteFinder {
       const u32 end = profile_.edges[around.second].from;
       if (!straight.connects(before.to, end)) continue;
       add_run(profile_.locations[before.to], profile_.locations[end], count);
-      auto& sites = by_object_[profile_.locations[before.from].object].sites;
-      if (const auto site = sites.find(address_of(profile_.locations[before.from]));
-          site != sites.end())
-        site->second.taken_before_run += count;
+      if (BranchSite* site = known_site(before.from)) site->taken_before_run += count;
     }
     for (const profile::Run& run : profile_.runs)
       if (straight.connects(run.start, run.end))
         add_run(profile_.locations[run.start], profile_.locations[run.end], {0, run.count},
                 run.ends_in_branch);
+  }
+
+  void add_misses() {
+    for (const auto& [way, count] : profile_.misses)
+      if (BranchSite* site = known_site(profile_.edges[way.edge].from))
+        site->mispredicted += {0, count};
+    for (auto& [object, found] : by_object_) {
+      for (auto& [address, site] : found.sites) {
+        site.is_modelled = true;
+        site.predicted = {0, site.seen() - std::min(site.seen(), site.mispredicted.total())};
+      }
+    }
+  }
+
+  // A miss costs what one did where the program was recorded. But the model can be wrong, and the
+  // time lost must show in the code just before and after the branch.
+  void add_times() {
+    using Blocks = std::vector<profile::BlockTimes::Block>;
+    absl::flat_hash_map<BranchSite*, Blocks> leading;
+    absl::flat_hash_map<BranchSite*, Blocks> around;
+    StraightRuns straight(profile_);
+    for (const auto& [transfer, count] : profile_.transfers) {
+      if (!transfer.follows_run()) continue;
+      const auto [origin, start] = profile_.edges[transfer.previous_edge];
+      const auto [end, next] = profile_.edges[transfer.edge];
+      if (!straight.connects(start, end)) continue;
+      const profile::BlockTimes::Block block{start, end, next, count};
+      leading[known_site(end)].push_back(block);
+      if (BranchSite* before = known_site(origin); before != known_site(end))
+        around[before].push_back(block);
+      auto& sites = by_object_[profile_.locations[end].object].sites;
+      for (auto at = sites.lower_bound(address_of(profile_.locations[start]));
+           at != sites.end() && at->first <= address_of(profile_.locations[end]); ++at)
+        if (at->second.mispredicted.total()) around[&at->second].push_back(block);
+    }
+    double penalty = 0;
+    for (const profile::Input& input : profile_.inputs)
+      penalty += input.clock.value().misprediction_cycles / std::ssize(profile_.inputs);
+    const profile::BlockTimes times(profile_.locations, profile_.efforts);
+    for (auto& [object, found] : by_object_) {
+      for (auto& [address, site] : found.sites) {
+        site.effort = times.effort_of(leading[&site]);
+        if (!site.is_modelled) continue;
+        const auto misses = static_cast<double>(site.mispredicted.total());
+        const profile::Effort near =
+            misses > 0 ? times.effort_of(around[&site]) : profile::Effort();
+        site.miss_cycles = std::min(misses * penalty, near.cycles + near.step);
+      }
+    }
   }
 
   std::vector<BranchSite> finish() {
@@ -142,6 +194,13 @@ class SiteFinder {
       site.targets[0].second += count;
     else
       site.targets.emplace_back(target, count);
+  }
+
+  BranchSite* known_site(u32 number) {
+    const Location& location = profile_.locations[number];
+    auto& sites = by_object_[location.object].sites;
+    const auto site = sites.find(address_of(location));
+    return site == sites.end() ? nullptr : &site->second;
   }
 
   BranchSite& site_at(const Location& location) {
@@ -187,7 +246,7 @@ class SiteFinder {
 
   const profile::Profile& profile_;
   Evidence evidence_ = Evidence::kExact;
-  absl::flat_hash_map<const symbols::Object*, ObjectSites> by_object_;
+  absl::node_hash_map<const symbols::Object*, ObjectSites> by_object_;
 };
 
 }  // namespace
@@ -199,6 +258,9 @@ BranchCounts& BranchCounts::operator+=(const BranchCounts& other) {
                            &C::mispredicted, &C::timed, &C::cycles})
     this->*count += other.*count;
   shows_not_taken &= other.shows_not_taken;
+  is_modelled |= other.is_modelled;
+  effort += other.effort;
+  if (other.miss_cycles) miss_cycles = miss_cycles.value_or(0) + *other.miss_cycles;
   if (other.trips) {
     if (!trips) trips.emplace();
     for (const auto count : {&Trips::iterations, &Trips::entries, &Trips::exits})
@@ -218,7 +280,7 @@ std::optional<Estimate> BranchCounts::mispredicted_share() const {
 }
 
 std::optional<Estimate> BranchCounts::mean_cycles() const {
-  return estimate_mean(cycles, timed, evidence);
+  return effort.executions ? estimate_cycles(effort) : estimate_mean(cycles, timed, evidence);
 }
 
 std::optional<Estimate> BranchCounts::mean_trips() const {
@@ -229,9 +291,25 @@ Estimate BranchCounts::share_of(const Seen& target) const {
   return estimate_share(target, Seen(taken) -= target, evidence).value_or(Estimate());
 }
 
+std::optional<Estimate> estimate_cycles(const profile::Effort& effort) {
+  const std::optional<double> mean = effort.cycles_each();
+  if (!mean) return std::nullopt;
+  const double error = effort.error() / static_cast<double>(effort.executions);
+  return Estimate{*mean, std::max(*mean - error, 0.0), *mean + error, effort.is_weak()};
+}
+
+std::optional<Estimate> estimate_ipc(const profile::Effort& effort) {
+  const std::optional<double> rate = effort.instructions_per_cycle();
+  if (!rate) return std::nullopt;
+  const double error = effort.error() / effort.cycles;
+  return Estimate{*rate, *rate / (1 + error), *rate / (1 - error), effort.is_weak()};
+}
+
 std::vector<BranchSite> find_branch_sites(const profile::Profile& profile) {
   SiteFinder finder(profile);
   finder.add_transfers();
+  if (profile.is_modelled()) finder.add_misses();
+  if (!profile.efforts.empty()) finder.add_times();
   return finder.finish();
 }
 

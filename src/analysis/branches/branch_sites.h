@@ -27,11 +27,16 @@ struct BranchCounts {
   Seen taken_after_run;  // at the end of a straight one
   Seen not_taken;
   bool shows_not_taken = true;  // false if a branch filter hid the straight runs
-  // Hardware records these only for a branch that is taken.
+  // Hardware records these only for a branch that is taken. The model judges all executions.
   Seen predicted;
   Seen mispredicted;
   Seen timed;
   Seen cycles;
+  bool is_modelled = false;
+  // Of a program that was run twice: the straight code up to it, when it was taken;
+  profile::Effort effort;
+  // and the cycles that its mispredictions may have cost.
+  std::optional<double> miss_cycles;
   std::optional<Trips> trips;  // if it closes a loop
 
   BranchCounts& operator+=(const BranchCounts& other);
@@ -39,6 +44,7 @@ struct BranchCounts {
   std::optional<Estimate> taken_share() const;
   std::optional<Estimate> mispredicted_share() const;
   std::optional<Estimate> mean_cycles() const;
+  double total_cycles() const { return static_cast<double>(cycles.total()) + effort.cycles; }
   std::optional<Estimate> mean_trips() const;
   // Of one of its targets.
   Estimate share_of(const Seen& target) const;
@@ -53,7 +59,12 @@ struct BranchSite : BranchCounts {
   std::vector<std::pair<profile::Location, Seen>> targets;
 };
 
-// Ordered by object and address. The profile needs kBranchSites.
+// The mean cycles of an execution, and the instructions per cycle.
+std::optional<Estimate> estimate_cycles(const profile::Effort& effort);
+std::optional<Estimate> estimate_ipc(const profile::Effort& effort);
+
+// Ordered by object and address. The profile needs kBranchSites, and kMisses for a trace's
+// predictions.
 std::vector<BranchSite> find_branch_sites(const profile::Profile& profile);
 
 }  // namespace bt::analysis

@@ -48,8 +48,6 @@ struct Scatter {
   double standard_errors() const { return kStandardErrors * (1 + 2 / std::max(batches - 1, 0.01)); }
 };
 
-Estimate exactly(double value) { return {value, value, value}; }
-
 // Wilson's interval.
 std::pair<double, double> share_range(double share, double trials, double z) {
   const double pull = z * z / trials;

@@ -57,6 +57,8 @@ struct Estimate {
   Estimate of_the_rest() const { return {1 - value, 1 - *high, 1 - low, is_weak}; }
 };
 
+inline Estimate exactly(double value) { return {value, value, value}; }
+
 // Of `part` in `part + rest`. Weak if it may be off by more than 10 points. Empty without counts.
 std::optional<Estimate> estimate_share(const Seen& part, const Seen& rest, Evidence evidence);
 // Of `sum` for each of `count`. Weak if it may be off by more than 15%.

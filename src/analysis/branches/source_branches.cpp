@@ -136,9 +136,10 @@ std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
 
 void sort_branches(std::vector<SourceBranch>& branches, BranchOrder order) {
   std::ranges::stable_sort(branches, std::greater(), [order](const SourceBranch& branch) {
-    return order == BranchOrder::kMispredicts ? branch.mispredicted.total()
-           : order == BranchOrder::kCycles    ? branch.cycles.total()
-                                              : branch.seen();
+    return order == BranchOrder::kMispredicts ? static_cast<double>(branch.mispredicted.total())
+           : order == BranchOrder::kCycles    ? branch.total_cycles()
+           : order == BranchOrder::kCost      ? branch.miss_cycles.value_or(0)
+                                              : static_cast<double>(branch.seen());
   });
 }
 

@@ -40,7 +40,7 @@ struct SourceBranch : BranchCounts {
   }
 };
 
-enum class BranchOrder : u8 { kExecutions, kMispredicts, kCycles };
+enum class BranchOrder : u8 { kExecutions, kMispredicts, kCycles, kCost };
 
 // Hottest first. The filter chooses by the branch's own place.
 std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,

@@ -124,6 +124,21 @@ RateChange judge(const BothSides<RecordedBranches>& sides, BothSides<analysis::E
   return change;
 }
 
+// The counts are exact, but a branch's misses also depend on where other code happens to lie.
+RateChange judge_modelled(BothSides<const SourceBranch*> branches) {
+  constexpr u64 kMostTrials = 2000;
+  RateChange change;
+  BothSides<Rate> rates;
+  for (const Side side : kSides) {
+    const double share = branches[side]->mispredicted_share().value().value;
+    const auto trials = static_cast<double>(std::min(branches[side]->seen(), kMostTrials));
+    rates[side] = {share * trials, trials};
+    change.percents[side] = 100 * share;
+  }
+  change.chance = chance_of_rates(rates[kOld], rates[kNew]);
+  return change;
+}
+
 BranchRow compare(const SourceBranch& a, const SourceBranch& b,
                   const BothSides<RecordedBranches>& sides, bool full_paths) {
   BranchRow row{{{name_of(a.place, full_paths), name_of(b.place, full_paths)}},
@@ -136,8 +151,12 @@ BranchRow compare(const SourceBranch& a, const SourceBranch& b,
         judge(sides,
               {*a.taken_share(), row.is_turned ? b.taken_share()->of_the_rest() : *b.taken_share()},
               row.executions);
-  // Predictions are recorded only for the way that is taken.
-  if (a.mispredicted_share() && b.mispredicted_share() && !row.is_turned)
+  if (!a.mispredicted_share() || !b.mispredicted_share() || a.is_modelled != b.is_modelled)
+    return row;
+  row.is_modelled = a.is_modelled;
+  if (row.is_modelled)
+    row.mispredicted = judge_modelled({&a, &b});
+  else if (!row.is_turned)  // hardware records predictions only for the way that is taken
     row.mispredicted =
         judge(sides, {*a.mispredicted_share(), *b.mispredicted_share()},
               {(a.mispredicted + a.predicted).total(), (b.mispredicted + b.predicted).total()});

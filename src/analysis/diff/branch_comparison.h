@@ -23,6 +23,7 @@ struct BranchRow {
   // Absent unless both sides recorded it.
   std::optional<RateChange> taken;
   std::optional<RateChange> mispredicted;
+  bool is_modelled = false;  // that rate
 
   bool is_noise() const {
     return (!taken || taken->is_noise) && (!mispredicted || mispredicted->is_noise);

@@ -31,8 +31,9 @@ Scale::Scale(const BothSides<Subject>& subjects, bool compares_shares)
   for (const Side side : kSides) {
     for (const profile::Stack& stack : subjects[side].stacks)
       totals_[side] += StackSum::of(stack.weight());
-    is_exact_ &= std::ranges::all_of(subjects[side].inputs, &profile::Input::is_trace) &&
-                 totals_[side].weight.period == totals_[side].weight.samples;
+    is_exact_ &= subjects[side].event().attr.is_exact_count() ||
+                 (std::ranges::all_of(subjects[side].inputs, &profile::Input::is_trace) &&
+                  totals_[side].weight.period == totals_[side].weight.samples);
   }
   const double for_each_old = period_of(totals_[kOld]) / std::ssize(subjects[kOld].inputs);
   for (const Side side : kSides)

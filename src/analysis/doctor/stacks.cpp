@@ -92,6 +92,10 @@ class StackChecker {
         "only that was copied",
         "record with -g, which goes on by frame pointers where there are some; or install the "
         "handler without SA_ONSTACK");
+    add(Kind::kSwitchedStack, ends_[StackEnd::kSwitched], "",
+        "have a stack that starts where the program changed stacks, as a new coroutine's does",
+        "none is needed: their own counts, and the calls made since, are exact");
+    if (ends_[StackEnd::kSwitched]) findings.back().is_minor = true;
     add(Kind::kNoRegister, ends_[StackEnd::kNoRegister], "",
         "have a truncated stack: a frame is found by its frame pointer, which the kernel does not "
         "tell of a waiting thread",

@@ -2,11 +2,38 @@
 #include "analysis/report/entry_builder.h"
 
 namespace bt::analysis {
+namespace {
+
+using Transfers = std::vector<std::pair<profile::Transfer, u64>>;
+
+// The branches of a trace, taken or not, with the model's verdicts as their flags.
+Transfers with_verdicts(const profile::Profile& profile) {
+  absl::flat_hash_map<profile::Way, u64> misses;
+  for (const auto& [way, count] : profile.misses) misses[way] += count;
+  absl::flat_hash_map<profile::Way, u64> executions;
+  for (const auto& [way, count] : profile.passes) executions[way] += count;
+  for (const auto& [transfer, count] : profile.transfers)
+    executions[{transfer.context, transfer.edge, true}] += count;
+  Transfers transfers;
+  for (const auto& [way, count] : executions) {
+    const u64 missed = std::min(misses[way], count);
+    for (const auto& [is_missed, part] : {std::pair(true, missed), {false, count - missed}})
+      if (const auto flags = static_cast<u32>(perfdata::BranchFlags::of_prediction(is_missed).bits);
+          part)
+        transfers.push_back({{.context = way.context, .edge = way.edge, .flag_bits = flags}, part});
+  }
+  return transfers;
+}
+
+}  // namespace
 
 void add_branch_entries(Report& report, std::span<const Field> keys,
                         std::span<const Column> columns) {
   const profile::Profile& profile = report.vocabulary.profile;
   const Labeller labeller(profile, report.options.labels);
+  const bool is_judged = report.options.shows_verdicts() && profile.is_modelled();
+  const Frozen<Transfers::value_type> transfers =
+      is_judged ? with_verdicts(profile) : profile.transfers;
 
   const auto code_cell = [&](Field field, size_t location) {
     return labeller.cell(field, profile.frames[profile.frame_at(location)]);
@@ -21,7 +48,7 @@ void add_branch_entries(Report& report, std::span<const Field> keys,
 
   absl::flat_hash_map<u32, u32> flag_numbers;
   std::vector<perfdata::BranchFlags> flags;
-  for (const auto& [transfer, count] : profile.transfers)
+  for (const auto& [transfer, count] : transfers)
     if (flag_numbers.try_emplace(transfer.flag_bits, flags.size()).second)
       flags.push_back(transfer.flags());
   const CellRows kinds(keys, FieldSource::kBranch, flags.size(),
@@ -29,7 +56,7 @@ void add_branch_entries(Report& report, std::span<const Field> keys,
 
   const std::vector<bool> covered = frames_covered(profile, report.options.filter);
   absl::flat_hash_map<std::array<u32, 6>, size_t> positions;
-  for (const auto& [transfer, count] : profile.transfers) {
+  for (const auto& [transfer, count] : transfers) {
     const profile::Edge& edge = profile.edges[transfer.edge];
     if (!covered[profile.frame_at(edge.from)] && !covered[profile.frame_at(edge.to)]) continue;
     const profile::Context& context = profile.contexts[transfer.context];
@@ -52,6 +79,7 @@ void add_branch_entries(Report& report, std::span<const Field> keys,
     Entry& entry = table.entries[position->second];
     entry.costs[column.member].self += {count, count};
     entry.branches += profile::BranchTally::of(transfer.flags(), count);
+    if (is_judged) entry.branches.modelled += count;
   }
 }
 

@@ -70,7 +70,8 @@ void ChainSpeller::spell_history(const profile::Stack& stack, StraightRuns& runs
     labels.push_back(end_labels_[edge.from]);
     newer = &edge;
   }
-  if (!newer && profile_.events[profile_.event_of(stack)].attr.has_software_branches())
+  const perfdata::Attr& event = profile_.events[profile_.event_of(stack)].attr;
+  if (!newer && (event.has_software_branches() || event.is_from_trace))
     labels.push_back(no_history_);
   if (stack.has_chain()) labels.push_back(call_chain_);
 }

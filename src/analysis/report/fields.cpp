@@ -17,6 +17,8 @@ constexpr FieldInfo kFields[] = {
     {kPredicted, "callchain_branch_predicted", "Predicted", S::kFigure},
     {kAborts, "callchain_branch_abort", "Abort", S::kFigure},
     {kMeanCycles, "callchain_branch_cycles", "Cycles", S::kFigure, need::kCycles},
+    {kIpc, "ipc", "IPC", S::kFigure, need::kEfforts},
+    {kInstructions, "executed", "Instructions", S::kFigure, need::kEfforts},
     {kComm, "comm", "Command", S::kContext, need::kComm},
     {kPid, "pid", "    Pid:Command", S::kContext, need::kComm | need::kTid},
     {kTid, "tid", "    Tid:Command", S::kContext, need::kComm | need::kTid},

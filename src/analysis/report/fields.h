@@ -16,6 +16,8 @@ enum class Field : u8 {
   kPredicted,
   kAborts,
   kMeanCycles,
+  kIpc,
+  kInstructions,
   // Of the sample.
   kComm,
   kPid,

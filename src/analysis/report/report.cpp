@@ -23,7 +23,9 @@ std::vector<Column> lay_out_tables(Report& report) {
     Table& table = report.tables[number];
     columns.push_back({number, static_cast<u32>(table.events.size())});
     table.events.push_back(event.index);
-    const u64 branches = profile.branch_totals[event.index];
+    const bool with_passes = options.shows_verdicts() && profile.is_modelled();
+    const u64 branches =
+        profile.branch_totals[event.index] + (with_passes ? profile.pass_totals[event.index] : 0);
     table.totals.push_back(options.kind == ReportKind::kBranches ? Weight{branches, branches}
                                                                  : profile.totals[event.index]);
   }
@@ -63,7 +65,11 @@ std::partial_ordering compare_by(Field field, const Entry& a, const Entry& b,
     case Field::kSamples:
       return by_cost([](const Cost& cost) { return cost.self.samples; });
     case Field::kPredicted:
-      return b.branches.predicted_share() <=> a.branches.predicted_share();
+      return b.branches.predicted_share_with_passed() <=> a.branches.predicted_share_with_passed();
+    case Field::kIpc:
+      return b.effort.instructions_per_cycle() <=> a.effort.instructions_per_cycle();
+    case Field::kInstructions:
+      return b.effort.instructions <=> a.effort.instructions;
     case Field::kAborts:
       return b.branches.aborts <=> a.branches.aborts;
     case Field::kMeanCycles:

@@ -53,6 +53,12 @@ struct ReportOptions {
   names::CodeFilter filter;
   std::function<bool(const std::string&)> is_parent;  // for the key `parent`
   bool excludes_other = false;                        // drop samples without such a parent
+
+  bool has(Field field) const { return std::ranges::count(order, field); }
+  // The model judges branches that were not taken too, so with its verdicts they are counted.
+  bool shows_verdicts() const {
+    return kind == ReportKind::kBranches && (has(Field::kMispredict) || has(Field::kPredicted));
+  }
 };
 
 struct Cost {
@@ -64,6 +70,7 @@ struct Entry {
   std::vector<Label> cells;  // by key; in a hierarchy, the keys down to its level
   std::vector<Cost> costs;   // by event of the table
   profile::BranchTally branches;
+  profile::Effort effort;    // of its own instructions
   std::vector<Path> paths;   // of the table's first event; none where no chain could show
   std::vector<Entry> below;  // the next level of a hierarchy
   u32 height = 0;            // with children: the most frames that were below it on a stack

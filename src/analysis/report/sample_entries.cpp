@@ -34,6 +34,7 @@ struct EntryKey {
 struct Sums {
   std::vector<Cost> costs;
   profile::BranchTally branches;
+  profile::Effort effort;
   u32 height = 0;
   bool all_inlined = true;
   size_t stacks = 0;
@@ -104,6 +105,7 @@ class EntryBuilder {
 
   void build() {
     sum_costs();
+    add_efforts();
     make_entries();
     if (shows_chains()) add_paths();
   }
@@ -214,6 +216,17 @@ class EntryBuilder {
     });
   }
 
+  // Only to entries that have samples. Callers do not tell them apart.
+  void add_efforts() {
+    if (std::ranges::count(keys_, Field::kParent)) return;
+    for (const auto& [context, location, effort] : profile_.efforts) {
+      const FrameFacts& facts = facts_[profile_.frame_at(location)];
+      const auto sums = sums_.find({columns_[profile_.contexts[context].event].table,
+                                    contexts_.row_of(context), facts.code});
+      if (facts.covered && sums != sums_.end()) sums->second.effort += effort;
+    }
+  }
+
   static void merge(const Sums& from, Sums& into) {
     for (size_t member = 0; member < from.costs.size(); ++member) {
       into.costs[member].self += from.costs[member].self;
@@ -227,7 +240,8 @@ class EntryBuilder {
 
   void make_entries() {
     for (auto& [key, sums] : sums_) {
-      Entry entry{std::vector<Label>(keys_.size()), std::move(sums.costs), sums.branches};
+      Entry entry{std::vector<Label>(keys_.size()), std::move(sums.costs), sums.branches,
+                  sums.effort};
       entry.height = sums.height;
       contexts_.fill(key.context, entry.cells);
       code_.fill(key.code, entry.cells);

@@ -70,7 +70,7 @@ class AnnotateCommand final : public Command {
     if (style_.children && !recording.header().any_event(&perfdata::Attr::has_call_chain))
       fail("--children: the recording has no call chains; record with -g");
     if (style_.children && asm_) fail("--children is for lines of source, not for --asm");
-    return kBranchSites | kSource | (style_.children ? kChains : 0);
+    return kBranchSites | kMisses | kSource | (style_.children ? kChains : 0);
   }
 
   void read_and_print() {
@@ -88,6 +88,7 @@ class AnnotateCommand final : public Command {
       style_.event = profile.events[event].name;
       style_.total = profile.totals[event];
       style_.software_branches = profile.events[event].attr.has_software_branches();
+      style_.cycles_note = text::cycles_note(profile);
       const analysis::Annotator annotator(select(profile, {event}), finder,
                                           {.children = style_.children, .branches = branches});
       const std::vector<const SampledFunction*> functions = choose(annotator, covered);

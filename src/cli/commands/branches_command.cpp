@@ -23,7 +23,9 @@ class BranchesCommand final : public Command {
   void declare(OptionTable& options) override {
     input_.declare_files(options);
     input_.declare_samples(options);
-    options.value('s', "sort", "KEY", "Order by executions (the default), mispredicts or cycles",
+    options.value('s', "sort", "KEY",
+                  "Order by executions, mispredicts, cycles or cost (default: cost if known, else "
+                  "executions)",
                   [this](std::string_view key) { order_ = order_named(key); });
     options.value(0, "kind", "LIST", "Only these kinds: " + std::string(kKinds),
                   [this](std::string_view list) { add_kinds(list); });
@@ -48,9 +50,10 @@ class BranchesCommand final : public Command {
     for (const auto& [name, order] :
          {std::pair<std::string_view, BranchOrder>("executions", BranchOrder::kExecutions),
           {"mispredicts", BranchOrder::kMispredicts},
-          {"cycles", BranchOrder::kCycles}})
+          {"cycles", BranchOrder::kCycles},
+          {"cost", BranchOrder::kCost}})
       if (!key.empty() && name.starts_with(key)) return order;
-    fail("'{}' is not executions, mispredicts or cycles", key);
+    fail("'{}' is not executions, mispredicts, cycles or cost", key);
   }
 
   void add_kinds(std::string_view list) {
@@ -64,12 +67,16 @@ class BranchesCommand final : public Command {
   // An order by what was not recorded would look like an answer.
   void require_figures(std::span<const analysis::BranchSite> sites, std::string_view name) const {
     const auto has_figure = [this](const analysis::BranchSite& site) {
-      return order_ == BranchOrder::kCycles ? site.mean_cycles() : site.mispredicted_share();
+      return order_ == BranchOrder::kCycles ? site.mean_cycles().has_value()
+             : order_ == BranchOrder::kCost ? site.miss_cycles.has_value()
+                                            : site.mispredicted_share().has_value();
     };
-    if (order_ != BranchOrder::kExecutions && !sites.empty() &&
-        std::ranges::none_of(sites, [&](const auto& site) { return has_figure(site).has_value(); }))
-      fail("{} has no {} to sort by: only branch hardware records them", name,
-           order_ == BranchOrder::kCycles ? "cycle counts" : "predictions");
+    if (order_ && order_ != BranchOrder::kExecutions && !sites.empty() &&
+        std::ranges::none_of(sites, has_figure))
+      fail("{} has no {} to sort by; `backtrail record --twice` gives them on any machine", name,
+           order_ == BranchOrder::kCycles ? "cycle counts"
+           : order_ == BranchOrder::kCost ? "costs"
+                                          : "predictions");
   }
 
   void read_and_print() {
@@ -79,7 +86,7 @@ class BranchesCommand final : public Command {
     const names::CodeFilter filter = std::exchange(request.code, {});
     const auto needs_of = [](const stream::Recording& recording) {
       profile::require_branch_stacks(recording);
-      return profile::need::kBranchSites | profile::need::kSource;
+      return profile::need::kBranchSites | profile::need::kMisses | profile::need::kSource;
     };
     const profile::Profile profile =
         load(request, profile::TraceView::kBranches, needs_of, diagnostics, progress);
@@ -98,11 +105,17 @@ class BranchesCommand final : public Command {
       if (event.attr.has_software_branches())
         view.software_note = text::software_branches_note(event.attr);
     view.is_exact = !profile.runs.empty();
+    view.is_modelled = profile.is_modelled();
+    view.cycles_note = text::cycles_note(profile);
+    view.cycles = profile.timed_cycles();
+    view.gigahertz = profile.inputs[0].clock.value_or(profile::Clock()).gigahertz;
     std::erase_if(branches, [&](const SourceBranch& branch) {
       return text::percent_of(branch.seen(), view.executions) < percent_limit_ ||
              (!kinds_.empty() && !kinds_.contains(branch.kind_name()));
     });
-    analysis::sort_branches(branches, order_);
+    analysis::sort_branches(
+        branches,
+        order_.value_or(profile.efforts.empty() ? BranchOrder::kExecutions : BranchOrder::kCost));
     view.branches = std::span(branches).first(std::min(branches.size(), limit_));
 
     TextBuffer out;
@@ -115,7 +128,7 @@ class BranchesCommand final : public Command {
 
   InputOptions input_;
   DisplayOptions display_;
-  BranchOrder order_ = BranchOrder::kExecutions;
+  std::optional<BranchOrder> order_;
   std::set<std::string, std::less<>> kinds_;
   double percent_limit_ = 0;
   size_t limit_ = SIZE_MAX;

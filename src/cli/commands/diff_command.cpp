@@ -18,6 +18,8 @@ using diff::kOld;
 
 // Errors end with 1.
 constexpr int kRegression = 2;
+// What explains less of a regression than this share is not named.
+constexpr double kLeastCause = 0.05;
 
 class DiffCommand final : public Command {
  public:
@@ -101,11 +103,17 @@ class DiffCommand final : public Command {
     using namespace profile::need;
     profile::Request request = input_.chosen();
     request.paths = paths;
-    const profile::Needs of_branches = tables_.branches.value_or(true) ? kTransfers | kRanges : 0;
+    const profile::Needs of_branches =
+        tables_.branches.value_or(true) ? kTransfers | kRanges | kMisses : 0;
+    const auto needs_of = [&](const stream::Recording& recording) {
+      const bool is_read_again = recording.trace_samples() && paths.size() == 1 &&
+                                 !request.itrace && request.can_read_again();
+      return kSource | kInputs | (is_read_again ? 0 : of_branches) |
+             (children_ || !svg_.empty() ? kChains : 0);
+    };
     const profile::Profile side = select_one_event(
-        load(request, kSource | kInputs | of_branches | (children_ || !svg_.empty() ? kChains : 0),
-             diagnostics, progress),
-        event_, diagnostics);
+        load(request, profile::TraceView::kInstructions, needs_of, diagnostics, progress), event_,
+        diagnostics);
     const std::string& name = side.inputs[0].name;
     if (!side.total().samples) fail("{} has no samples", name);
 
@@ -157,8 +165,9 @@ class DiffCommand final : public Command {
 
     progress.begin("Comparing");
     source::Finder sources(input_.sources());
-    const diff::Matcher matcher({&subjects[kOld], &subjects[kNew]}, input_.full_paths,
-                                tables_.lines || branches[kOld] ? &sources : nullptr);
+    const diff::Matcher matcher(
+        {&subjects[kOld], &subjects[kNew]}, input_.full_paths,
+        tables_.lines || branches[kOld] || fail_above_ ? &sources : nullptr);
     diff::Diff result{subjects, scale, scale.judge(totals, 1), children_};
     result.functions = compare_costs(subjects, matcher, scale, {false, children_});
     if (tables_.lines) result.lines = compare_costs(subjects, matcher, scale, {true, children_});
@@ -166,8 +175,9 @@ class DiffCommand final : public Command {
       result.branches = diff::compare_branches(
           {std::move(*branches[kOld]), std::move(*branches[kNew])}, matcher, input_.full_paths);
     std::vector<std::string> failures = functions_above_limit(result);
-    if (fail_above_)
-      judge_whole(subjects, scale, compare_costs(subjects, matcher, scale, {}), failures);
+    if (fail_above_ &&
+        judge_whole(subjects, scale, compare_costs(subjects, matcher, scale, {}), failures))
+      name_grown_lines(compare_costs(subjects, matcher, scale, {.by_line = true}), failures);
     if (!tables_.functions) result.functions.reset();
 
     TextBuffer out;
@@ -189,7 +199,8 @@ class DiffCommand final : public Command {
     return failures.empty() ? 0 : kRegression;
   }
 
-  void judge_whole(const BothSides<diff::Subject>& subjects, const diff::Scale& scale,
+  // Whether it regressed.
+  bool judge_whole(const BothSides<diff::Subject>& subjects, const diff::Scale& scale,
                    const std::vector<diff::CostRow>& functions,
                    std::vector<std::string>& failures) {
     const diff::Gate gate = judge_growth(subjects, scale, functions, *fail_above_);
@@ -203,9 +214,30 @@ class DiffCommand final : public Command {
           growth,
           has_several ? "More recordings a side" : "Five recordings a side, made in turns,");
     }
-    if (gate.verdict != diff::Verdict::kRegressed) return;
+    if (gate.verdict != diff::Verdict::kRegressed) return false;
     failures.push_back(fmt::format("{}, which is above {}%", growth, *fail_above_));
-    for (const diff::CostRow* cause : gate.causes) failures.push_back(growth_of(*cause));
+    for (const diff::CostRow* cause : gate.causes)
+      if (cause == gate.causes[0] || cause->change.percent() >= kLeastCause * gate.percent)
+        failures.push_back(growth_of(*cause));
+    return true;
+  }
+
+  void name_grown_lines(const std::vector<diff::CostRow>& lines,
+                        std::vector<std::string>& failures) const {
+    constexpr size_t kMostLines = 3;
+    std::vector<const diff::CostRow*> grown;
+    for (const diff::CostRow& row : lines)
+      if (const double percent = row.change.percent();
+          row.names.latest().line && !row.change.is_noise && percent > 0 &&
+          grown.size() < kMostLines &&
+          (grown.empty() || percent >= kLeastCause * grown[0]->change.percent()))
+        grown.push_back(&row);
+    for (const diff::CostRow* row : grown) {
+      const diff::CodeName& name = row->names.latest();
+      failures.push_back(fmt::format("{}:{} in {} grew by {:.2f}% of the {}total", name.file,
+                                     name.line, name.function, row->change.percent(),
+                                     shares_ ? "" : "old "));
+    }
   }
 
   std::string growth_of(const diff::CostRow& row) const {

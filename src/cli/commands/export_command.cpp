@@ -12,7 +12,18 @@
 namespace bt::cli {
 namespace {
 
-enum class Format : u8 { kHtml, kFolded, kSvg, kPprof, kFirefox, kTrace, kBolt, kProfgen, kJsonl };
+enum class Format : u8 {
+  kHtml,
+  kFolded,
+  kSvg,
+  kPprof,
+  kFirefox,
+  kTrace,
+  kBolt,
+  kProfgen,
+  kJsonl,
+  kCallgrind
+};
 using enum Format;
 using profile::TraceView;
 namespace need = profile::need;
@@ -37,9 +48,10 @@ constexpr FormatInfo kFormats[] = {
     {kFirefox, "firefox", "",
      kStacksByLine | need::kInputs | need::kPid | need::kTid | need::kTime},
     {kTrace, "trace"},
-    {kBolt, "bolt", "", kCountedRanges, true, true},
+    {kBolt, "bolt", "", kCountedRanges | need::kMisses, true, true},
     {kProfgen, "llvm-profgen", "", kCountedRanges, true, true},
-    {kJsonl, "jsonl", ".jsonl", kStacksByLine | need::kHosts, true, true}};
+    {kJsonl, "jsonl", ".jsonl", kStacksByLine | need::kHosts, true, true},
+    {kCallgrind, "callgrind", ".callgrind", need::kChains | need::kSource, false, true}};
 
 std::string format_names() {
   std::string names;
@@ -140,8 +152,10 @@ class ExportCommand final : public Command {
     const bool of_branches = binary || branches_;
     const auto needs_of = [&](const stream::Recording& recording) {
       if (of_branches) profile::require_branch_stacks(recording);
-      return branches_ ? need::kBranchSites | need::kSource | need::kHosts
-                       : format_->needs | (lines_ ? need::kLines : 0);
+      if (branches_) return need::kBranchSites | need::kSource | need::kHosts;
+      // A trace's branches have a reading of their own.
+      const bool predicts = is_one_of({kHtml}) && recording.second_run();
+      return format_->needs | (lines_ ? need::kLines : 0) | (predicts ? need::kMisses : 0);
     };
     const profile::Profile loaded =
         load(request_, of_branches ? TraceView::kBranches : TraceView::kInstructions, needs_of,
@@ -168,6 +182,8 @@ class ExportCommand final : public Command {
     write(chosen, binary.get(), file, progress);
     file.commit();
     progress.finish();
+    if (is_one_of({kBolt}) && chosen.is_modelled())
+      diagnostics.note("the counts are exact, and the mispredictions modelled");
     if (!binary) doctor::warn_of_unknowns(chosen, diagnostics);
   }
 
@@ -195,7 +211,7 @@ class ExportCommand final : public Command {
     const auto again = [&](TraceView view, profile::Needs needs) {
       return load_trace_again(request_, chosen, view, needs | need::kSource, diagnostics, progress);
     };
-    page.branches = again(TraceView::kBranches, need::kTransfers | need::kRanges);
+    page.branches = again(TraceView::kBranches, need::kTransfers | need::kRanges | need::kMisses);
     if (page.branches)
       page.histories = again(TraceView::kHistories, need::kHistories);
     else if (!chosen.transfers.empty())
@@ -223,6 +239,8 @@ class ExportCommand final : public Command {
         return exports::write_bolt(chosen, *binary, file);
       case kProfgen:
         return exports::write_llvm_profgen(chosen, *binary, file);
+      case kCallgrind:
+        return exports::write_callgrind(chosen, file);
       case kJsonl:
         if (!branches_) return exports::write_stack_rows(chosen, label_, file);
         return exports::write_branch_rows(chosen, request_.code, label_, file);

@@ -4,11 +4,13 @@
 #include <climits>
 
 #include "base/error.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/commands/record_options.h"
+#include "cli/input_options.h"
+#include "cli/target_options.h"
 #include "record/recorder.h"
-#include "record/session/events/pmu.h"
 #include "record/session/target/procfs.h"
 #include "record/software.h"
 
@@ -31,20 +33,14 @@ size_t to_pages(std::string_view text) {
   return std::bit_ceil((count * scale + page_size - 1) / page_size);
 }
 
-OptionTable::Apply add_tasks_to(std::vector<pid_t>& tasks) {
-  return [&tasks](std::string_view text) {
-    if (split(text, ",").empty()) fail("the list is empty");
-    for (const std::string_view id : split(text, ",")) tasks.push_back(to_count(id, 1, INT_MAX));
-  };
-}
-
 class RecordCommand : public Command {
  public:
   void declare(OptionTable& table) override {
     table.stop_at_first_operand();
     declare_sampling(table);
     declare_branches(table);
-    declare_target(table);
+    declare_target(table, options_.target);
+    declare_users(table);
     declare_output(table);
     declare_sample_content(table, options_);
     declare_record_timing(table, options_);
@@ -58,7 +54,6 @@ class RecordCommand : public Command {
 
   int run(Arguments operands) override {
     record::TargetOptions& target = options_.target;
-    target.command.assign(operands.begin(), operands.end());
     if (!user_.empty()) {
       if (target.attaches()) fail("give -u, or -p and -t, not both");
       target.processes = record::processes_of_user(user_);
@@ -73,15 +68,28 @@ class RecordCommand : public Command {
       if (options_.events.empty()) options_.events.emplace_back("cpu-clock");
       want_call_chains();
     }
-    if (target.command.empty() && target.observes_command())
-      fail("name a command to record, or give -p, -t, -a or -C");
-    if (target.all_cpus && target.attaches()) fail("give -a, or -p and -t, not both");
+    settle_target(operands, target);
     Diagnostics at_once(&Diagnostic::print);
     options_.output.diagnostics = &at_once;
-    return record::record(options_);
+    const int status = record::record(options_);
+    if (options_.twice) warn_of_unlike_runs();
+    return status;
   }
 
  private:
+  // Only the trace tells what the second run did, so the recording is read as any view would.
+  void warn_of_unlike_runs() {
+    InputOptions input;
+    input.request.paths = {options_.output.path};
+    Diagnostics all;
+    Progress progress;
+    with_threads(input.threads,
+                 [&] { load(input.chosen(), profile::need::kEfforts, all, progress); });
+    progress.finish();
+    for (const Diagnostic& diagnostic : all.all())
+      if (diagnostic.kind == Diagnostic::Kind::kWarning) diagnostics.warn("{}", diagnostic.text);
+  }
+
   void want_call_chains() {
     if (options_.sampling.call_graph == CallGraph::kNone)
       options_.sampling.call_graph = record::default_call_graph();
@@ -140,6 +148,13 @@ class RecordCommand : public Command {
                 });
     table.flag(0, "check-branches", "Check each software branch stack by single-stepping; slow",
                options_.check_branches);
+    table.flag(
+        0, "twice",
+        "Run the command a second time, traced, for predictions and cycles without branch hardware",
+        options_.twice);
+    table.flag(0, "exact",
+               "With -e instructions: count each in software, even where there is a PMU",
+               options_.exact);
     table.toggle(0, "trace", "Record every branch: short for -e branches:u -c 1 -d", [&](bool on) {
       if (!on) return;
       options_.events.emplace_back("branches:u");
@@ -153,10 +168,7 @@ class RecordCommand : public Command {
                options_.trace_from);
   }
 
-  void declare_target(OptionTable& table) {
-    record::TargetOptions& target = options_.target;
-    table.value('p', "pid", "PIDS", "Record running processes", add_tasks_to(target.processes));
-    table.value('t', "tid", "TIDS", "Record running threads", add_tasks_to(target.threads));
+  void declare_users(OptionTable& table) {
     table.text('u', "uid", "USER", "Record the running processes of a user", user_);
     table.value('G', "cgroup", "NAMES", "Record in a cgroup: one for all events, or one for each",
                 [&](std::string_view text) {
@@ -165,14 +177,6 @@ class RecordCommand : public Command {
                     options_.cgroups.emplace_back(text.substr(at, end - at));
                   }
                 });
-    table.flag('a', "all-cpus", "Record everything on all CPUs", target.all_cpus);
-    table.value('C', "cpu", "CPUS", "Record on these CPUs, such as 0,2-3",
-                [&](std::string_view text) {
-                  target.cpus = record::parse_cpu_list(text);
-                  if (target.cpus.empty()) fail("the list is empty");
-                });
-    table.toggle('i', "no-inherit", "Leave out new threads and children",
-                 [&](bool on) { target.inherit = !on; });
   }
 
   void declare_output(OptionTable& table) {
@@ -205,7 +209,7 @@ class RecordCommand : public Command {
 extern const CommandInfo kRecordCommand = {
     "record", "Run a command, or watch a running one, and record its profile", "[COMMAND...]",
     "backtrail record -g ./program\n"
-    "backtrail record -b ./program\n"
+    "backtrail record -g -b --twice ./program\n"
     "backtrail record --off-cpu -p 1234 sleep 10",
     make_command<RecordCommand>};
 

@@ -124,8 +124,10 @@ class ReportCommand final : public Command {
     const auto tables = analysis::find_block_costs(profile, plan.analysis.filter);
     progress.finish();
     if (tables.empty())
-      fail("{} has no cycle counts in its branch stacks; Intel CPUs record them from Skylake on",
-           profile.inputs[0].name);
+      fail(
+          "{} has no cycle counts in its branch stacks; Intel CPUs record them from Skylake on, "
+          "and `record --twice` anywhere",
+          profile.inputs[0].name);
     const Pager pager(display_.wants_pager());
     header.flush();
     text::print_block_costs(tables, {profile, plan.analysis.labels.short_names}, plan.analysis,

@@ -11,6 +11,8 @@ namespace bt::perfdata {
 enum class EventType : u32 { kHardware, kSoftware, kTracepoint, kCache, kRaw, kBreakpoint };
 
 inline constexpr unsigned kArmLinkRegister = 30;
+// In sig_data, which only a live event uses: the translator counted every instruction.
+inline constexpr u64 kCountedInSoftware = 0x6274'636f'756e'7401;
 
 // Positions in the bit field of perf_event_attr.
 enum class AttrFlag : u8 {
@@ -59,6 +61,8 @@ struct Attr {
   bool uses_later_fields = false;  // than config4, which like the other configs is the PMU's affair
   // perf's --off-cpu, which only its name tells: each sample is a wait, and its period nanoseconds.
   bool is_off_cpu = false;
+  // Set by the reader: its branches are those of a trace, and their predictions are modelled.
+  bool is_from_trace = false;
 
   static Attr parse(Bytes bytes, bool swap);
 
@@ -85,7 +89,11 @@ struct Attr {
   bool records_every_branch() const;
   // No hardware gives a timer's samples branch stacks: Backtrail's recorder made them.
   bool has_software_branches() const {
-    return type == EventType::kSoftware && has_branch_history();
+    return type == EventType::kSoftware && has_branch_history() && !is_from_trace;
+  }
+  // Each sample stands for all executions of an instruction on one call path.
+  bool is_exact_count() const {
+    return type == EventType::kHardware && sig_data == kCountedInSoftware;
   }
   // Its samples also carry the long paths that their branch stacks were drawn from: PathCounts.
   bool has_paths() const { return has_software_branches() && samples(field::kRaw); }

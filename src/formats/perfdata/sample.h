@@ -22,12 +22,20 @@ struct BranchFlags {
   // AMD also lists branches that were only run ahead to, and then discarded.
   bool on_wrong_path() const { return speculation() == 1; }
   unsigned extended_type() const { return bits >> 26 & 15; }
+  // Only of an event from a trace, in bits that the kernel reserves: the conditional branches that
+  // were not taken since the branch before, and how many of them were mispredicted.
+  u8 passed() const { return bits >> 48; }
+  u8 passed_mispredicted() const { return bits >> 56; }
 
   // Empty when not recorded.
   std::string_view type_name() const;
   std::string_view speculation_name() const;
 
   static BranchFlags of_type(u64 type) { return {(type & 15) << 20}; }
+  static BranchFlags of_cycles(u16 cycles) { return {u64{cycles} << 4}; }
+  static BranchFlags of_prediction(bool missed, u64 passed = 0, u64 passed_missed = 0) {
+    return {(missed ? 1U : 2U) | passed << 48 | passed_missed << 56};
+  }
   static BranchFlags from_other_order(u64 word);
 };
 

@@ -1,6 +1,7 @@
 #include "profile/collect/collect.h"
 
 #include "profile/collect/collector.h"
+#include "profile/collect/second_run.h"
 
 namespace bt::profile {
 
@@ -9,12 +10,16 @@ Samples collect(stream::Recording& recording, const CollectOptions& options, Pro
   PerThread<Collector> collectors;
   stream::StreamOptions stream = options.stream;
   stream.whole_slices = true;
+  stream.predicts = options.wants(need::kMisses | need::kHistories);
   recording.stream(
       stream, progress,
       [&](const stream::Batch& batch, size_t) { collectors.local(shared).add(batch); },
       [](size_t) {});
+  Samples samples = Collector::gather(shared, collectors);
+  if (recording.second_run() && options.wants(need::kTransfers | need::kHistories | need::kEfforts))
+    add_second_run(recording, options, shared.background, progress, samples);
   progress.begin("Reading symbols");
-  return Collector::gather(shared, collectors);
+  return samples;
 }
 
 struct Survey::State {

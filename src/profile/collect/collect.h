@@ -23,13 +23,22 @@ struct CollectOptions {
 struct Samples {
   std::vector<Weight> totals;
   std::vector<u64> branch_totals;
+  std::vector<u64> pass_totals;
   std::map<u64, u64> cut_stack_sizes;
   std::vector<Context> contexts;
   std::vector<Location> locations;
   std::vector<Edge> edges;
   std::vector<std::pair<Transfer, u64>> transfers;
   std::vector<Run> runs;
+  std::vector<std::pair<Way, u64>> misses;
+  std::vector<std::pair<Way, u64>> passes;
+  std::vector<TimedInstruction> efforts;
   SequenceTable<StackCounts> stacks;
+  // As in its Input.
+  bool is_counted = false;
+  bool is_modelled = false;
+  std::optional<Clock> clock;
+  std::string why_no_cycles;  // although it has two runs
 };
 
 // Reads the whole recording, to whose objects the result refers.

@@ -27,7 +27,8 @@ Collector::Collector(SharedByCollectors& shared)
       options_(shared.options),
       locator_(shared.options, shared.numbering, shared.background),
       totals_(shared.recording.header().events.size()),
-      branch_totals_(totals_.size()) {}
+      branch_totals_(totals_.size()),
+      pass_totals_(totals_.size()) {}
 
 void Collector::add(const stream::Batch& batch) {
   Sample sample;
@@ -42,7 +43,8 @@ void Collector::add(const stream::Batch& batch) {
 
 void Collector::add(const stream::Item& item, const Sample& sample) {
   if (!options_.filter.covers_moment(sample)) return;
-  const Weight weight{1, sample.period};
+  // As in a trace, each counted instruction is a sample, so that shares of samples mean something.
+  const Weight weight{item.event->attr.is_exact_count() ? sample.period : 1, sample.period};
   totals_[item.event->index] += weight;
   // A history ends where time is spent, so where there are paths, only they count branches.
   const bool has_paths = item.event->attr.has_paths();
@@ -61,7 +63,9 @@ void Collector::add(const stream::Item& item, const Sample& sample) {
     add_transfers(item.event->attr, context, batch);
   tallies_.clear();
   if (options_.wants(need::kHistories)) {
-    for (const u32 flags : flags_) tallies_.push_back(BranchTally::of({flags}));
+    for (const perfdata::BranchFlags flags : flags_)
+      tallies_.push_back(item.event->attr.is_from_trace ? BranchTally::of_model(flags)
+                                                        : BranchTally::of(flags));
     remove_loops(edges_, tallies_);
   }
   key_.assign({context, location, static_cast<u32>(tallies_.size())});
@@ -85,45 +89,32 @@ void Collector::add(const trace::Slice& slice) {
   const perfdata::SampleIdentity who{moment.pid, moment.tid, moment.cpu, moment.time};
   if (!options_.filter.covers_moment(who)) return;
   const bool of_branches = samples.exact() == stream::TraceSamples::Exact::kBranches;
-  const auto add_total = [&](u64 count) {
-    totals_[event.index] += {count, count};
-    if (of_branches) branch_totals_[event.index] += count;
-  };
-  if (!options_.filter.covers_thread(who, slice.thread.name->text))
-    return add_total(of_branches ? slice.edges() : slice.instructions());
-
-  if (const process::Mapping* mapping = slice.thread.find_anywhere(slice.start))
-    locator_.prepare(*mapping->object);
-  if (!trace_counts_) trace_counts_.emplace(samples.trace());
-  const u32 context = locator_.context_of(event, slice.thread, who);
-  add_total(of_branches ? trace_counts_->add_branches(slice, context, options_.wants(need::kRanges))
-                        : trace_counts_->add_instructions(slice, context));
-  // Annotation wants the branches beside the instructions.
-  if (!of_branches && options_.wants(need::kRanges))
-    trace_counts_->add_branches(slice, context, false);
-  if (options_.wants(need::kRanges)) trace_counts_->add_runs(slice, context);
-  if (trace_counts_->is_large()) drain_trace_counts();
+  const bool with_ranges = options_.wants(need::kRanges);
+  if (!slices_) {
+    // Annotation wants the branches beside the instructions.
+    slices_.emplace(samples.trace(), locator_,
+                    SliceCollector::Wanted{.instructions = !of_branches,
+                                           .branches = of_branches || with_ranges,
+                                           .previous_edges = of_branches && with_ranges,
+                                           .runs = with_ranges,
+                                           .misses = options_.wants(need::kMisses),
+                                           .passes = of_branches && options_.wants(need::kPasses)});
+  }
+  const SliceCollector::Totals totals =
+      options_.filter.covers_thread(who, slice.thread.name->text)
+          ? slices_->add(slice, locator_.context_of(event, slice.thread, who))
+          : slices_->skip(slice);
+  const u64 count = of_branches ? totals.branches : totals.instructions;
+  totals_[event.index] += {count, count};
+  if (of_branches) branch_totals_[event.index] += count;
+  pass_totals_[event.index] += totals.passes;
 }
 
-void Collector::drain_trace_counts() {
-  if (!trace_counts_) return;
-  const auto add_instruction = [&](const TraceCounts::Group& group, u64 address, u64 count) {
-    lone_samples_.add(group.context, locator_.locate_branch_end(group.thread, address),
-                      {count, count});
-  };
-  const auto add_branch = [&](const TraceCounts::Group& group, trace::Edge edge,
-                              trace::Edge previous, u64 count) {
-    const u32 before = previous.to ? locator_.edge_of(group.thread, previous.from, previous.to)
-                                   : Transfer::kNoEdge;
-    transfers_[{group.context, locator_.edge_of(group.thread, edge.from, edge.to), before}] +=
-        count;
-  };
-  const auto add_run = [&](const TraceCounts::Group& group, u64 start, u64 end, bool ends_in_branch,
-                           u64 count) {
-    runs_.push_back({locator_.locate_branch_end(group.thread, start),
-                     locator_.locate_branch_end(group.thread, end), ends_in_branch, count});
-  };
-  trace_counts_->drain({add_instruction, add_branch, add_run});
+void Collector::finish_slices() {
+  if (!slices_) return;
+  slices_->drain();
+  for (const auto& [key, count] : slices_->executions())
+    lone_samples_.add(key.first, key.second, {count, count});
 }
 
 void Collector::read_branches(const stream::Item& item, const Sample& sample) {
@@ -133,7 +124,7 @@ void Collector::read_branches(const stream::Item& item, const Sample& sample) {
   for (size_t i = 0; i < sample.branches.size(); ++i) {
     const perfdata::Branch branch = sample.branches[i];
     if ((branch.from == 0 && branch.to == 0) || branch.flags.on_wrong_path()) continue;
-    flags_.push_back(static_cast<u32>(branch.flags.bits));
+    flags_.push_back(branch.flags);
     edges_.push_back(locator_.edge_of(item.thread, branch.from, branch.to));
   }
 }
@@ -161,13 +152,17 @@ void Collector::add_path(const process::ThreadView& thread, u32 context, u32 bat
 }
 
 void Collector::add_transfers(const perfdata::Attr& event, u32 context, u32 batch) {
-  const u32 kept_bits = options_.wants(need::kCycles) ? UINT32_MAX : ~kCycleBits;
+  // A transfer's flags are only ever the hardware's.
+  const u32 kept_bits = event.is_from_trace             ? 0
+                        : options_.wants(need::kCycles) ? UINT32_MAX
+                                                        : ~kCycleBits;
   for (size_t i = 0; i < edges_.size(); ++i) {
     const u32 previous = !options_.wants(need::kRanges)  ? Transfer::kNoEdge
                          : !event.records_every_branch() ? Transfer::kHiddenEdge
                          : i + 1 < edges_.size()         ? edges_[i + 1]
                                                          : Transfer::kNoEdge;
-    ++transfers_[{context, edges_[i], previous, flags_[i] & kept_bits, batch}];
+    ++transfers_[{context, edges_[i], previous, static_cast<u32>(flags_[i].bits) & kept_bits,
+                  batch}];
   }
 }
 
@@ -175,20 +170,24 @@ void Collector::add_counts_to(Samples& samples) const {
   for (size_t event = 0; event < totals_.size(); ++event) {
     samples.totals[event] += totals_[event];
     samples.branch_totals[event] += branch_totals_[event];
+    samples.pass_totals[event] += pass_totals_[event];
   }
-  samples.runs.insert(samples.runs.end(), runs_.begin(), runs_.end());
+  if (slices_) slices_->add_branches_to(samples);
   samples.transfers.insert(samples.transfers.end(), transfers_.begin(), transfers_.end());
 }
 
 Samples Collector::gather(SharedByCollectors& shared, PerThread<Collector>& collectors) {
   std::vector<Collector*> busy;
   collectors.for_each([&](Collector& collector) { busy.push_back(&collector); });
-  parallel_for(busy.size(), [&](size_t i) { busy[i]->drain_trace_counts(); });
+  parallel_for(busy.size(), [&](size_t i) { busy[i]->finish_slices(); });
 
   Samples samples;
-
+  const stream::TraceSamples* traced = shared.recording.trace_samples();
+  samples.is_counted = traced && traced->exact() != stream::TraceSamples::Exact::kNothing;
+  samples.is_modelled = samples.is_counted && shared.options.wants(need::kMisses);
   samples.totals.resize(shared.recording.header().events.size());
   samples.branch_totals.resize(samples.totals.size());
+  samples.pass_totals.resize(samples.totals.size());
   StackSizes sizes;
   LoneSamples lone;
   for (Collector* collector : busy) {

@@ -4,7 +4,7 @@
 #include "base/parallel.h"
 #include "formats/perfdata/path_counts.h"
 #include "profile/collect/locator.h"
-#include "profile/collect/trace_counts.h"
+#include "profile/collect/slice_collector.h"
 #include "profile/profile.h"
 #include "profile/stack_sizes.h"
 
@@ -90,7 +90,7 @@ class Collector {
 
  private:
   void add(const trace::Slice& slice);
-  void drain_trace_counts();
+  void finish_slices();
   void read_branches(const stream::Item& item, const perfdata::Sample& sample);
   bool read_path(const stream::Item& item, const perfdata::Sample& sample);
   void add_transfers(const perfdata::Attr& event, u32 context, u32 batch);
@@ -102,16 +102,16 @@ class Collector {
   Locator locator_;
   std::vector<Weight> totals_;
   std::vector<u64> branch_totals_;
+  std::vector<u64> pass_totals_;
   StackSizes stack_sizes_;
   LoneSamples lone_samples_;
   absl::flat_hash_map<Transfer, u64> transfers_;
-  std::vector<Run> runs_;
-  std::optional<TraceCounts> trace_counts_;
+  std::optional<SliceCollector> slices_;
 
   // Of the current sample.
   std::vector<u32> key_;
   std::vector<u32> edges_;
-  std::vector<u32> flags_;
+  std::vector<perfdata::BranchFlags> flags_;
   std::vector<BranchTally> tallies_;
   stream::CallChain chain_;
   perfdata::PathCounts path_;

@@ -91,6 +91,8 @@ u32 Locator::locate_branch_end(const process::ThreadView& thread, u64 address) {
 
 u32 Locator::intern(const process::Mapping* mapping, const stream::ChainFrame& frame) {
   if (mapping) prepare(*mapping->object);
+  if (frame.address == unwind::kCallsLeftOut)
+    return marker({.mode = frame.mode, .role = Location::Role::kLeftOut});
   return numbering_.locations.intern(
       Location{mapping ? mapping->object : nullptr,
                mapping ? mapping->offset_of(frame.address) : frame.address,

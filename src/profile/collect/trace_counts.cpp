@@ -35,14 +35,16 @@ u64 TraceCounts::add_branches(const trace::Slice& slice, u32 context, bool with_
   Tables& tables = tables_of(slice, context);
   size_ -= tables.size();
   u64 total = 0;
-  trace::Edge previous = slice.before.empty() ? trace::Edge{} : slice.before.back();
+  u64 previous_from = slice.before.empty() ? 0 : slice.before.back().from;
+  u64 previous_to = slice.before.empty() ? 0 : slice.before.back().to;
   for (const trace::Branch& branch : slice.branches) {
     if (!is_edge(branch)) continue;
     if (with_previous)
-      tables.pairs.add({branch.from, branch.to, previous.from, previous.to});
+      tables.pairs.add({branch.from, branch.to, previous_from, previous_to});
     else
       tables.edges.add({branch.from, branch.to});
-    previous = {branch.from, branch.to};
+    previous_from = branch.from;
+    previous_to = branch.to;
     ++total;
   }
   size_ += tables.size();
@@ -64,6 +66,28 @@ void TraceCounts::add_runs(const trace::Slice& slice, u32 context) {
   if (slice.instructions_after)
     add(trace_.blocks(slice.context).skip(start, slice.instructions_after), false);
   size_ += runs.size();
+}
+
+void TraceCounts::add_misses(const trace::Slice& slice, u32 context) {
+  Tables& tables = tables_of(slice, context);
+  size_ -= tables.size();
+  const std::vector<trace::Verdict>& verdicts = slice.predictions.verdicts;
+  for (size_t i = 0; i < verdicts.size(); ++i)
+    if (verdicts[i].missed) tables.taken_misses.add({slice.branches[i].from, slice.branches[i].to});
+  for (const auto& [start, order] : slice.predictions.passed_misses)
+    tables.passed_misses.add({start, order});
+  size_ += tables.size();
+}
+
+void TraceCounts::add_passes(const trace::Slice& slice, u32 context) {
+  WordCounts<2>& passes = tables_of(slice, context).passes;
+  size_ -= passes.size();
+  u64 start = slice.start;
+  for (const trace::Branch& branch : slice.branches) {
+    if (branch.passed) passes.add({start, branch.passed});
+    start = branch.to;
+  }
+  size_ += passes.size();
 }
 
 bool TraceCounts::is_large() const {
@@ -88,6 +112,21 @@ void TraceCounts::drain(const Visitor& visit) {
     });
     tables.runs.for_each([&](const auto& run, u64 count) {
       visit.run(group, run[0], run[0] + run[1] / 2, run[1] % 2, count);
+    });
+    tables.taken_misses.for_each([&](const auto& edge, u64 count) {
+      visit.miss(group, {edge[0], edge[1]}, true, count);
+    });
+    tables.passed_misses.for_each([&](const auto& miss, u64 count) {
+      trace::Edge edge;
+      blocks.for_each_conditional(miss[0], miss[1], [&](const trace::Block& block) {
+        edge = {block.last, block.end()};
+      });
+      if (edge.from) visit.miss(group, edge, false, count);
+    });
+    tables.passes.for_each([&](const auto& run, u64 count) {
+      blocks.for_each_conditional(run[0], run[1], [&](const trace::Block& block) {
+        visit.pass(group, {block.last, block.end()}, count);
+      });
     });
   }
   tables_.clear();

@@ -83,6 +83,8 @@ class TraceCounts {
     // `previous` is all 0 if it is unknown or not wanted.
     std::function<void(const Group&, trace::Edge edge, trace::Edge previous, u64 count)> branch;
     std::function<void(const Group&, u64 start, u64 end, bool ends_in_branch, u64 count)> run;
+    std::function<void(const Group&, trace::Edge edge, bool is_taken, u64 count)> miss;
+    std::function<void(const Group&, trace::Edge edge, u64 count)> pass;
   };
 
   explicit TraceCounts(trace::Trace& trace) : trace_(trace) {}
@@ -91,6 +93,8 @@ class TraceCounts {
   u64 add_instructions(const trace::Slice& slice, u32 context);
   u64 add_branches(const trace::Slice& slice, u32 context, bool with_previous);
   void add_runs(const trace::Slice& slice, u32 context);
+  void add_misses(const trace::Slice& slice, u32 context);
+  void add_passes(const trace::Slice& slice, u32 context);
 
   // Whether it is time to drain.
   bool is_large() const;
@@ -100,12 +104,18 @@ class TraceCounts {
  private:
   struct Tables {
     Group group;
-    WordCounts<2> instructions;  // by the first one and their number
-    WordCounts<2> runs;          // by start, and twice the size plus whether a branch ends it
-    WordCounts<2> edges;         // by source and target
-    WordCounts<4> pairs;         // by those, and the previous edge's
+    WordCounts<2> instructions;   // by the first one and their number
+    WordCounts<2> runs;           // by start, and twice the size plus whether a branch ends it
+    WordCounts<2> edges;          // by source and target
+    WordCounts<4> pairs;          // by those, and the previous edge's
+    WordCounts<2> taken_misses;   // as edges
+    WordCounts<2> passed_misses;  // as a trace::PassedMiss
+    WordCounts<2> passes;         // by the start of straight code, and their number in it
 
-    size_t size() const { return instructions.size() + runs.size() + edges.size() + pairs.size(); }
+    size_t size() const {
+      return instructions.size() + runs.size() + edges.size() + pairs.size() + taken_misses.size() +
+             passed_misses.size() + passes.size();
+    }
   };
 
   Tables& tables_of(const trace::Slice& slice, u32 context);

@@ -98,7 +98,12 @@ class Merger::Sums {
 
   void add(std::shared_ptr<const stream::Recording> opened, Samples from) {
     const stream::Recording& recording = *recordings_.emplace_back(std::move(opened));
-    inputs_.push_back(describe(recording, diagnostics_));
+    Input& input = inputs_.emplace_back(describe(recording, diagnostics_));
+    input.is_counted = from.is_counted;
+    input.is_modelled = from.is_modelled;
+    input.clock = from.clock;
+    if (!from.why_no_cycles.empty())
+      diagnostics_.warn("{}: Cycles are withheld, as {}", input.name, from.why_no_cycles);
     const std::vector<u32> events = add_events(recording);
     if (is_alone_) return adopt(recording, std::move(from));
 
@@ -106,9 +111,11 @@ class Merger::Sums {
     Samples& into = samples_;
     into.totals.resize(events_.size());
     into.branch_totals.resize(events_.size());
+    into.pass_totals.resize(events_.size());
     for (size_t event = 0; event < events.size(); ++event) {
       into.totals[events[event]] += from.totals[event];
       into.branch_totals[events[event]] += from.branch_totals[event];
+      into.pass_totals[events[event]] += from.pass_totals[event];
     }
     for (const auto& [size, samples] : from.cut_stack_sizes) into.cut_stack_sizes[size] += samples;
 
@@ -125,6 +132,11 @@ class Merger::Sums {
     for (const Run& run : from.runs)
       runs_[{numbers.locations[run.start], numbers.locations[run.end], run.ends_in_branch}] +=
           run.count;
+    for (const auto& [ways, sums] : {std::pair(&from.misses, &misses_), {&from.passes, &passes_}})
+      for (const auto& [way, count] : *ways)
+        (*sums)[{numbers.contexts[way.context], numbers.edges[way.edge], way.is_taken}] += count;
+    for (const auto& [context, location, effort] : from.efforts)
+      efforts_[{numbers.contexts[context], numbers.locations[location]}] += effort;
     add_stacks(from, numbers);
 
     close_unused_recordings();
@@ -142,6 +154,7 @@ class Merger::Sums {
             .has_like_stacks = are_alike_,
             .totals = std::move(samples_.totals),
             .branch_totals = std::move(samples_.branch_totals),
+            .pass_totals = std::move(samples_.pass_totals),
             .cut_stack_sizes = std::move(samples_.cut_stack_sizes),
             .contexts = std::move(samples_.contexts),
             .locations = std::move(samples_.locations),
@@ -149,6 +162,9 @@ class Merger::Sums {
             .stacks = std::move(stacks),
             .transfers = std::move(samples_.transfers),
             .runs = std::move(samples_.runs),
+            .misses = std::move(samples_.misses),
+            .passes = std::move(samples_.passes),
+            .efforts = std::move(samples_.efforts),
             .stack_storage = {
                 std::make_shared<SequenceTable<StackCounts>>(std::move(samples_.stacks))}};
   }
@@ -185,9 +201,16 @@ class Merger::Sums {
     samples_.edges = std::move(edges_.values);
     samples_.transfers.assign(transfers_.begin(), transfers_.end());
     // Runs stand in for the ranges of all transfers, so every input must have them.
-    if (std::ranges::all_of(inputs_, &Input::is_trace))
+    if (std::ranges::all_of(inputs_, &Input::is_counted))
       for (const auto& [run, count] : runs_)
         samples_.runs.push_back({std::get<0>(run), std::get<1>(run), std::get<2>(run), count});
+    if (std::ranges::all_of(inputs_, &Input::is_modelled)) {
+      samples_.misses.assign(misses_.begin(), misses_.end());
+      samples_.passes.assign(passes_.begin(), passes_.end());
+    }
+    if (std::ranges::all_of(inputs_, [](const Input& input) { return input.clock.has_value(); }))
+      for (const auto& [key, effort] : efforts_)
+        samples_.efforts.push_back({key.first, key.second, effort});
   }
 
   // Returns their numbers among all.
@@ -199,7 +222,9 @@ class Merger::Sums {
       // Who may not sample the kernel gets "cycles:u" for "cycles", unless both were asked for.
       std::string name = name_with_kernel(event);
       if (std::ranges::count(own, name, &perfdata::Event::name)) name = event.name;
-      const u32 number = numbers.emplace_back(event_numbers_({name, namesakes[name]++}));
+      // Modelled figures never add up with measured ones, nor exact counts with samples.
+      const bool is_exact = event.attr.is_from_trace || event.attr.is_exact_count();
+      const u32 number = numbers.emplace_back(event_numbers_({name, namesakes[name]++, is_exact}));
       if (number == events_.size()) {
         perfdata::Event& added = events_.emplace_back(event);
         added.name = printable(event.name);
@@ -292,14 +317,18 @@ class Merger::Sums {
   bool are_alike_ = true;
   ObjectPool pool_;
   absl::flat_hash_map<std::string, u32> first_of_host_;
-  SerialNumbers<std::pair<std::string, u32>> event_numbers_;  // with the count of earlier namesakes
-  absl::flat_hash_set<u32> mixed_events_;                     // sampled with the kernel and without
+  SerialNumbers<std::tuple<std::string, u32, bool>>
+      event_numbers_;                      // with the count of earlier namesakes
+  absl::flat_hash_set<u32> mixed_events_;  // sampled with the kernel and without
   SerialNumbers<Origin> origins_;
   SerialNumbers<Context> contexts_;
   SerialNumbers<std::pair<u32, Location>> locations_;  // by build, in place of an object
   SerialNumbers<Edge> edges_;
   absl::flat_hash_map<Transfer, u64> transfers_;
   absl::flat_hash_map<std::tuple<u32, u32, bool>, u64> runs_;
+  absl::flat_hash_map<Way, u64> misses_;
+  absl::flat_hash_map<Way, u64> passes_;
+  absl::flat_hash_map<std::pair<u32, u32>, Effort> efforts_;  // by context and location
 };
 
 Merger::Merger(size_t recordings, Needs needs, Diagnostics& diagnostics)

@@ -56,7 +56,8 @@ class Symbolizer {
       place.address = address + back;
       if (place.symbol) place.symbol_offset += back;
     } else {
-      constexpr std::string_view kMarks[] = {"", "[unknown]", "[truncated]", "[skid]"};
+      constexpr std::string_view kMarks[] = {"", "[unknown]", "[truncated]", "[skid]",
+                                             "[calls left out]"};
       found.frames.push_back({{text(kMarks[static_cast<size_t>(location.role)])}});
     }
     place.object =

@@ -44,6 +44,8 @@ struct RecordOptions {
   u64 trace_last = 0;
   std::string trace_from;
   bool check_branches = false;
+  bool twice = false;
+  bool exact = false;
   bool verbose = false;
 
   bool overwrites = false;  // only the latest records are kept

@@ -92,6 +92,8 @@ void CallChainReader::read(const Item& item, const perfdata::Sample& sample,
     add_unwound(item, sample, chain);
   else if (attr.has_link_register())
     add_caller_of_leaf(item, sample, chain);
+  if (attr.is_exact_count())
+    for (ChainFrame& frame : chain.frames) frame.was_unwound = true;
   if (chain.frames.size() < most_frames_) return;
   chain.frames.resize(most_frames_);
   chain.end = StackEnd::kWhole;  // the user asked for no more

@@ -71,6 +71,7 @@ void Recording::stream(const StreamOptions& options, Progress& progress,
       }
       try {
         add_items(records[i], options, batch);
+        if (has_second_run_) trace_->note(records[i], batch.records.chunks);
       } catch (const Error&) {
         ++damaged_records_;
       }
@@ -165,8 +166,10 @@ void Recording::add_group_members(const Item& leader, Batch& batch) {
 
 void Recording::count_losses(const Record& record) {
   throttling_.apply(record);
-  if (record.type() == RecordType::kEventUpdate)
+  if (record.type() == RecordType::kEventUpdate) {
     if (const auto time = perfdata::CpuTime::parse(record)) cpu_time_ = time;
+    if (const auto runs = perfdata::TwoRuns::parse(record)) two_runs_ = runs;
+  }
   if (record.type() == RecordType::kLost) lost_in_buffers_ += perfdata::lost_count(record);
   // At its end the recorder asks the kernel for the total, and writes that without a time.
   if (record.type() == RecordType::kLostSamples &&
@@ -190,6 +193,7 @@ RecordingTotals Recording::totals() const {
   RecordingTotals totals{lost_in_hardware_ + std::max(lost_in_buffers_, lost_by_final_count_),
                          damaged_records_, order_.late_records()};
   totals.cpu_time = cpu_time_;
+  totals.two_runs = two_runs_;
   totals.span = perfdata::TimeSpan::stated_in(header());
   if (totals.span.empty()) totals.span = span_.span();
   if (trace_) {

@@ -11,6 +11,7 @@
 #include "formats/perfdata/throttling.h"
 #include "formats/perfdata/time_order.h"
 #include "formats/perfdata/time_span.h"
+#include "formats/perfdata/two_runs.h"
 #include "replay/process/machine.h"
 #include "replay/stream/call_stack_stitcher.h"
 #include "replay/stream/time_view.h"
@@ -19,6 +20,7 @@
 namespace bt::trace {
 class Trace;
 struct Slice;
+class Slicer;
 }  // namespace bt::trace
 
 namespace bt::stream {
@@ -80,6 +82,7 @@ struct StreamOptions {
   bool side_band = false;  // also deliver the records that are not samples
   bool stitch_call_stacks = false;
   bool whole_slices = false;
+  bool predicts = false;  // a trace's branches go through the model
 };
 
 struct RecordingTotals {
@@ -89,6 +92,7 @@ struct RecordingTotals {
   u64 traced_branches = 0;
   std::vector<std::pair<trace::Gap::Code, u64>> gaps;  // in the trace
   std::optional<perfdata::CpuTime> cpu_time;
+  std::optional<perfdata::TwoRuns> two_runs;
   perfdata::TimeSpan span;
 };
 
@@ -118,6 +122,13 @@ class Recording {
               const std::function<void(const Batch&, size_t slot)>& transform,
               const std::function<void(size_t slot)>& consume);
 
+  // The trace of a recording made with --twice, whose first run is all that stream() gives; or
+  // null.
+  trace::Trace* second_run() const { return has_second_run_ ? trace_.get() : nullptr; }
+  // After stream(). `transform` gets several batches at once, on any thread.
+  void stream_second_run(size_t history, bool predicts, Progress& progress,
+                         const std::function<void(const trace::Slice&)>& transform);
+
   // In place of stream(), for the view kPath. Throws Error if there is no trace.
   trace::Trace& read_trace(Progress& progress);
 
@@ -136,6 +147,10 @@ class Recording {
   void stream_with_trace(const StreamOptions& options, Progress& progress,
                          const std::function<void(const Batch&, size_t slot)>& transform,
                          const std::function<void(size_t slot)>& consume);
+  void stream_slices(trace::Slicer& slicer, size_t branches_per_batch, std::span<const Item> others,
+                     bool whole, Progress& progress,
+                     const std::function<void(const Batch&, size_t slot)>& transform,
+                     const std::function<void(size_t slot)>& consume);
   void add_items(const perfdata::Record& record, const StreamOptions& options, Batch& batch);
   void add_sample(const perfdata::Record& record, const StreamOptions& options, Batch& batch);
   void add_wait(const perfdata::Record& record, Batch& batch);
@@ -158,6 +173,8 @@ class Recording {
   perfdata::Omissions omissions_;
   perfdata::SpanFinder span_;
   std::optional<perfdata::CpuTime> cpu_time_;
+  std::optional<perfdata::TwoRuns> two_runs_;
+  bool has_second_run_ = false;
   u64 lost_in_buffers_ = 0;
   u64 lost_by_final_count_ = 0;
   u64 lost_in_hardware_ = 0;

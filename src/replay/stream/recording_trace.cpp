@@ -54,7 +54,17 @@ void Recording::find_trace(const TraceChoice& choice, Diagnostics& diagnostics) 
   if (!trace_ && choice.itrace)
     diagnostics.warn("{} has no trace for --itrace to decode", reader_.name());
   if (!trace_ || choice.view == View::kPath) return;
+  const bool has_two_runs = !choice.itrace && perfdata::has_two_runs(header);
+  if (has_two_runs && choice.view == View::kList) return;
   header_ = std::make_unique<perfdata::Header>(header);
+  if (has_two_runs) {
+    has_second_run_ = true;
+    perfdata::Attr& sampled = header_->events[0].attr;
+    sampled.is_from_trace = true;
+    sampled.sample_type |= perfdata::field::kBranchStack;
+    sampled.branch_sample_type = perfdata::branch_filter::kAny;
+    return;
+  }
   trace_samples_ = std::make_unique<TraceSamples>(*trace_, choice, *header_, diagnostics);
 }
 
@@ -99,11 +109,29 @@ void Recording::stream_with_trace(const StreamOptions& options, Progress& progre
                                   const std::function<void(size_t)>& consume) {
   Batch others;
   read_around_trace(options, progress, others);
-  progress.begin("Decoding " + reader_.name());
   const bool whole =
       options.whole_slices && trace_samples_->exact() != TraceSamples::Exact::kNothing;
-  trace::Slicer slicer = trace_samples_->make_slicer(whole);
-  std::span<const Item> waiting = others.items;
+  trace::Slicer slicer = trace_samples_->make_slicer(whole, options.predicts);
+  stream_slices(slicer, trace_samples_->branches_per_batch(), others.items, whole, progress,
+                transform, consume);
+}
+
+void Recording::stream_second_run(size_t history, bool predicts, Progress& progress,
+                                  const std::function<void(const trace::Slice&)>& transform) {
+  machine_.advance_to(UINT64_MAX);
+  trace::Slicer slicer(*trace_, {}, history, kMostBranchesPerBatch, predicts);
+  const auto transform_each = [&](const Batch& batch, size_t) {
+    for (const trace::Slice& slice : *batch.slices) transform(slice);
+  };
+  stream_slices(slicer, kMostBranchesPerBatch, {}, true, progress, transform_each, [](size_t) {});
+}
+
+void Recording::stream_slices(trace::Slicer& slicer, size_t branches_per_batch,
+                              std::span<const Item> others, bool whole, Progress& progress,
+                              const std::function<void(const Batch&, size_t)>& transform,
+                              const std::function<void(size_t)>& consume) {
+  progress.begin("Decoding " + reader_.name());
+  std::span<const Item> waiting = others;
   trace::Slice slice;
   bool has_slice = slicer.next(slice);
   // A trace without times comes after all else.
@@ -121,8 +149,7 @@ void Recording::stream_with_trace(const StreamOptions& options, Progress& progre
     for (; item_is_next() && items.size() < kMostItemsPerBatch; waiting = waiting.subspan(1))
       items.push_back(waiting[0]);
     if (!items.empty()) return true;
-    for (size_t branches = 0; has_slice && !item_is_next() &&
-                              branches < trace_samples_->branches_per_batch() &&
+    for (size_t branches = 0; has_slice && !item_is_next() && branches < branches_per_batch &&
                               slices[slot].size() < kMostSlicesPerBatch;) {
       branches += slices[slot].emplace_back(std::move(slice)).branches.size();
       has_slice = slicer.next(slice = {});

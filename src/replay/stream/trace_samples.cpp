@@ -21,13 +21,6 @@ constexpr u64 kWantedSamples = 100'000;
 constexpr u64 kInstructionsPerBranch = 8;  // roughly
 constexpr size_t kBytesPerItem = 192;
 constexpr size_t kBatchBytes = 1 << 20;
-constexpr size_t kMostBranchesPerBatch = 1 << 16;
-
-u64 scramble(u64 number) {
-  number = (number ^ number >> 31) * 0x9e3779b97f4a7c15;
-  number = (number ^ number >> 29) * 0xbf58476d1ce4e5b9;
-  return number ^ number >> 32;
-}
 
 u64 pair_of(u32 low, u32 high) { return u64{high} << 32 | low; }
 
@@ -56,7 +49,7 @@ class TraceSamples::Expansion {
       position = branch.to;
       if (itrace_.selects(branch))
         add_sample(*plan_.branch_event_, branch.from, branch.to, 1).branch = &branch;
-      if (itrace_.stack_size && is_edge(branch)) history_.push_back({branch.from, branch.to});
+      if (itrace_.stack_size && is_edge(branch)) history_.push_back(slice_.edge_of(branch));
       if (number++ != chosen) continue;
       chosen = chosen_branch_from(number);
       if (is_edge(branch)) add_sample(*plan_.stack_event_, branch.to, 0, plan_.history_period_);
@@ -71,7 +64,7 @@ class TraceSamples::Expansion {
     const u64 period = plan_.history_period_;
     if (!period) return ~u64{0};
     for (u64 round = number / period;; ++round)
-      if (const u64 chosen = round * period + scramble(round) % period; chosen >= number)
+      if (const u64 chosen = round * period + trace::scramble(round) % period; chosen >= number)
         return chosen;
   }
 
@@ -103,7 +96,8 @@ class TraceSamples::Expansion {
       const size_t size = std::min(history_.size(), itrace_.stack_size);
       words_.push_back(size);
       for (size_t i = history_.size(); i > history_.size() - size; --i)
-        words_.insert(words_.end(), {history_[i - 1].from, history_[i - 1].to, 0});
+        words_.insert(words_.end(),
+                      {history_[i - 1].from, history_[i - 1].to, history_[i - 1].flags.bits});
     }
     const CpuMode mode = (ip ? ip : address) >> 63 ? CpuMode::kKernel : CpuMode::kUser;
     return add_item(start, RecordType::kSample, static_cast<u16>(mode), &event);
@@ -204,10 +198,13 @@ const Event* TraceSamples::add_event(u64 config, u64 period, bool with_stack,
   for (const AttrFlag flag :
        {kExcludeUser, kExcludeKernel, kExcludeHypervisor, kExcludeHost, kExcludeGuest})
     attr.flags |= traced.flags & u64{1} << static_cast<int>(flag);
+  attr.is_from_trace = true;
   if (with_stack) {
     attr.sample_type |= kBranchStack;
-    attr.branch_sample_type =
-        branch_filter::kAny | branch_filter::kNoFlags | branch_filter::kNoCycles;
+    attr.branch_sample_type = branch_filter::kAny | branch_filter::kNoCycles;
+    // The translator runs no transaction, so only of hardware's traces are the aborts unknown.
+    if (trace_.event().name != intel_pt::kSoftwareEventName)
+      attr.branch_sample_type |= branch_filter::kNoFlags;
   }
   header.add_event(attr, {});
   header.events.back().swapped = false;
@@ -225,9 +222,9 @@ std::string_view TraceSamples::explanation() const {
   return {};
 }
 
-trace::Slicer TraceSamples::make_slicer(bool counts_whole_slices) {
+trace::Slicer TraceSamples::make_slicer(bool counts_whole_slices, bool predicts) {
   branches_per_batch_ = kMostBranchesPerBatch;
-  if (counts_whole_slices) return {trace_, {}, 1, branches_per_batch_};
+  if (counts_whole_slices) return {trace_, {}, 1, branches_per_batch_, predicts};
 
   const u64 stride = std::max<u64>(trace_.estimate_branches() / kWantedSamples, 1);
   if (adapts_period_ && history_period_) history_period_ = stride;
@@ -241,7 +238,7 @@ trace::Slicer TraceSamples::make_slicer(bool counts_whole_slices) {
   if (itrace_.instruction_period)
     bytes_per_branch += stack_sample * kInstructionsPerBranch / itrace_.instruction_period;
   branches_per_batch_ = std::clamp<size_t>(kBatchBytes / bytes_per_branch, 1, branches_per_batch_);
-  return {trace_, itrace_, itrace_.stack_size, branches_per_batch_};
+  return {trace_, itrace_, itrace_.stack_size, branches_per_batch_, predicts && itrace_.stack_size};
 }
 
 void TraceSamples::expand(std::span<const Slice> slices, Batch& batch) const {

@@ -5,6 +5,8 @@
 
 namespace bt::stream {
 
+inline constexpr size_t kMostBranchesPerBatch = 1 << 16;
+
 // Decides which events a trace stands for, and makes their samples as a file would hold them.
 class TraceSamples {
  public:
@@ -23,7 +25,7 @@ class TraceSamples {
   std::string_view explanation() const;
 
   // Once the trace has all its records.
-  trace::Slicer make_slicer(bool counts_whole_slices);
+  trace::Slicer make_slicer(bool counts_whole_slices, bool predicts);
   size_t branches_per_batch() const { return branches_per_batch_; }
   // Replaces the batch's items. Any thread may call it.
   void expand(std::span<const trace::Slice> slices, Batch& batch) const;

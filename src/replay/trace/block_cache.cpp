@@ -79,6 +79,18 @@ void BlockCache::for_each_of(u64 start, u64 count, const std::function<void(u64)
   });
 }
 
+void BlockCache::for_each_conditional(u64 start, u64 count,
+                                      const std::function<void(const Block&)>& visit) {
+  for (u64 address = start; count > 0;) {
+    const Block& block = at(address);
+    if (!block.instructions) return;
+    address = block.end();
+    if (block.transfer != isa::Transfer::kConditional) continue;
+    visit(block);
+    --count;
+  }
+}
+
 u64 BlockCache::skip(u64 address, u64 count) {
   return walk(address, [&](u64) { return count-- > 0; });
 }

@@ -65,6 +65,9 @@ class BlockCache {
   void for_each_instruction(u64 start, u64 end, const std::function<void(u64)>& visit);
   // The same, for `count` instructions.
   void for_each_of(u64 start, u64 count, const std::function<void(u64)>& visit);
+  // Calls `visit(block)` for the first `count` blocks from `start` that end in a conditional
+  // branch.
+  void for_each_conditional(u64 start, u64 count, const std::function<void(const Block&)>& visit);
   // The address that is `count` instructions on, with no branch taken.
   u64 skip(u64 address, u64 count);
 

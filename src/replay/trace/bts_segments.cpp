@@ -9,22 +9,26 @@ using isa::Transfer;
 
 constexpr size_t kLongestRun = 1 << 15;
 
-// How many instructions lie from `start` up to `end` in straight code; 0 if it is not straight.
-u32 count_instructions(BlockCache& blocks, u64 start, u64 end) {
+// A branch, with the straight code from `start` up to it; with none if that is not straight.
+Branch branch_after(BlockCache& blocks, u64 start, u64 from, u64 to) {
   u32 count = 0;
-  for (u64 at = start; at && at <= end;) {
+  u32 passed = 0;
+  for (u64 at = start; at && at <= from;) {
     const Block& block = blocks.at(at);
     if (!block.instructions) break;
-    if (end == block.last) return count + block.instructions - 1;
-    if (end < block.last) return count + BlockCache::instructions_before(block, end).value_or(0);
+    if (from <= block.last) {
+      count += BlockCache::instructions_before(block, from).value_or(0);
+      return {.from = from, .to = to, .instructions = count, .passed = at_most_255(passed)};
+    }
     const bool goes_on = block.transfer == Transfer::kNone ||
                          block.transfer == Transfer::kSyscall ||
                          block.transfer == Transfer::kConditional;
     if (!goes_on) break;
     count += block.instructions;
+    passed += block.transfer == Transfer::kConditional;
     at = block.end();
   }
-  return 0;
+  return {from, to};
 }
 
 }  // namespace
@@ -114,7 +118,7 @@ void BtsSegments::decode(size_t index, BlockCache& blocks, Path& path) const {
   path.begin_stretch(run.context, run.start);
   u64 position = run.start;
   for (const auto& [from, to] : run.branches) {
-    Branch branch{from, to, count_instructions(blocks, std::exchange(position, to), from)};
+    Branch branch = branch_after(blocks, std::exchange(position, to), from, to);
     const Block& block = blocks.at(from);
     const bool explained = block.instructions == 1 && block.transfer != Transfer::kNone &&
                            (!block.target || block.target == to);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -16,9 +17,12 @@ struct Branch {
   };
 
   u64 from = 0;
-  u64 to = 0;            // 0 if it is not traced, as for a system call
-  u32 instructions = 0;  // that ran since the branch before, with this one
-  u8 length = 0;         // of the instruction
+  u64 to = 0;  // 0 if it is not traced, as for a system call
+  // Since the branch before: the instructions, with this one, and up to 255 of the conditional
+  // branches that were not taken.
+  u32 instructions : 24 = 0;
+  u32 passed : 8 = 0;
+  u8 length = 0;  // of the instruction
   isa::Transfer transfer = isa::Transfer::kNone;
   Cause cause = Cause::kInstruction;
   bool ends = false;  // the trace stops here, for now
@@ -31,6 +35,8 @@ struct Branch {
   // between may be unknown.
   u64 start_after(u64 target) const { return instructions == 1 && length ? from : target; }
 };
+
+inline u8 at_most_255(u32 count) { return std::min<u32>(count, UINT8_MAX); }
 
 // Who ran, and when. Ids are -1 where they are unknown.
 struct Context {
@@ -87,6 +93,7 @@ class Path {
     added.from = branch.from;
     added.to = branch.to;
     added.instructions = branch.instructions;
+    added.passed = branch.passed;
     added.length = branch.length;
     added.transfer = branch.transfer;
     added.cause = branch.cause;

@@ -30,6 +30,7 @@ bool Slicer::next(Slice& slice) {
   }
   slice.branch_number = branches_;
   branches_ += slice.branches.size();
+  if (predictors_) predictors_->predict(slice, slice.predictions);
 
   Thread& thread = threads_[slice.context.tid];
   if (!slice.branches.empty() && slice.branches[0].cause == Branch::Cause::kBegin)
@@ -60,7 +61,7 @@ void Slicer::resume(Thread& thread, u64 address) {
 void Slicer::remember(Thread& thread, const Slice& slice) const {
   std::vector<Edge>& edges = thread.past.edges;
   for (const Branch& branch : slice.branches.last(std::min(slice.branches.size(), history_ + 1)))
-    if (is_edge(branch)) edges.push_back({branch.from, branch.to});
+    if (is_edge(branch)) edges.push_back(slice.edge_of(branch));
   if (edges.size() > history_) edges.erase(edges.begin(), edges.end() - history_);
   if (!slice.branches.empty() && slice.branches.back().ends) {
     const Branch& last = slice.branches.back();

@@ -62,6 +62,7 @@ void write_branches(const std::vector<BranchRow>& rows, JsonWriter& json) {
     json.member("kind", row.kind).member("turned", row.is_turned);
     write_rate("taken_percent", row.taken, json);
     write_rate("mispredicted_percent", row.mispredicted, json);
+    json.member("mispredicts_modelled", row.is_modelled);
     json.end_object();
   }
   json.end_array();

@@ -79,18 +79,24 @@ void print_branches(const std::vector<BranchRow>& rows, size_t limit, bool short
   const size_t shown = std::min(rows.size(), limit);
   for (const BranchRow& row : std::span(rows).first(shown)) {
     Cells cells;
-    for (const std::optional<RateChange>& rate : {row.taken, row.mispredicted}) {
-      cells.push_back(rate ? fmt::format("{}{:+.1f}", rate->is_noise ? "~" : "", rate->points())
-                           : "-");
+    for (const auto& [rate, is_modelled] :
+         {std::pair(row.taken, false), {row.mispredicted, row.is_modelled}}) {
+      cells.push_back(text::marked(
+          rate ? fmt::format("{}{:+.1f}", rate->is_noise ? "~" : "", rate->points()) : "-",
+          is_modelled));
       for (const Side side : kSides)
-        cells.push_back(rate ? text::share_text(rate->percents[side] / 100) : "-");
+        cells.push_back(
+            text::marked(rate ? text::share_text(rate->percents[side] / 100) : "-", is_modelled));
     }
     for (const Side side : kSides) cells.push_back(std::to_string(row.executions[side]));
     cells.push_back(place_text(row.names) + (row.is_turned ? " (turned)" : ""));
     cells.push_back(shown_name(row.names.latest(), short_names));
     table.add_row(std::move(cells));
   }
-  table.print(true, out << '\n');
+  out << '\n';
+  if (std::ranges::any_of(rows, &BranchRow::is_modelled))
+    out << "# " << text::kModelledNote << '\n';
+  table.print(true, out);
   print_rest(
       std::span(rows).subspan(shown), [](auto& row) { return row.is_noise(); }, out);
 }
@@ -108,10 +114,12 @@ void print_text(const Diff& diff, size_t limit, bool short_names, TextBuffer& ou
     const Subject& subject = diff.subjects[side];
     const profile::Weight& weight = diff.total.sums[side].weight;
     const size_t runs = subject.inputs.size();
-    out.print("# {}: {}{}, {} of {}{} in {}\n", side == kOld ? "Old" : "New",
-              subject.inputs[0].name, runs > 1 ? fmt::format(" and {} more", runs - 1) : "",
+    out.print("# {}: {}{}, {} of {}{} {}\n", side == kOld ? "Old" : "New", subject.inputs[0].name,
+              runs > 1 ? fmt::format(" and {} more", runs - 1) : "",
               period_text(subject, weight.period / runs), subject.event().name,
-              runs > 1 ? " each," : "", counted(weight.samples, "sample"));
+              runs > 1 ? " each," : "",
+              subject.event().attr.is_exact_count() ? "counted exactly"
+                                                    : "in " + counted(weight.samples, "sample"));
   }
   const bool shares = diff.scale.compares_shares();
   if (!shares) out.print("# Total: {}\n", change_text(diff.total.percent(), diff.total.is_noise));

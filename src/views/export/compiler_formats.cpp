@@ -82,6 +82,10 @@ void write_bolt(const profile::Profile& profile, const ElfFile& binary, WholeFil
       rows[{function == function_at(origin) ? 'F' : 'f', addresses[start], addresses[from]}]
           .executions += count;
   }
+  // BOLT adds a branch to the next instruction to the ranges that pass there, so its count is 0.
+  for (const auto& [way, count] : profile.misses)
+    if (const auto [from, to] = profile.edges[way.edge]; address_of(from) || address_of(to))
+      rows[{'B', address_of(from), address_of(to)}].mispredicted += count;
   TextBuffer out;
   for (const auto& [key, tally] : rows) {
     const auto [kind, from, to] = key;

@@ -16,6 +16,9 @@ void write_flame_graph(const profile::Profile& profile, const flame::FlameOption
 
 void write_pprof(const profile::Profile& profile, WholeFile& file);
 
+// As valgrind writes it: inlined code keeps its lines, and belongs to the function that it is in.
+void write_callgrind(const profile::Profile& profile, WholeFile& file);
+
 // The profile must keep threads and times apart.
 void write_firefox(const profile::Profile& profile, WholeFile& file);
 

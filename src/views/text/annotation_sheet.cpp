@@ -21,7 +21,9 @@ std::string branch_text(const analysis::BranchSite& site) {
   const auto share = site.taken_share();
   std::string text = share ? fmt::format("taken:{} of {}", share_text(share), site.seen())
                            : "taken:" + counted(site.taken.total(), "time");
-  if (site.mispredicted_share()) text += fmt::format(", mispredicts:{}", site.mispredicted.total());
+  if (site.mispredicted_share())
+    text += ", mispredicts:" + marked(std::to_string(site.mispredicted.total()), site.is_modelled);
+  if (site.effort.cycles_each()) text += ", cycles:" + cycles_text(site.effort);
   if (site.timed.total()) text += ", cycles:" + rounded_text(site.mean_cycles());
   return text;
 }
@@ -48,7 +50,7 @@ AnnotationSheet::AnnotationSheet(const analysis::Annotation& annotation,
 AnnotationSheet::AnnotationSheet(const analysis::Annotation& annotation,
                                  const AnnotationStyle& style,
                                  std::span<const analysis::CodeLine> code)
-    : annotation_(annotation), style_(style) {
+    : annotation_(annotation), style_(style), shows_code_(true) {
   style_.children = false;
   add_heading();
   column_names_.add("  Source and instructions");
@@ -63,10 +65,13 @@ AnnotationSheet::AnnotationSheet(const analysis::Annotation& annotation,
     if (const auto branch = annotation.branches.find(instruction.address);
         branch != annotation.branches.end())
       text.add(fmt::format("  ({})", branch_text(*branch->second)), Tone::kArrow);
-    rows_.push_back({.subject = {.instruction = &instruction},
-                     .period = instruction.weight.period,
-                     .figures = figures(instruction.weight, {}),
-                     .text = std::move(text)});
+    const auto executions = annotation.executions.find(instruction.address);
+    rows_.push_back(
+        {.subject = {.instruction = &instruction},
+         .period = instruction.weight.period,
+         .figures = figures(instruction.weight, {},
+                            {executions == annotation.executions.end() ? 0 : executions->second}),
+         .text = std::move(text)});
   }
   add_arrows();
 }
@@ -83,17 +88,24 @@ void AnnotationSheet::add_heading() {
                         counted(function.total.samples, "sample")));
   if (annotation_.inlined.samples)
     title.add(fmt::format(", with {:.2f}% inlined into it", share(annotation_.inlined)));
+  if (function.effort.instructions_per_cycle()) title.add(", IPC " + ipc_text(function.effort));
   if (function.file && function.file->found())
     heading_.emplace_back(printable(function.file->path), Tone::kDim);
   if (style_.software_branches && !annotation_.branches.empty())
     heading_.emplace_back("Branch figures were made in software, and are time-weighted.",
                           Tone::kDim);
+  if (std::ranges::any_of(annotation_.branches,
+                          [](auto& branch) { return branch.second->is_modelled; }))
+    heading_.emplace_back(std::string(kModelledNote), Tone::kDim);
   note_problem(function.file);
+  if (!style_.cycles_note.empty()) heading_.emplace_back(style_.cycles_note, Tone::kDim);
 
   if (style_.children) column_names_.add("Children");
   column_names_.add(style_.local ? "   Local" : " Percent");
   if (style_.shows_samples) column_names_.add("   Samples");
   if (style_.shows_period) column_names_.add("         Period");
+  if (!style_.cycles_note.empty())
+    column_names_.add(shows_code_ ? "  Executions" : "  Executions  Cycles    IPC");
 }
 
 void AnnotationSheet::note_problem(const source::File* file) {
@@ -111,7 +123,8 @@ double AnnotationSheet::percent(const Weight& weight) const {
                            : percent_of(weight.period, whole.period);
 }
 
-StyledLine AnnotationSheet::figures(const Weight& total, const Weight& children) const {
+StyledLine AnnotationSheet::figures(const Weight& total, const Weight& children,
+                                    const profile::Effort& effort) const {
   StyledLine line;
   const auto add_percent = [&](const Weight& weight) {
     if (weight.samples)
@@ -126,6 +139,12 @@ StyledLine AnnotationSheet::figures(const Weight& total, const Weight& children)
   add_percent(total);
   if (style_.shows_samples) add_number(total.samples, 10);
   if (style_.shows_period) add_number(total.period, 15);
+  if (style_.cycles_note.empty()) return line;
+  line.add(fmt::format(" {:>11}", effort.executions ? std::to_string(effort.executions) : ""));
+  if (shows_code_) return line;
+  const bool ran = effort.instructions;
+  line.add(
+      fmt::format(" {:>7} {:>6}", ran ? cycles_text(effort) : "", ran ? ipc_text(effort) : ""));
   return line;
 }
 
@@ -167,7 +186,7 @@ void AnnotationSheet::add_lines(const AnnotatedFunction& function, size_t depth,
     rows_.push_back({.subject = {.line = &line},
                      .period = (style_.children ? line.children : line.total).period,
                      .depth = depth,
-                     .figures = margin(depth).add(figures(line.total, line.children)),
+                     .figures = margin(depth).add(figures(line.total, line.children, line.effort)),
                      .text = std::move(text)});
 
     for (const u64 address : line.branches)

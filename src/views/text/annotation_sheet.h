@@ -16,6 +16,7 @@ struct AnnotationStyle {
   bool shows_samples = false;
   bool shows_period = false;
   bool software_branches = false;
+  std::string cycles_note;  // if set, each line has its executions, cycles and IPC
   analysis::LineNumbering numbering = analysis::LineNumbering::kAbsolute;
   isa::Syntax syntax = isa::Syntax::kAtt;
   Appearance appearance;
@@ -57,7 +58,8 @@ class AnnotationSheet {
   void add_heading();
   void note_problem(const source::File* file);
   double percent(const profile::Weight& weight) const;
-  StyledLine figures(const profile::Weight& total, const profile::Weight& children) const;
+  StyledLine figures(const profile::Weight& total, const profile::Weight& children,
+                     const profile::Effort& effort = {}) const;
   std::string number_text(u32 line, u32 first_line) const;
   StyledLine margin(size_t depth) const;
   void add_lines(const analysis::AnnotatedFunction& function, size_t depth, const IsOpen& is_open);
@@ -69,6 +71,8 @@ class AnnotationSheet {
 
   const analysis::Annotation& annotation_;
   AnnotationStyle style_;
+  bool shows_code_ =
+      false;  // a sample names the instruction after the slow one, so none has cycles
   std::vector<StyledLine> heading_;
   StyledLine column_names_;
   std::vector<Row> rows_;

@@ -15,7 +15,8 @@ using analysis::Estimate;
 using analysis::SourceBranch;
 
 constexpr size_t kMostTargets = 8;
-constexpr size_t kLineColumn = 7;
+constexpr std::string_view kWeakCyclesNote =
+    "~ marks a figure from few samples; with fewer still there is none.";
 
 std::string function_label(const CodePlace& place, const BranchesView& view) {
   if (place.label.empty()) return "[unknown]";
@@ -35,9 +36,15 @@ std::optional<u64> mispredicts(const SourceBranch& branch) {
   return branch.mispredicted_share() ? std::optional(branch.mispredicted.total()) : std::nullopt;
 }
 
-void add_targets(const SourceBranch& branch, const BranchesView& view, AlignedTable& table) {
+void add_targets(const SourceBranch& branch, const BranchesView& view, size_t column,
+                 AlignedTable& table) {
   for (const auto& [name, share] : target_rows(branch, kMostTargets, view))
-    table.add_note(kLineColumn, fmt::format("{:>6} -> {}", share, name));
+    table.add_note(column, fmt::format("{:>6} -> {}", share, name));
+}
+
+std::optional<double> cost_share(const SourceBranch& branch, const BranchesView& view) {
+  if (!branch.miss_cycles || view.cycles <= 0) return std::nullopt;
+  return *branch.miss_cycles / view.cycles;
 }
 
 using NamedEstimate = std::pair<std::string_view, std::optional<Estimate>>;
@@ -68,8 +75,9 @@ void write_place(const CodePlace& place, JsonWriter& json) {
 using analysis::BlockCost;
 using analysis::Field;
 
-double mean_cycles(const BlockCost& block) {
-  return static_cast<double>(block.cycles) / static_cast<double>(block.executions);
+std::optional<double> mean_cycles(const BlockCost& block) {
+  return block.effort.executions ? block.effort.cycles_each()
+                                 : profile::ratio(block.cycles, block.executions);
 }
 
 AlignedTable lay_out(const analysis::BlockTable& table, const analysis::Vocabulary& vocabulary,
@@ -82,31 +90,38 @@ AlignedTable lay_out(const analysis::BlockTable& table, const analysis::Vocabula
     const Field shown = field == Field::kSourceLine && has_nothing ? Field::kAddress : field;
     return vocabulary.text(labeller.cell(shown, frame));
   };
+  const bool is_of_two_runs = !profile.efforts.empty();
   double sum_of_means = 0;
-  for (const BlockCost& block : table.blocks) sum_of_means += mean_cycles(block);
+  for (const BlockCost& block : table.blocks) sum_of_means += mean_cycles(block).value_or(0);
 
-  AlignedTable rows({{"Sampled Cycles%"},
-                     {"Sampled Cycles"},
-                     {"Avg Cycles%"},
-                     {"Avg Cycles"},
-                     {"Median"},
-                     {"P90"},
-                     {"Seen"},
-                     {"[Program Block Range]", false},
-                     {"Address", false},
-                     {"Shared Object", false},
-                     {"Symbol", false}});
+  std::vector<AlignedTable::Column> columns{
+      {"Sampled Cycles%"}, {"Sampled Cycles"}, {"Avg Cycles%"}, {"Avg Cycles"}};
+  if (is_of_two_runs)
+    columns.insert(columns.end(), {{"IPC"}, {"Executions"}});
+  else
+    columns.insert(columns.end(), {{"Median"}, {"P90"}, {"Seen"}});
+  columns.insert(columns.end(), {{"[Program Block Range]", false},
+                                 {"Address", false},
+                                 {"Shared Object", false},
+                                 {"Symbol", false}});
+  AlignedTable rows(columns);
   for (const BlockCost& block : table.blocks) {
     const double percent = percent_of(block.cycles, table.cycles);
     if (percent < options.percent_limit) break;
-    rows.add_row({fmt::format("{:.2f}%", percent), std::to_string(block.cycles),
-                  fmt::format("{:.2f}%", 100 * mean_cycles(block) / sum_of_means),
-                  rounded_text(mean_cycles(block)), std::to_string(block.median),
-                  std::to_string(block.ninetieth_percentile), std::to_string(block.executions),
-                  fmt::format("[{} -> {}]", text(Field::kSourceLine, block.start),
-                              text(Field::kSourceLine, block.end)),
-                  text(Field::kAddress, block.start), text(Field::kDso, block.start),
-                  text(Field::kSymbol, block.end)});
+    const std::optional<double> mean = mean_cycles(block);
+    std::vector<std::string> cells{fmt::format("{:.2f}%", percent), std::to_string(block.cycles),
+                                   mean ? fmt::format("{:.2f}%", 100 * *mean / sum_of_means) : "-"};
+    if (is_of_two_runs)
+      cells.insert(cells.end(), {cycles_text(block.effort), ipc_text(block.effort)});
+    else
+      cells.insert(cells.end(), {rounded_text(mean), std::to_string(block.median),
+                                 std::to_string(block.ninetieth_percentile)});
+    cells.insert(cells.end(), {std::to_string(block.executions),
+                               fmt::format("[{} -> {}]", text(Field::kSourceLine, block.start),
+                                           text(Field::kSourceLine, block.end)),
+                               text(Field::kAddress, block.start), text(Field::kDso, block.start),
+                               text(Field::kSymbol, block.end)});
+    rows.add_row(std::move(cells));
   }
   return rows;
 }
@@ -147,42 +162,56 @@ std::string target_label(const SourceBranch& branch) {
 }
 
 void print_branches(const BranchesView& view, bool quiet, TextBuffer& out) {
+  const bool is_timed = !view.cycles_note.empty();
   if (!quiet) {
     out.print("# {}: {}\n",
               view.is_exact ? "Executions of branches" : "Branches seen in the samples",
               view.executions);
-    if (!view.software_note.empty()) out << "# " << view.software_note << '\n';
-    out << (view.is_exact
-                ? "# Every branch that was decoded of the trace is counted.\n#\n"
-                : "# Figures are estimates: ~ marks a weak one, and > a lower bound.\n#\n");
+    if (!view.software_note.empty()) out.print("# {}\n# {}\n", view.software_note, kTwiceNote);
+    out << (view.is_exact ? "# Every branch that was decoded of the trace is counted.\n"
+                          : "# Figures are estimates: ~ marks a weak one, and > a lower bound.\n");
+    if (view.is_modelled) out.print("# {}\n", kModelledNote);
+    if (is_timed)
+      out.print(
+          "# Cost is the share of the program's own time that those misses take.\n# {}\n# {}\n",
+          view.cycles_note, kWeakCyclesNote);
+    out << "#\n";
   }
-  AlignedTable table({{count_title(view.is_exact)},
-                      {"Taken"},
-                      {"Mispredicts"},
-                      {"Rate"},
-                      {"Cycles"},
-                      {"Trips"},
-                      {"Kind", false},
-                      {"Source:Line", false},
-                      {"Symbol", false},
-                      {"Source", false}});
+  std::vector<AlignedTable::Column> columns{
+      {count_title(view.is_exact)}, {"Taken"}, {"Mispredicts"}, {"Rate"}};
+  if (is_timed)
+    columns.insert(columns.end(), {{"Cost"}, {"Cycles"}, {"IPC"}});
+  else
+    columns.push_back({"Cycles"});
+  columns.insert(
+      columns.end(),
+      {{"Trips"}, {"Kind", false}, {"Source:Line", false}, {"Symbol", false}, {"Source", false}});
+  AlignedTable table(columns);
   for (const SourceBranch& branch : view.branches) {
     const std::optional<u64> missed = mispredicts(branch);
-    table.add_row({std::to_string(branch.seen()), share_text(branch.taken_rate()),
-                   missed ? std::to_string(*missed) : "-", share_text(branch.mispredicted_share()),
-                   rounded_text(branch.mean_cycles()), trips_text(branch.mean_trips()),
-                   std::string(branch.kind_name()),
-                   line_label(branch.place, view.full_paths) + target_label(branch),
-                   function_label(branch.place, view),
-                   line_text(branch.place, view.sources).value_or("")});
-    add_targets(branch, view, table);
+    std::vector<std::string> cells{
+        std::to_string(branch.seen()), share_text(branch.taken_rate()),
+        marked(missed ? std::to_string(*missed) : "-", branch.is_modelled),
+        marked(share_text(branch.mispredicted_share()), branch.is_modelled)};
+    const std::optional<double> cost = cost_share(branch, view);
+    if (is_timed)
+      cells.insert(cells.end(), {cost ? marked(fmt::format("{:.1f}%", 100 * *cost), true) : "-",
+                                 cycles_text(branch.effort), ipc_text(branch.effort)});
+    else
+      cells.push_back(rounded_text(branch.mean_cycles()));
+    cells.insert(cells.end(), {trips_text(branch.mean_trips()), std::string(branch.kind_name()),
+                               line_label(branch.place, view.full_paths) + target_label(branch),
+                               function_label(branch.place, view),
+                               line_text(branch.place, view.sources).value_or("")});
+    table.add_row(std::move(cells));
+    add_targets(branch, view, columns.size() - 3, table);
   }
   table.print(!quiet, out);
 }
 
 void write_branches(const BranchesView& view, JsonWriter& json) {
   json.begin_object().member("executions", view.executions);
-  json.member("exact", view.is_exact);
+  json.member("exact", view.is_exact).member("mispredicts_modelled", view.is_modelled);
   json.member("time_weighted", !view.software_note.empty()).key("branches").begin_array();
   for (const SourceBranch& branch : view.branches) {
     write_place(branch.place, json.begin_object());
@@ -194,10 +223,18 @@ void write_branches(const BranchesView& view, JsonWriter& json) {
     json.member("taken", branch.taken.total());
     json.member("not_taken",
                 branch.shows_not_taken ? std::optional(branch.not_taken.total()) : std::nullopt);
-    json.member("mispredicts", mispredicts(branch));
+    json.member("mispredicts", mispredicts(branch))
+        .member("mispredicts_modelled", branch.is_modelled);
+    const std::optional<double> cost = cost_share(branch, view);
+    json.member("modelled_cost_share", cost);
+    json.member("modelled_cost_seconds",
+                cost && view.gigahertz > 0
+                    ? std::optional(*cost * view.cycles / view.gigahertz / 1e9)
+                    : std::nullopt);
     write_estimates({{"taken_rate", branch.taken_rate()},
                      {"mispredict_rate", branch.mispredicted_share()},
                      {"cycles", branch.mean_cycles()},
+                     {"ipc", analysis::estimate_ipc(branch.effort)},
                      {"trip_count", branch.mean_trips()}},
                     json);
     json.key("targets").begin_array();
@@ -217,8 +254,11 @@ void print_block_costs(std::span<const analysis::BlockTable> tables,
   TextBuffer out;
   for (const analysis::BlockTable& table : tables) {
     if (!quiet) {
+      std::vector<std::string> notes;
+      if (!vocabulary.profile.efforts.empty())
+        notes = {cycles_note(vocabulary.profile), std::string(kWeakCyclesNote)};
       print_totals(vocabulary.profile, {&table.event, 1}, vocabulary.profile.totals[table.event],
-                   out);
+                   notes, out);
       out.print("# Cycles in blocks: {}\n", table.cycles);
       if (table.cycles_over_gaps)
         out.print("# Cycles between branches that cannot be one path, left out: {}\n",

@@ -14,6 +14,11 @@ struct BranchesView {
   u64 executions = 0;  // of all branches, also those that are not shown
   std::string_view software_note;
   bool is_exact = false;  // from a trace
+  bool is_modelled = false;
+  // If the program was run twice.
+  std::string cycles_note;
+  double cycles = 0;  // of all its own code
+  double gigahertz = 0;
   bool full_paths = false;
   bool short_names = false;
   source::Finder* sources = nullptr;  // null leaves the lines' text out

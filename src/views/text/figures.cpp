@@ -28,6 +28,34 @@ std::string rounded_text(const std::optional<analysis::Estimate>& mean) {
   return mean ? (mean->is_weak ? "~" : "") + rounded_text(std::optional(mean->value)) : "-";
 }
 
+std::string cycles_text(const profile::Effort& effort) {
+  const std::optional<double> cycles = effort.cycles_each();
+  if (!cycles) return "-";
+  return fmt::format("{}{:.{}f}", effort.is_weak() ? "~" : "", *cycles, *cycles < 9.95 ? 1 : 0);
+}
+
+std::string ipc_text(const profile::Effort& effort) {
+  const std::optional<double> rate = effort.instructions_per_cycle();
+  return rate ? fmt::format("{}{:.2f}", effort.is_weak() ? "~" : "", *rate) : "-";
+}
+
+std::string marked(std::string figure, bool is_modelled) {
+  if (is_modelled && figure != "-") figure += '*';
+  return figure;
+}
+
+std::string cycles_note(const profile::Profile& profile) {
+  if (profile.efforts.empty()) return "";
+  const bool is_time =
+      profile.events[profile.contexts[profile.efforts[0].context].event].attr.is_clock();
+  return fmt::format(
+      "Cycles are means: the first run's {} over the second run's executions.",
+      !is_time ? "cycles"
+      : profile.inputs.size() > 1
+          ? "time"
+          : fmt::format("time, at {:.2f} GHz,", profile.inputs[0].clock.value().gigahertz));
+}
+
 // Every loop is above 1 or so, and a bound that low would look like a finding.
 std::string trips_text(const std::optional<analysis::Estimate>& trips) {
   if (trips && !trips->is_bound)
@@ -60,7 +88,11 @@ std::string branch_notes(const profile::BranchTally& tally) {
   const auto add = [&](std::string_view name, const std::string& value) {
     notes.append(notes.empty() ? " (" : ", ").append(name).append(":").append(value);
   };
-  if (tally.mispredicted) add("predicted", share_text(tally.predicted_share()));
+  if (tally.mispredicted)
+    add("predicted", marked(share_text(tally.predicted_share()), tally.modelled));
+  if (tally.passed_mispredicted)
+    add("missed on the way",
+        marked(share_text(profile::ratio(tally.passed_mispredicted, tally.executions)), true));
   if (tally.aborts) add("abort", std::to_string(tally.aborts));
   if (tally.timed) add("cycles", rounded_text(tally.mean_cycles()));
   if (tally.removed_loops) add("removed loops", std::to_string(tally.removed_loops));

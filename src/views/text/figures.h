@@ -4,13 +4,23 @@
 #include <string>
 
 #include "analysis/branches/estimate.h"
-#include "profile/branch_tally.h"
+#include "profile/profile.h"
 
 // How numbers read in every view. What is unknown reads "-".
 namespace bt::text {
 
 // What a reader of these branch figures must know, as a sentence; empty for hardware's.
 std::string_view software_branches_note(const perfdata::Attr& event);
+
+// A figure that comes from the model ends in "*".
+inline constexpr std::string_view kModelledNote =
+    "* marks what is modelled: a simulated branch predictor's misses, not the processor's.";
+std::string marked(std::string figure, bool is_modelled);
+// Where the cycles of a program that was run twice come from, as a sentence; else empty.
+std::string cycles_note(const profile::Profile& profile);
+// For a view that has room for predictions, of stacks that were found in software.
+inline constexpr std::string_view kTwiceNote =
+    "For predictions and cycles without branch hardware, record with --twice.";
 
 inline double percent_of(u64 part, u64 whole) {
   return whole ? 100.0 * static_cast<double>(part) / static_cast<double>(whole) : 0;
@@ -23,6 +33,9 @@ std::string rounded_text(std::optional<double> value);
 // These put "~" before a weak figure.
 std::string share_text(const std::optional<analysis::Estimate>& share);
 std::string rounded_text(const std::optional<analysis::Estimate>& mean);
+// These have decimals while they are small.
+std::string cycles_text(const profile::Effort& effort);
+std::string ipc_text(const profile::Effort& effort);
 // "40.0", or a bound, as in ">31".
 std::string trips_text(const std::optional<analysis::Estimate>& trips);
 // A count of executions only if every branch was recorded.

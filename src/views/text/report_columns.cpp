@@ -92,11 +92,23 @@ std::string ReportColumns::cost_text(const Column& column, const Entry& entry) c
 std::string ReportColumns::text_of(const Column& column, const Entry& entry) const {
   const profile::BranchTally& branches = entry.branches;
   if (is_cost(column.field)) return cost_text(column, entry);
-  if (column.field == Field::kPredicted) return share_text(branches.predicted_share());
+  if (column.field == Field::kPredicted)
+    return marked(share_text(branches.predicted_share_with_passed()), branches.modelled);
+  if (column.field == Field::kIpc) return ipc_text(entry.effort);
+  if (column.field == Field::kInstructions)
+    return entry.effort.instructions ? std::to_string(entry.effort.instructions) : "-";
   if (column.field == Field::kMeanCycles) return rounded_text(branches.mean_cycles());
+  const perfdata::Attr& event = report_.vocabulary.profile.events[table_.events[0]].attr;
+  const bool has_flags = !(event.branch_sample_type & perfdata::branch_filter::kNoFlags);
   if (column.field == Field::kAborts)
-    return branches.predicted_share() || branches.aborts ? std::to_string(branches.aborts) : "-";
-  std::string text = report_.vocabulary.text(entry.cells[column.key]);
+    return (branches.predicted_share() && has_flags) || branches.aborts
+               ? std::to_string(branches.aborts)
+               : "-";
+  if (branches.modelled && !has_flags &&
+      (column.field == Field::kAbort || column.field == Field::kInTransaction))
+    return "-";
+  std::string text = marked(report_.vocabulary.text(entry.cells[column.key]),
+                            column.field == Field::kMispredict && branches.modelled);
   // A program that splits the row must not find the separator inside a name.
   const std::string& separator = style_.separator;
   for (size_t at = 0; !separator.empty() && (at = text.find(separator, at)) != std::string::npos;

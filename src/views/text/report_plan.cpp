@@ -92,7 +92,8 @@ ReportKind ReportChoices::choose_kind(const stream::Recording& recording) const 
   const bool asks_for_callers = parent || has(sort.fields, kParent) || children.value_or(false);
   const bool asks_for_chains = chains_asked_for && given.analysis.chains.style != Style::kNone;
   const bool opens_on_time =
-      is_for_browsing && recording.header().any_event(&perfdata::Attr::has_paths);
+      recording.second_run() ||
+      (is_for_browsing && recording.header().any_event(&perfdata::Attr::has_paths));
   const bool is_branches_by_default =
       has_branches && (names_branch_keys || total_cycles ||
                        !(asks_for_callers || asks_for_chains || opens_on_time));
@@ -151,6 +152,7 @@ profile::Needs ReportChoices::needs_of(const analysis::ReportOptions& options) c
   namespace need = profile::need;
   profile::Needs needs = total_cycles ? need::kBranchSites | need::kLines : 0;
   for (const Field field : options.order) needs |= info_of(field).needs;
+  if (options.shows_verdicts()) needs |= need::kMisses | need::kPasses;
   if (options.is_parent) needs |= info_of(kParent).needs;
   if (options.chains.style != Style::kNone)
     needs |= need::kChains | (options.chains.with_lines ? need::kSource : need::kInlines);
@@ -196,6 +198,9 @@ ReportPlan ReportChoices::plan_for(const stream::Recording& recording,
   options.chains.folds_recursion =
       folds_recursion.value_or(is_on_terminal && options.chains.style != Style::kFolded);
   plan.needs = needs_of(options);
+  if ((plan.needs & profile::need::kEfforts) &&
+      (!recording.second_run() || options.kind == ReportKind::kBranches))
+    fail("the keys ipc and executed are for the samples of a recording made with --twice");
 
   if (!header)
     plan.style.preamble = {

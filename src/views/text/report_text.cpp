@@ -21,6 +21,22 @@ std::string events_name(const profile::Profile& profile, std::span<const u32> ev
                      members);
 }
 
+std::vector<std::string> notes_on(const analysis::Report& report, const analysis::Table& table) {
+  const profile::Profile& profile = report.vocabulary.profile;
+  const analysis::ReportOptions& options = report.options;
+  const perfdata::Attr& event = profile.events[table.events[0]].attr;
+  const bool is_history = options.kind == analysis::ReportKind::kBranchHistory;
+  const bool is_judged = options.shows_verdicts() && profile.is_modelled();
+  std::vector<std::string> notes;
+  if (is_judged)
+    notes.emplace_back("Branches that were not taken count too, and lead to the next instruction.");
+  if (is_judged || (is_history && event.is_from_trace)) notes.emplace_back(kModelledNote);
+  if (!profile.efforts.empty()) notes.push_back(cycles_note(profile));
+  if (event.has_software_branches() && (is_history || options.shows_verdicts()))
+    notes.emplace_back(kTwiceNote);
+  return notes;
+}
+
 void list_rows(const std::vector<Entry>& entries, std::vector<const Entry*>& rows) {
   for (const Entry& entry : entries) {
     rows.push_back(&entry);
@@ -148,12 +164,16 @@ class ChainPrinter {
 }  // namespace
 
 void print_totals(const profile::Profile& profile, std::span<const u32> events,
-                  const profile::Weight& total, TextBuffer& out) {
+                  const profile::Weight& total, std::span<const std::string> notes,
+                  TextBuffer& out) {
   out.print("# Samples: {} of event{} '{}'\n# Event count (approx.): {}\n",
             abbreviated(total.samples), events.size() > 1 ? "s" : "",
             printable(events_name(profile, events)), total.period);
   if (const auto note = software_branches_note(profile.events[events[0]].attr); !note.empty())
     out << "# " << note << '\n';
+  if (profile.events[events[0]].attr.is_exact_count())
+    out << "# Every instruction in user mode was counted exactly: executions, not time.\n";
+  for (const std::string& note : notes) out << "# " << note << '\n';
   out << "#\n";
 }
 
@@ -173,7 +193,7 @@ void print_report(const analysis::Report& report, const ReportStyle& style) {
     if (total.samples == 0) continue;
     const ReportColumns columns(report, table, style.columns);
     if (!style.quiet) {
-      print_totals(profile, table.events, total, out);
+      print_totals(profile, table.events, total, notes_on(report, table), out);
       columns.print_headers(out);
     }
     out.flush();

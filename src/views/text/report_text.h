@@ -21,6 +21,7 @@ void print_report(const analysis::Report& report, const ReportStyle& style);
 
 // "# Samples: ..." and "# Event count ...", with any note on how the event was recorded.
 void print_totals(const profile::Profile& profile, std::span<const u32> events,
-                  const profile::Weight& total, TextBuffer& out);
+                  const profile::Weight& total, std::span<const std::string> notes,
+                  TextBuffer& out);
 
 }  // namespace bt::text

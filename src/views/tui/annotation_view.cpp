@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "base/text.h"
+#include "views/text/figures.h"
 #include "views/tui/cursor.h"
 #include "views/tui/screens.h"
 #include "views/tui/view.h"
@@ -38,6 +39,7 @@ class AnnotationView final : public View {
               .total = session.profile().totals[event.index],
               .children = session.plan().analysis.children,
               .software_branches = event.attr.has_software_branches(),
+              .cycles_note = text::cycles_note(session.annotator().profile()),
               .numbering = session.settings().labels().numbering,
               .syntax = session.syntax(),
               .appearance = session.appearance()};

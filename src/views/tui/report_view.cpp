@@ -256,6 +256,10 @@ class ReportView final : public View {
     for (const u32 event : table.events)
       text.append(event == table.events[0] ? "" : ", ") += printable(profile.events[event].name);
     if (profile.events[session_.event()].attr.has_software_branches()) text += " (time-weighted)";
+    if (profile.events[session_.event()].attr.is_from_trace &&
+        (session_.plan().analysis.kind == analysis::ReportKind::kBranchHistory ||
+         session_.plan().analysis.shows_verdicts()))
+      text += " (* modelled)";
     if (settings.object) text += ", binary: " + printable(*settings.object);
     if (settings.thread) text += ", thread: " + settings.thread->name;
     if (!sought_.empty()) text += ", with: " + printable(sought_);

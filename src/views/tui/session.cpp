@@ -43,8 +43,8 @@ void Session::load(const Settings& settings) {
     needs = plan_for(settings, recording, diagnostics_).needs | kComm | kPid | kTid | kCpu |
             kRunTimeAddresses | kChains | kSource;
     if (recording.header().any_event(&perfdata::Attr::has_branch_history))
-      needs |= kHistories | kBranchSites;
-    if (recording.trace_samples()) needs |= kRanges;
+      needs |= kHistories | kBranchSites | kMisses | kPasses;
+    if (recording.trace_samples()) needs |= kRanges | kMisses;
     return needs;
   };
   profile::Profile loaded = profile::load(setup_.request, settings.report.trace_view(), needs_of,

@@ -30,7 +30,8 @@ void write_figure(std::string_view name, const std::optional<analysis::Estimate>
   json.end_object();
 }
 
-void write_branch(const analysis::SourceBranch& branch, SharedTables& tables, JsonWriter& json) {
+void write_branch(const analysis::SourceBranch& branch, double all_cycles, SharedTables& tables,
+                  JsonWriter& json) {
   const analysis::CodePlace& place = branch.place;
   json.begin_object().member("line", place.line).key("file");
   json.value(place.line ? tables.show(tables.finder().find(place.object, place.address, place.path),
@@ -46,8 +47,18 @@ void write_branch(const analysis::SourceBranch& branch, SharedTables& tables, Js
   const auto trips = branch.mean_trips();
   json.member("mispredicts", missed ? std::optional(branch.mispredicted.total()) : std::nullopt);
   write_figure("taken", taken, text::share_text(taken), json);
-  write_figure("mispredicted", missed, text::share_text(missed), json);
-  write_figure("cycles", cycles, text::rounded_text(cycles), json);
+  write_figure("mispredicted", missed, text::marked(text::share_text(missed), branch.is_modelled),
+               json);
+  std::optional<analysis::Estimate> cost;
+  if (branch.miss_cycles && all_cycles > 0)
+    cost = analysis::exactly(*branch.miss_cycles / all_cycles);
+  write_figure("cost", cost,
+               cost ? text::marked(fmt::format("{:.1f}%", 100 * cost->value), true) : "-", json);
+  write_figure(
+      "cycles", cycles,
+      branch.effort.executions ? text::cycles_text(branch.effort) : text::rounded_text(cycles),
+      json);
+  write_figure("ipc", analysis::estimate_ipc(branch.effort), text::ipc_text(branch.effort), json);
   write_figure("trips", trips, text::trips_text(trips), json);
   json.key("targets").begin_array();
   for (const auto& [name, share] : text::target_rows(branch, kMostTargets, {}))
@@ -142,10 +153,14 @@ void write_branches(const Page& page, SharedTables& tables, JsonWriter& json, Pr
   const size_t shown = std::min(branches.size(), kMostBranches);
   const profile::Profile& profile = *page.branches;
   json.begin_object().member("leftOut", branches.size() - shown);
-  json.member("note", text::software_branches_note(profile.events[profile.chosen_event].attr));
+  json.member("note", profile.efforts.empty()
+                          ? std::string(text::software_branches_note(profile.event().attr))
+                          : text::cycles_note(profile));
+  json.member("modelledNote", profile.is_modelled() ? text::kModelledNote : "");
   json.member("countTitle", text::count_title(!profile.runs.empty()));
   json.key("rows").begin_array();
-  for (size_t i = 0; i < shown; ++i) write_branch(branches[i], tables, json);
+  const double cycles = profile.timed_cycles();
+  for (size_t i = 0; i < shown; ++i) write_branch(branches[i], cycles, tables, json);
   json.end_array().end_object();
 }
 

@@ -159,7 +159,8 @@ void apply_sampling(const SamplingOptions& options, perfdata::Attr& attr) {
   set_flag(attr, AttrFlag::kUseClockId, options.clock.has_value());
   attr.clock_id = options.clock.value_or(0);
   attr.read_format = perfdata::read_format::kId | perfdata::read_format::kLost;
-  attr.sample_type = field::kIp | field::kTid | field::kTime | field::kId;
+  attr.sample_type = field::kIp | field::kTid | field::kTime |
+                     (options.identifier ? field::kIdentifier : field::kId);
   // With PERIOD, a software event would take a sample at every count.
   if (options.with_period.value_or(attr.is(AttrFlag::kFrequency) ||
                                    (is_tracepoint && attr.sample_period == 1)))
@@ -220,8 +221,9 @@ Event make_dummy_event(const perfdata::Attr& model) {
   event.attr.type = perfdata::EventType::kSoftware;
   event.attr.config = PERF_COUNT_SW_DUMMY;
   event.attr.sample_period = 1;
-  event.attr.sample_type = model.sample_type & (field::kIp | field::kTid | field::kTime |
-                                                field::kAddr | field::kId | field::kCpu);
+  event.attr.sample_type =
+      model.sample_type & (field::kIp | field::kTid | field::kTime | field::kAddr | field::kId |
+                           field::kIdentifier | field::kCpu);
   event.attr.read_format = model.read_format;
   event.attr.clock_id = model.clock_id;
   using enum AttrFlag;

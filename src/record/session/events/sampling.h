@@ -28,6 +28,7 @@ struct SamplingOptions {
   bool kernel_chains_only = false;
   bool switch_events = false;
   bool off_cpu = false;
+  bool identifier = false;  // the event's id lies where a reader finds it whatever the other fields
   bool build_ids_in_mappings = true;
   std::optional<i32> clock;  // of the records' times; by default the kernel's own
 };

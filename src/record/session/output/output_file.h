@@ -12,6 +12,7 @@ struct OutputOptions {
   std::string path = "perf.data";  // "-" is standard output
   int compression_level = 0;
   bool quiet = false;
+  bool names_file = true;  // in a last line
   bool collect_build_ids = true;
   bool all_build_ids = false;  // also of binaries without samples
   bool fill_build_id_cache = true;

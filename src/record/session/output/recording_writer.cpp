@@ -115,6 +115,7 @@ void RecordingWriter::print_summary(const std::optional<perfdata::CpuTime>& time
         "the kernel paused sampling {}: the rate is above kernel.perf_event_max_sample_rate",
         counted(throttles_, "time"));
   }
+  if (!options_.names_file) return;
   options_.diagnostics->note("wrote {} to {} ({:.3f} MB)", counted(samples_, "sample"),
                              options_.is_standard_output() ? "standard output" : options_.path,
                              writer_.bytes_written() / 1e6);

@@ -52,6 +52,9 @@ u32 CodeCache::translate(u64 address) {
   const u32 first_exit = exits_.size();
   Fragment& fragment = fragments_.emplace_back(Fragment{address, code_.time()});
   fragment.size = block_.code.size();
+  fragment.first_length = lengths_.size();
+  for (const SourceInstruction& instruction : block_.instructions)
+    lengths_.push_back(instruction.length);
   write_fragment(block_, {view.changeable, log_stack_pointer_, code_.is_function_entry(address)},
                  stubs_, index, fragment, exits_, out_);
   alive_[address] = index;
@@ -74,7 +77,7 @@ u32 CodeCache::translate(u64 address) {
 // Follows direct branches and return addresses, nearest first.
 void CodeCache::translate_ahead(u32 first) {
   size_t next = exits_.size();
-  while (next && exits_[next - 1].fragment == first) --next;
+  while (next && exits_[next - 1].step.fragment == first) --next;
   const auto visit = [&](u64 address) {
     const auto found = alive_.find(address);
     return found != alive_.end() ? found->second : translate(address);
@@ -149,6 +152,16 @@ void CodeCache::kill_overlapping(u64 start, u64 end) {
 
 void CodeCache::forget(u64 start, u64 end) {
   if (code_.forget(start, end)) kill_overlapping(start, end);
+}
+
+Step CodeCache::step_inside(const Fragment& fragment, u64 address, u8 not_taken) const {
+  Step step{.to = address,
+            .fragment = static_cast<u32>(&fragment - fragments_.data()),
+            .not_taken = not_taken};
+  const Bytes lengths = lengths_from(fragment);
+  for (u64 at = fragment.address; at < std::min(address, fragment.address + fragment.size);)
+    at += lengths[step.instructions++];
+  return step;
 }
 
 CodeCache::Place CodeCache::locate(u32 offset) const {

@@ -29,11 +29,18 @@ class CodeCache {
   const Fragment* find(u64 address) const;
   // Makes an exit that led to the recorder lead to `target`, if it still needs to.
   void connect(u32 exit, const Fragment& target);
-  void kill_fragment_of(u32 exit) { kill(exits_[exit].fragment); }
+  void kill_fragment_of(u32 exit) { kill(exits_[exit].step.fragment); }
   void forget(u64 start, u64 end);
 
   Place locate(u32 offset) const;
   std::span<const Exit> exits() const { return exits_; }
+  std::span<const Fragment> fragments() const { return fragments_; }
+  // Of a fragment's instructions, and then of others.
+  Bytes lengths_from(const Fragment& fragment) const {
+    return Bytes(lengths_).subspan(fragment.first_length);
+  }
+  // For a thread that has run a fragment up to the instruction at `address`.
+  Step step_inside(const Fragment& fragment, u64 address, u8 not_taken) const;
   std::span<const PackedStep> packed_steps() const { return packed_steps_; }
   const Stubs& stubs() const { return stubs_; }
 
@@ -55,6 +62,7 @@ class CodeCache {
   Stubs stubs_;
   SourceBlock block_;
   std::vector<Fragment> fragments_;
+  std::vector<u8> lengths_;
   std::vector<Exit> exits_;
   std::vector<PackedStep> packed_steps_;                  // of the exits
   absl::flat_hash_map<u64, u32> alive_;                   // by address

@@ -9,8 +9,9 @@ struct Fragment {
   static constexpr u32 kNone = ~u32{0};
 
   u64 address = 0;
-  u64 code_time = 0;  // from when the recording holds this code
-  u32 size = 0;       // of the program's code
+  u64 code_time = 0;     // from when the recording holds this code
+  u32 size = 0;          // of the program's code
+  u32 first_length = 0;  // of its instructions, among those of the cache
   // Offsets in the region:
   u32 compare = 0;  // for indirect branches: checks the target, and else tries the next fragment
   u32 entry = 0;    // for direct branches; rcx is spilled
@@ -30,7 +31,6 @@ struct Exit {
 
   Step step;
   u64 code_time = 0;
-  u32 fragment = 0;
   u32 link = 0;  // offset of the displacement that leads to the target's fragment
   i32 stack_change = 0;
   Purpose purpose = Purpose::kBranch;

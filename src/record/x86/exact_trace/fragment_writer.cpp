@@ -35,6 +35,7 @@ class FragmentWriter {
     size_t checked_until = 0;
     for (const SourceInstruction& in : block_.instructions) {
       if (style_.check_code && in.offset >= checked_until) checked_until = write_check(in);
+      ++instructions_;
       write_instruction(in);
     }
     const Transfer last = block_.instructions.back().transfer;
@@ -60,6 +61,7 @@ class FragmentWriter {
     exit.step.kind = kind;
     exit.step.to = to;
     exit.step.not_taken = not_taken_;
+    exit.step.instructions = instructions_;
     exit.purpose = purpose;
     return exits_.size() - 1;
   }
@@ -242,7 +244,8 @@ class FragmentWriter {
 
   void write_direct_exit(u32 exit) {
     out_.mark(Phase::kTaking, exit);
-    write_record(exit, {});
+    const bool calls = exits_[exit].step.kind == StepKind::kCall;
+    calls&& style_.log_stack_pointer ? write_record(exit, {kRsp}) : write_record(exit, {});
     out_.bytes({kJumpIfRcxZero, 0});
     const u32 after_test = out_.offset();
     exits_[exit].link = out_.changeable_jump(stubs_.trap);
@@ -298,6 +301,7 @@ class FragmentWriter {
   Assembler& out_;
   std::vector<SideExit> side_exits_;
   u8 not_taken_ = 0;
+  u8 instructions_ = 0;
 };
 
 }  // namespace
@@ -321,7 +325,7 @@ Stubs Stubs::write(Assembler& out) {
 
 void write_fragment(const SourceBlock& block, const FragmentStyle& style, const Stubs& stubs,
                     u32 index, Fragment& fragment, std::vector<Exit>& exits, Assembler& out) {
-  const Exit blank_exit{.code_time = fragment.code_time, .fragment = index};
+  const Exit blank_exit{.step = {.fragment = index}, .code_time = fragment.code_time};
   FragmentWriter(block, style, stubs, blank_exit, exits, out).write(fragment);
 }
 

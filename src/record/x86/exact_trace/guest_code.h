@@ -18,9 +18,13 @@ namespace bt::record::exact_trace {
 using FunctionFinder = std::function<std::vector<u64>(const perfdata::MappingToWrite&)>;
 
 struct TraceOptions {
-  u64 last = 0;           // branches to keep for each thread; 0 for all
-  FunctionFinder finder;  // if set, only calls of that function are recorded
+  Product product = Product::kTrace;
+  perfdata::Reader* first_run = nullptr;  // whose recording the trace is added to
+  u64 last = 0;                           // branches to keep for each thread; 0 for all
+  FunctionFinder finder;                  // if set, only calls of that function are recorded
   bool follow_children = true;
+
+  bool needs_stack_pointer() const { return finder || product == Product::kCounts; }
 };
 
 // The executable memory of one address space. It sees to it that a reader of the recording finds

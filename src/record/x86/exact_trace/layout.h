@@ -27,7 +27,7 @@ inline constexpr u32 kSlotsOffset = kTableOffset + kTableEntries * 4;
 struct Log {
   static constexpr u32 kRecords = 48 << 10;
 
-  u64 stack_pointers[kRecords];  // only if calls of one function are recorded
+  u64 stack_pointers[kRecords];  // after calls and indirect branches, if they are needed
   u64 targets[kRecords];         // of indirect branches
   u32 exits[kRecords];           // indices of an Exit
 };

@@ -95,7 +95,7 @@ void read_block(u64 address, Bytes code, SourceBlock& block) {
   size_t size = 0;
   size_t conditionals = 0;
   DetailedInstruction in;
-  while (conditionals < kMostConditionals &&
+  while (conditionals < kMostConditionals && block.instructions.size() < UINT8_MAX &&
          isa::decode_detailed(code.subspan(size), address + size, in)) {
     // The kernel may run these again, so they stand alone: nothing before them is logged twice.
     const bool enters_kernel =

@@ -38,9 +38,11 @@ struct Step {
     u64 time;
   };
   u64 to = 0;
+  u32 fragment = 0;  // that it leaves
   StepKind kind = StepKind::kFallThrough;
-  u8 length = 0;     // of the instruction at `from`
-  u8 not_taken = 0;  // conditional branches that fell through since the step before
+  u8 length = 0;        // of the instruction at `from`
+  u8 not_taken = 0;     // conditional branches that fell through since the step before
+  u8 instructions = 0;  // that ran of the fragment, its own included
 };
 
 // A branch or fall-through in the form that is encoded without a decision. Flags are 0 or 1.
@@ -54,7 +56,8 @@ struct PackedStep {
                (step.kind == StepKind::kCall && step.to != return_address)),
         returns(step.kind == StepKind::kReturn),
         indirect(is_indirect(step.kind)),
-        branches(is_taken_branch(step.kind)) {}
+        branches(is_taken_branch(step.kind)),
+        instructions(step.instructions) {}
 
   bool has_packet() const { return outcomes || indirect; }
 
@@ -65,6 +68,7 @@ struct PackedStep {
   u8 returns;
   u8 indirect;
   u8 branches;
+  u8 instructions;
 };
 
 }  // namespace bt::record::exact_trace

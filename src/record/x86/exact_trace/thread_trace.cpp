@@ -20,13 +20,13 @@ ThreadTrace::ThreadTrace(TraceFile& file, TaskId task, u64 last, bool only_insid
 // Once there are too many, the oldest step is a branch: the first of those to keep.
 void ThreadTrace::keep_recent(const Step& step) {
   recent_.push_back(step);
-  if (branches_ <= last_) return;
+  if (counts_.taken <= last_) return;
   for (;; recent_.pop_front()) {
     const Step& oldest = recent_.front();
     if (is_timed(oldest.kind)) time_of_dropped_ = oldest.time;
     if (!is_taken_branch(oldest.kind)) continue;
-    if (branches_ == last_) break;
-    --branches_;
+    if (counts_.taken == last_) break;
+    --counts_.taken;
   }
 }
 
@@ -48,7 +48,7 @@ size_t ThreadTrace::add_many(const CodeCache& cache, const Log& log, size_t reco
   const Step& newest = cache.exits()[exit_of(count - 1)].step;
   position_ = is_indirect(newest.kind) ? log.targets[count - 1] : newest.to;
   steps_since_sync_ += count;
-  if (!last_) branches_ += encoder_.add_all(steps, {log.exits, count}, log.targets, position_);
+  if (!last_) counts_.taken += encoder_.add_all(steps, {log.exits, count}, log.targets, position_);
   return count;
 }
 
@@ -64,12 +64,23 @@ void ThreadTrace::synchronize(u64 time) {
   keep_timed(StepKind::kSync);
 }
 
-void ThreadTrace::add_indirect(Step step, u64 stack_pointer) {
-  const bool leaves = window_.open && stack_pointer > window_.entry_stack_pointer &&
+void ThreadTrace::follow(const Step& step, u64 stack_pointer) {
+  ++steps_since_sync_;
+  const bool leaves = window_.open && is_indirect(step.kind) &&
+                      stack_pointer > window_.entry_stack_pointer &&
                       stack_pointer - window_.signal_stack_start > window_.signal_stack_size;
-  if (leaves) step.kind = StepKind::kLeave;
-  add(step);
-  if (leaves) window_ = {};
+  if (!leaves) return keep(step);
+  Step last = step;
+  last.kind = StepKind::kLeave;
+  keep(last);
+  window_ = {};
+}
+
+void ThreadTrace::enter_handler(u64, u64, const stack_t& alternate) {
+  const u64 start = reinterpret_cast<u64>(alternate.ss_sp);
+  if (!window_.open || window_.entry_stack_pointer - start < alternate.ss_size) return;
+  window_.signal_stack_start = start;
+  window_.signal_stack_size = alternate.ss_size;
 }
 
 void ThreadTrace::enter_function(u64 stack_pointer) {
@@ -95,9 +106,6 @@ void ThreadTrace::resume(u64 address, u64 code_time) {
 void ThreadTrace::stop(StepKind kind, u64 address) {
   if (std::exchange(running_, false)) keep({.from = address, .kind = kind});
 }
-
-void ThreadTrace::enter_kernel(u64 address) { stop(StepKind::kEnterKernel, address); }
-void ThreadTrace::interrupt(u64 address) { stop(StepKind::kInterrupt, address); }
 
 void ThreadTrace::finish() {
   interrupt(position_);

@@ -1,7 +1,10 @@
 #include "record/x86/exact_trace/trace_file.h"
 
+#include <linux/perf_event.h>
+
 #include <algorithm>
 #include <ctime>
+#include <filesystem>
 
 #include "base/error.h"
 #include "formats/perfdata/intel_pt.h"
@@ -12,28 +15,60 @@ namespace {
 using namespace perfdata;
 
 constexpr u32 kPmuType = 8;  // any number above the kernel's fixed ones
-constexpr u64 kEventId = 1;
 
-Attr trace_attr() {
+Attr attr_of(Product product) {
   using enum AttrFlag;
   Attr attr;
-  attr.type = static_cast<EventType>(kPmuType);
-  attr.config = intel_pt::kTscBit;
   attr.sample_period = 1;
-  // No sample is stored, but perf gives those that it synthesizes only the fields named here.
-  attr.sample_type = field::kIp | field::kTid | field::kTime | field::kAddr | field::kIdentifier;
+  attr.sample_type = field::kIp | field::kTid | field::kTime | field::kIdentifier;
   for (const AttrFlag flag : {kExcludeKernel, kExcludeHypervisor, kSampleIdAll})
     attr.flags |= u64{1} << static_cast<int>(flag);
+  if (product == Product::kTrace) {
+    attr.type = static_cast<EventType>(kPmuType);
+    attr.config = intel_pt::kTscBit;
+    // No sample is stored, but perf gives those that it synthesizes only the fields named here.
+    attr.sample_type |= field::kAddr;
+  } else {
+    attr.config = PERF_COUNT_HW_INSTRUCTIONS;
+    attr.sample_type |= field::kPeriod | field::kCallchain;
+    attr.sample_max_stack = UINT16_MAX;
+    attr.sig_data = kCountedInSoftware;
+  }
   return attr;
 }
 
 }  // namespace
 
-TraceFile::TraceFile(const OutputOptions& options)
-    : options_(options),
-      attr_(trace_attr()),
-      writer_(create_recording(options, {{attr_, intel_pt::kSoftwareEventName, {kEventId}}})),
-      builder_(attr_, records_) {
+TraceFile::TraceFile(const OutputOptions& options, Product product, Reader* first_run)
+    : options_(options), product_(product), attr_(attr_of(product)), builder_(attr_, records_) {
+  if (product == Product::kTrace) {
+    start_trace(first_run);
+  } else if (product == Product::kCounts) {
+    // Neighbouring samples have the same chain.
+    options_.compression_level = std::max(options_.compression_level, 1);
+    writer_.emplace(create_recording(options_, {{attr_, "instructions:u", {event_id_}}}));
+  }
+}
+
+void TraceFile::start_trace(Reader* first_run) {
+  std::vector<EventToWrite> events;
+  FeatureSections features;
+  if (first_run) {
+    const Header& header = first_run->header();
+    for (const perfdata::Event& event : header.events) {
+      events.push_back({event.attr, event.name, event.ids});
+      for (const u64 id : event.ids) event_id_ = std::max(event_id_, id + 1);
+    }
+    for (const auto& [feature, content] : header.features) features[feature].append(content);
+    for (const BuildIdEntry& entry : header.build_ids)
+      objects_.push_back({entry.path, entry.id, entry.mode});
+    std::filesystem::remove(
+        std::filesystem::canonical(options_.path));  // the reader keeps its bytes
+  }
+  events.push_back({attr_, intel_pt::kSoftwareEventName, {event_id_}});
+  Writer& writer =
+      writer_.emplace(create_recording(options_, std::move(events), std::move(features)));
+
   using namespace intel_pt;
   std::array<u64, kPerCpu + 1> settings{};
   settings[kPmu] = kPmuType;
@@ -41,7 +76,11 @@ TraceFile::TraceFile(const OutputOptions& options)
   settings[kHasTimeZero] = 1;
   settings[kTscConfigBit] = kTscBit;
   settings[kNoReturnCompressionConfigBit] = kNoReturnCompressionBit;
-  writer_.add_auxtrace_info(kAuxtraceType, settings);
+  writer.add_auxtrace_info(kAuxtraceType, settings);
+  if (!first_run) return;
+  for (Record record; first_run->next(record);)
+    record.event ? writer.add(record.bytes()) : writer.add_uncompressed(record.bytes());
+  writer.flush();
 }
 
 u64 TraceFile::tick() {
@@ -53,18 +92,18 @@ u64 TraceFile::tick() {
 template <class Write>
 void TraceFile::guarded(const Write& write) {
   try {
-    if (failure_.empty()) write();
+    if (writer_ && failure_.empty()) write();
   } catch (const Error& error) {
     failure_ = error.what();
   }
 }
 
 RecordOrigin TraceFile::origin(TaskId task, u64 time) const {
-  return {task.pid, task.tid, time, kEventId};
+  return {task.pid, task.tid, time, event_id_};
 }
 
 void TraceFile::write_records() {
-  guarded([&] { writer_.add(records_.bytes()); });
+  guarded([&] { writer_->add(records_.bytes()); });
   records_.clear();
 }
 
@@ -89,12 +128,13 @@ void TraceFile::add_mapping(u32 pid, u64 time, const MappingToWrite& mapping) {
 }
 
 void TraceFile::add_code(u32 pid, u64 time, u64 address, Bytes code) {
+  if (product_ != Product::kTrace) return;
   builder_.text_poke(origin({pid, pid}, time), address, code);
   write_records();
 }
 
 BuildId TraceFile::identify(u32 pid, const MappingToWrite& mapping) {
-  if (!options_.collect_build_ids) return {};
+  if (!writer_ || !options_.collect_build_ids) return {};
   std::vector<HitObject> found{
       {.path = mapping.path, .pid = static_cast<i32>(pid), .start = mapping.start}};
   identify_objects(found);
@@ -106,7 +146,7 @@ BuildId TraceFile::identify(u32 pid, const MappingToWrite& mapping) {
     objects_.push_back(found[0]);
     // At once: the file may not outlive the run, and the recorder may not reach its end.
     if (options_.fill_build_id_cache) cache_objects(*options_.diagnostics, found);
-    writer_.set_feature(Feature::kBuildId, encode_build_ids(objects_));
+    writer_->set_feature(Feature::kBuildId, encode_build_ids(objects_));
   }
   return found[0].build_id;
 }
@@ -118,12 +158,27 @@ AuxtraceSource TraceFile::start_stream(TaskId task) {
 }
 
 void TraceFile::add_packets(AuxtraceSource& stream, Bytes packets) {
-  guarded([&] { stream.offset += writer_.add_auxtrace(stream, packets); });
+  guarded([&] { stream.offset += writer_->add_auxtrace(stream, packets); });
+}
+
+void TraceFile::add_count(TaskId task, u64 time, u64 address, std::span<const u64> callers,
+                          u64 count) {
+  records_.begin_record(RecordType::kSample, static_cast<u16>(CpuMode::kUser));
+  records_.put<u64>(event_id_).put<u64>(address).put<u32>(task.pid).put<u32>(task.tid);
+  records_.put<u64>(time).put<u64>(count).put<u64>(2 + callers.size());
+  records_.put<u64>(context::kUser).put<u64>(address).words(callers).end_record();
+  write_records();
+}
+
+void TraceFile::add_facts(const TwoRuns& facts) {
+  ByteWriter record;
+  facts.append_to(record, event_id_);
+  guarded([&] { writer_->add_uncompressed(record.bytes()); });
 }
 
 u64 TraceFile::finish() {
-  guarded([&] { writer_.flush(); });
-  return writer_.bytes_written();
+  guarded([&] { writer_->flush(); });
+  return writer_ ? writer_->bytes_written() : 0;
 }
 
 }  // namespace bt::record::exact_trace

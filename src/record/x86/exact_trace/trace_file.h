@@ -1,6 +1,7 @@
 #pragma once
 
-#include "formats/perfdata/writer_records.h"
+#include "formats/perfdata/reader.h"
+#include "formats/perfdata/two_runs.h"
 #include "record/session/output/hit_objects.h"
 #include "record/session/output/output_file.h"
 
@@ -11,13 +12,22 @@ struct TaskId {
   u32 tid = 0;
 };
 
-// A recording as perf would make it with Intel PT for each thread. Code that no file holds goes
-// into TEXT_POKE records, which perf skips in user space.
+// What the translator's run is for.
+enum class Product : u8 {
+  kTrace,
+  kCounts,  // of each instruction, by call path
+  kTotals,  // these two write no file
+  kTotalsWithMisses,
+};
+
+// A trace is a recording as perf would make it with Intel PT for each thread. Code that no file
+// holds goes into TEXT_POKE records, which perf skips in user space. Counts are ordinary samples.
 //
 // After a failure to write, everything is dropped, so that the program can still be let go.
 class TraceFile {
  public:
-  explicit TraceFile(const OutputOptions& options);
+  // With `first_run`, it replaces that file by one that starts with the same records.
+  TraceFile(const OutputOptions& options, Product product, perfdata::Reader* first_run);
 
   // Nanoseconds; never the same twice, so that times order code changes and execution.
   u64 tick();
@@ -33,6 +43,10 @@ class TraceFile {
   perfdata::AuxtraceSource start_stream(TaskId task);
   void add_packets(perfdata::AuxtraceSource& stream, Bytes packets);
 
+  // `callers` are return addresses, innermost first.
+  void add_count(TaskId task, u64 time, u64 address, std::span<const u64> callers, u64 count);
+  void add_facts(const perfdata::TwoRuns& facts);
+
   // Empty unless writing has failed.
   const std::string& failure() const { return failure_; }
   // Returns the file's size.
@@ -43,10 +57,13 @@ class TraceFile {
   void guarded(const Write& write);
   perfdata::RecordOrigin origin(TaskId task, u64 time) const;
   void write_records();
+  void start_trace(perfdata::Reader* first_run);
 
   OutputOptions options_;
+  Product product_;
   perfdata::Attr attr_;
-  perfdata::Writer writer_;
+  u64 event_id_ = 1;
+  std::optional<perfdata::Writer> writer_;
   perfdata::ByteWriter records_;
   perfdata::RecordBuilder builder_;
   std::vector<HitObject> objects_;

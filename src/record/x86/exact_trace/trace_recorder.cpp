@@ -1,6 +1,7 @@
 #include <poll.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "binary/names/pattern.h"
 #include "record/software.h"
 #include "record/x86/exact_trace/translator.h"
@@ -9,7 +10,7 @@
 namespace bt::record {
 namespace {
 
-using exact_trace::TraceFile;
+using exact_trace::Product;
 using exact_trace::TraceOptions;
 using exact_trace::TraceOutcome;
 using exact_trace::Translator;
@@ -60,6 +61,33 @@ void await_end(TracingThread& tracing, SignalQueue& signals) {
   }
 }
 
+// Runs the command to its end. The outcome's file is then to be finished.
+void translate(const TraceOptions& options, const OutputOptions& output, Target& target,
+               TraceOutcome& outcome) {
+  TracingThread tracing(target.signals(), [&] {
+    return std::make_unique<Translator>(target, options, output, outcome);
+  });
+  target.start();
+  await_end(tracing, target.signals());
+  try {
+    tracing.stop();
+  } catch (const Error& error) {
+    outcome.file->finish();
+    throw std::runtime_error(fmt::format("{}, so it was killed", error.what()));
+  }
+}
+
+// Throws if it is not whole. `contents` completes "wrote ...".
+void finish_file(TraceOutcome& outcome, const OutputOptions& output, std::string_view contents) {
+  const u64 size = outcome.file->finish();
+  if (!outcome.file->failure().empty()) fail("{}", outcome.file->failure());
+  if (!outcome.refusal.empty()) fail("{}", outcome.refusal);
+  if (!output.quiet)
+    output.diagnostics->note("wrote {} to {} ({:.3f} MB)", contents,
+                             output.is_standard_output() ? "standard output" : output.path,
+                             size / 1e6);
+}
+
 }  // namespace
 
 void record_trace(const RecordOptions& options, Target& target) {
@@ -69,31 +97,53 @@ void record_trace(const RecordOptions& options, Target& target) {
   TraceOptions trace{.last = options.trace_last, .follow_children = options.target.inherit};
   if (!options.trace_from.empty())
     trace.finder = [&](const perfdata::MappingToWrite& mapping) { return entries.inside(mapping); };
-
   TraceOutcome outcome;
-  TracingThread tracing(target.signals(), [&] {
-    return std::make_unique<Translator>(target, trace, options.output, outcome);
-  });
-  TraceFile& file = *outcome.file;
-  target.start();
-  await_end(tracing, target.signals());
-  try {
-    tracing.stop();
-  } catch (const Error& error) {
-    file.finish();
-    throw std::runtime_error(fmt::format("{}, so it was killed", error.what()));
-  }
-  const u64 size = file.finish();
-  if (!file.failure().empty()) fail("{}", file.failure());
-  if (!outcome.refusal.empty()) fail("{}", outcome.refusal);
-
-  if (trace.finder && !entries.found())
+  translate(trace, options.output, target, outcome);
+  if (trace.finder && !entries.found() && outcome.refusal.empty())
     options.output.diagnostics->warn(
         "the program has no function named {}, unless inlined or stripped", options.trace_from);
-  if (options.output.quiet) return;
-  options.output.diagnostics->note(
-      "wrote {} branches to {} ({:.3f} MB)", outcome.branches,
-      options.output.is_standard_output() ? "standard output" : options.output.path, size / 1e6);
+  finish_file(outcome, options.output, fmt::format("{} branches", outcome.counts.taken));
+}
+
+bool record_second_run(const RecordOptions& options, Target& target, perfdata::TwoRuns facts) {
+  perfdata::Reader first(options.output.path);
+  TraceOutcome outcome;
+  translate({.first_run = &first, .follow_children = options.target.inherit}, options.output,
+            target, outcome);
+  if (outcome.refusal.empty() && !target.signals().end_signal()) {
+    facts.runs[1].status = target.finish();
+    facts.runs[1].user_time = target.cpu_time().value().user;
+    outcome.file->add_facts(facts);
+  }
+  const u64 samples =
+      first.statistics().records[static_cast<size_t>(perfdata::RecordType::kSample)];
+  finish_file(outcome, options.output,
+              fmt::format("{} and {} branches", counted(samples, "sample"), outcome.counts.taken));
+  return outcome.was_refused_input;
+}
+
+void record_instruction_counts(const RecordOptions& options, Target& target) {
+  TraceOutcome outcome;
+  translate({.product = Product::kCounts, .follow_children = options.target.inherit},
+            options.output, target, outcome);
+  const Counts& counts = outcome.counts;
+  finish_file(outcome, options.output,
+              fmt::format("the counts of {} instructions", counts.instructions));
+  if (counts.on_shortened_paths && !options.output.quiet)
+    options.output.diagnostics->note(
+        "the program has very many call paths, so the lightest lack their inner calls: {:.1f}% of "
+        "the instructions",
+        100.0 * static_cast<double>(counts.on_shortened_paths) /
+            static_cast<double>(counts.instructions));
+}
+
+Counts count_in_software(Target& target, bool with_misses) {
+  TraceOutcome outcome;
+  translate({.product = with_misses ? Product::kTotalsWithMisses : Product::kTotals,
+             .follow_children = target.options().inherit},
+            {}, target, outcome);
+  if (!outcome.refusal.empty()) fail("{}", outcome.refusal);
+  return outcome.counts;
 }
 
 }  // namespace bt::record

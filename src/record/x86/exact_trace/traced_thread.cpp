@@ -12,6 +12,9 @@
 #include "base/error.h"
 #include "record/session/target/procfs.h"
 #include "record/x86/exact_trace/syscalls.h"
+#include "record/x86/exact_trace/thread_counts.h"
+#include "record/x86/exact_trace/thread_totals.h"
+#include "record/x86/exact_trace/thread_trace.h"
 
 namespace bt::record::exact_trace {
 namespace {
@@ -33,18 +36,25 @@ auto refusing_on_error(const Action& action) {
 bool TracedThread::is_making_thread() const { return clone_flags_ & CLONE_THREAD; }
 
 std::shared_ptr<TranslatedSpace> TracedThread::make_space() const {
-  return std::make_shared<TranslatedSpace>(*thread_, *filters_, file_, options_.finder);
+  return std::make_shared<TranslatedSpace>(*thread_, *filters_, file_, options_);
+}
+
+std::unique_ptr<Follower> TracedThread::make_follower() const {
+  if (options_.product == Product::kTrace)
+    return std::make_unique<ThreadTrace>(file_, id_, options_.last, options_.finder != nullptr);
+  if (options_.product == Product::kCounts) return std::make_unique<ThreadCounts>(file_, id_);
+  return std::make_unique<ThreadTotals>(options_.product == Product::kTotalsWithMisses);
 }
 
 void TracedThread::join(std::shared_ptr<TranslatedSpace> space) {
   slot_ = space->add_thread();
   space_ = std::move(space);
-  if (!trace_)
-    trace_ = std::make_unique<ThreadTrace>(file_, id_, options_.last, options_.finder != nullptr);
+  if (!trace_) trace_ = make_follower();
 }
 
 void TracedThread::leave_space() {
   if (!space_) return;
+  trace_->leave_program(space_->cache());
   space_->remove_thread(slot_);
   if (borrows_space_) space_->code().remove_process(id_.pid);
   borrows_space_ = false;
@@ -52,16 +62,16 @@ void TracedThread::leave_space() {
 }
 
 void TracedThread::end_trace() {
-  if (trace_) trace_->finish();
-  branches_ = branches();
-  trace_.reset();
   leave_space();
+  if (!trace_) return;
+  trace_->finish();
+  counts_ += std::exchange(trace_, nullptr)->counts();
 }
 
 TranslatedSpace::Recovery TracedThread::make_native() {
   if (std::exchange(native_, true)) return {};
   const TranslatedSpace::Recovery recovery = space_->recover(slot_, registers_, *trace_);
-  if (recovery.after_break) trace_->enter_kernel(registers_.rip);
+  if (recovery.after_break) trace_->enter_kernel(registers_.rip, {});
   return recovery;
 }
 
@@ -109,7 +119,8 @@ void TracedThread::on_syscall_entry(const Registers& registers) {
   space_->drain(slot_, *trace_);
   const Fragment& fragment = space_->fragment_before(registers_.rip);
   trace_->running() ? trace_->need_code(fragment.code_time) : trace_->resume(fragment.address, 0);
-  trace_->enter_kernel(fragment.address);
+  trace_->enter_kernel(fragment.address,
+                       space_->cache().step_inside(fragment, fragment.address + fragment.size, 0));
   syscall_number_ = registers_.orig_rax;
   clone_flags_ = clone_flags(registers_, *space_);
   after_syscall_ = fragment.address + fragment.size;
@@ -175,6 +186,9 @@ void TracedThread::on_syscall_exit(const Registers& registers) {
   registers_.rip = registers_.rcx = after_syscall_;
   if (releasing_) return detach();
   forget_changed_code(registers_, *space_);
+  was_refused_input_ |= (syscall_number_ == SYS_read || syscall_number_ == SYS_readv) &&
+                        static_cast<int>(registers_.rdi) == STDIN_FILENO &&
+                        static_cast<i64>(registers_.rax) == -EBADF;
   if (syscall_number_ == SYS_prctl && registers_.rdi == PR_SET_NAME)
     file_.add_name(id_, name_of(static_cast<pid_t>(id_.tid)), false);
   run_translated();
@@ -190,7 +204,7 @@ void TracedThread::on_exec(Thread& thread) {
     file_.add_exit(id_, parent_);
     id_.tid = id_.pid;
   }
-  if (trace_) trace_->window() = {};
+  if (trace_) trace_->start_program();
   native_ = true;
   in_ = Syscall::kExec;
   file_.add_name(id_, name_of(static_cast<pid_t>(id_.tid)), true);
@@ -218,7 +232,7 @@ void TracedThread::on_first_stop(const TracedThread& creator) {
   refusing_on_error([&] { join(creator.clone_flags_ & CLONE_VM ? creator.space_ : make_space()); });
   borrows_space_ = space_ == creator.space_ && !creator.is_making_thread();
   if (borrows_space_) space_->code().add_process(id_.pid);
-  if (registers_.rsp == creator.registers_.rsp) trace_->window() = creator.trace_->window();
+  if (registers_.rsp == creator.registers_.rsp) trace_->inherit_stack(*creator.trace_);
   thread_->in_group_stop() && space_ == creator.space_ ? thread_->listen() : run_translated();
 }
 
@@ -250,31 +264,24 @@ void TracedThread::on_signal(siginfo_t info) {
 }
 
 // A handler's context follows its return address.
-void TracedThread::note_signal_stack() {
-  stack_t stack{};
-  if (!trace_->window().open ||
-      !space_->read_memory(registers_.rsp + 8 + offsetof(ucontext_t, uc_stack),
-                           {reinterpret_cast<u8*>(&stack), sizeof stack}))
-    return;
-  CallWindow& window = trace_->window();
-  const u64 start = reinterpret_cast<u64>(stack.ss_sp);
-  if (window.entry_stack_pointer - start < stack.ss_size) return;
-  window.signal_stack_start = start;
-  window.signal_stack_size = stack.ss_size;
+void TracedThread::enter_handler(u64 interrupted) {
+  stack_t alternate{};
+  space_->read_memory(registers_.rsp + 8 + offsetof(ucontext_t, uc_stack),
+                      {reinterpret_cast<u8*>(&alternate), sizeof alternate});
+  trace_->enter_handler(interrupted, registers_.rsp, alternate);
 }
 
 void TracedThread::on_pause() {
   if (thread_->in_group_stop() && !releasing_) return thread_->listen();
   if (!releasing_ && (!space_ || !native_)) return thread_->resume();
-  const u64 earlier_stack_pointer = registers_.rsp;
-  registers_ = thread_->registers();
+  const Registers earlier = std::exchange(registers_, thread_->registers());
   if (releasing_) {
     make_native();
     return detach();
   }
   // To restart a call, the kernel steps back by one instruction.
   if (will_restart(registers_)) return run_at(after_translated_syscall_);
-  if (registers_.rsp != earlier_stack_pointer) note_signal_stack();
+  if (registers_.rsp != earlier.rsp) enter_handler(earlier.rip);
   run_translated();
 }
 

@@ -22,7 +22,9 @@ class TracedThread {
       : thread_(&thread), id_(id), parent_(parent), options_(options), file_(file) {}
 
   TaskId id() const { return id_; }
-  u64 branches() const { return branches_ + (trace_ ? trace_->branches() : 0); }
+  // Once its trace has ended.
+  const Counts& counts() const { return counts_; }
+  bool was_refused_input() const { return was_refused_input_; }
   // From now on, the thread's next stop detaches it.
   void release() { releasing_ = true; }
   bool detached() const { return detached_; }
@@ -57,10 +59,11 @@ class TracedThread {
   void finish_adapted_syscall();
   void on_new_program();
   std::shared_ptr<TranslatedSpace> make_space() const;
+  std::unique_ptr<Follower> make_follower() const;
   void join(std::shared_ptr<TranslatedSpace> space);
   void leave_space();
   TranslatedSpace::Recovery make_native();
-  void note_signal_stack();
+  void enter_handler(u64 interrupted);
   void run_translated(const TranslatedSpace::Recovery& recovery = {});
   void run_at(u64 translated_address);
 
@@ -73,8 +76,9 @@ class TracedThread {
   std::shared_ptr<SeccompFilters> filters_ = std::make_shared<SeccompFilters>();  // the process's
   u32 slot_ = 0;
   bool borrows_space_ = false;  // from another process, as after vfork
-  std::unique_ptr<ThreadTrace> trace_;
-  u64 branches_ = 0;  // of a trace that has ended
+  std::unique_ptr<Follower> trace_;
+  Counts counts_;
+  bool was_refused_input_ = false;
 
   Registers registers_{};
   bool native_ = true;    // the registers are the program's own

@@ -19,11 +19,11 @@ bool is_canonical(u64 address) { return (address + (u64{1} << 47)) >> 48 == 0; }
 }  // namespace
 
 TranslatedSpace::TranslatedSpace(const Tracee& process, const SeccompFilters& filters,
-                                 TraceFile& file, const FunctionFinder& finder)
+                                 TraceFile& file, const TraceOptions& options)
     : memory_(open_memory(process.id())),
       region_(process, memory_.get(), filters),
-      logs_stack_pointer_(finder != nullptr),
-      code_(process.id(), memory_.get(), region_.remote, file, finder),
+      logs_stack_pointer_(options.needs_stack_pointer()),
+      code_(process.id(), memory_.get(), region_.remote, file, options.finder),
       cache_(region_.local, code_, logs_stack_pointer_) {}
 
 bool TranslatedSpace::read_memory(u64 address, std::span<u8> into) const {
@@ -47,21 +47,20 @@ u32 TranslatedSpace::add_thread() {
 
 // False if the processor would have refused the branch.
 bool TranslatedSpace::take_indirect(const Exit& exit, u64 target, u64 stack_pointer,
-                                    ThreadTrace& trace) const {
+                                    Follower& trace) const {
   Step step = exit.step;
   step.to = target;
   if (!is_canonical(target)) [[unlikely]] {
-    trace.add({.to = step.from, .not_taken = step.not_taken});
+    trace.add(cache_.step_inside(cache_.fragments()[step.fragment], step.from, step.not_taken), 0);
     return false;
   }
-  logs_stack_pointer_ ? trace.add_indirect(step, stack_pointer) : trace.add(step);
+  trace.add(step, stack_pointer);
   return true;
 }
 
-TranslatedSpace::Recovery TranslatedSpace::drain(u32 slot, ThreadTrace& trace) {
-  constexpr const char* kDamaged = "the program has overwritten the translator's memory";
+TranslatedSpace::Recovery TranslatedSpace::drain(u32 slot, Follower& trace) {
   const u64 records = std::exchange(state(slot).cursor, -i64{Log::kRecords}) + Log::kRecords;
-  if (records > Log::kRecords) fail(kDamaged);
+  if (records > Log::kRecords) fail(kDamagedLog);
   if (records == 0) return {};
 
   const Log& taken = log(slot);
@@ -69,16 +68,16 @@ TranslatedSpace::Recovery TranslatedSpace::drain(u32 slot, ThreadTrace& trace) {
   Recovery recovery;
   for (size_t i = trace.add_many(cache_, taken, records, code_.time()); i < records; ++i) {
     recovery.exit = taken.exits[i];
-    if (*recovery.exit >= exits.size()) fail(kDamaged);
+    if (*recovery.exit >= exits.size()) fail(kDamagedLog);
     const Exit& exit = exits[*recovery.exit];
     trace.need_code(exit.code_time);
+    const u64 stack_pointer = logs_stack_pointer_ ? taken.stack_pointers[i] : 0;
     if (is_indirect(exit.step.kind)) {
-      const u64 stack_pointer = logs_stack_pointer_ ? taken.stack_pointers[i] : 0;
       recovery.must_fault = !take_indirect(exit, taken.targets[i], stack_pointer, trace);
     } else if (exit.purpose == Exit::Purpose::kEnterFunction) {
-      trace.enter_function(taken.stack_pointers[i]);
+      trace.enter_function(stack_pointer);
     } else {
-      trace.add(exit.step);
+      trace.add(exit.step, stack_pointer);
     }
   }
   return recovery;
@@ -90,7 +89,7 @@ void TranslatedSpace::restore_spilled(u32 slot, u16 spilled, Registers& register
 }
 
 bool TranslatedSpace::swap_full_log(u32& slot, Registers registers, const Tracee& tracee,
-                                    ThreadTrace& trace) {
+                                    Follower& trace) {
   const u32 newest = log(slot).exits[Log::kRecords - 1];
   if (state(slot).cursor != 0 || newest >= cache_.exits().size()) return false;
   const Exit& exit = cache_.exits()[newest];
@@ -113,7 +112,7 @@ bool TranslatedSpace::swap_full_log(u32& slot, Registers registers, const Tracee
 }
 
 TranslatedSpace::Recovery TranslatedSpace::recover(u32 slot, Registers& registers,
-                                                   ThreadTrace& trace) {
+                                                   Follower& trace) {
   using enum Point::Phase;
   Recovery recovery = drain(slot, trace);
   const auto [point, fragment, address] = cache_.locate(registers.rip - region_.remote);
@@ -124,12 +123,12 @@ TranslatedSpace::Recovery TranslatedSpace::recover(u32 slot, Registers& register
     if (is_indirect(exit.step.kind))
       recovery.must_fault = !take_indirect(exit, registers.rax, registers.rsp, trace);
     else
-      trace.add(exit.step);
+      trace.add(exit.step, registers.rsp);
   } else if (point.phase != kTaken) {
     recovery = {.after_break = point.phase == kAfterBreak};
     if (trace.running()) {
       trace.need_code(fragment->code_time);
-      trace.add({.to = address, .not_taken = point.not_taken});
+      trace.add(cache_.step_inside(*fragment, address, point.not_taken), 0);
     }
   }
   registers.rip = point.phase == kTaking || point.phase == kTaken ? trace.position() : address;

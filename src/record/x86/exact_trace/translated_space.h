@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "record/x86/exact_trace/code_cache.h"
+#include "record/x86/exact_trace/follower.h"
 #include "record/x86/exact_trace/shared_region.h"
-#include "record/x86/exact_trace/thread_trace.h"
 
 namespace bt::record::exact_trace {
 
@@ -21,7 +21,7 @@ class TranslatedSpace {
 
   // `process` has one thread, which has just left a system call.
   TranslatedSpace(const Tracee& process, const SeccompFilters& filters, TraceFile& file,
-                  const FunctionFinder& finder);
+                  const TraceOptions& options);
 
   GuestCode& code() { return code_; }
   CodeCache& cache() { return cache_; }
@@ -46,12 +46,12 @@ class TranslatedSpace {
   }
 
   // Moves the thread's log into `trace`, and makes `registers` the program's.
-  Recovery recover(u32 slot, Registers& registers, ThreadTrace& trace);
+  Recovery recover(u32 slot, Registers& registers, Follower& trace);
   // For a thread that has trapped only because its log is full: lets it go on in a spare slot while
   // the log is encoded. Otherwise false, with nothing done.
-  bool swap_full_log(u32& slot, Registers registers, const Tracee& tracee, ThreadTrace& trace);
+  bool swap_full_log(u32& slot, Registers registers, const Tracee& tracee, Follower& trace);
   // Only the log, of a thread that has been killed or is entering a system call.
-  Recovery drain(u32 slot, ThreadTrace& trace);
+  Recovery drain(u32 slot, Follower& trace);
 
  private:
   static u32 state_offset(u32 slot) { return kSlotsOffset + slot * kSlotSize + sizeof(Log); }
@@ -63,7 +63,7 @@ class TranslatedSpace {
   }
   u32 take_slot();
   void restore_spilled(u32 slot, u16 spilled, Registers& registers);
-  bool take_indirect(const Exit& exit, u64 target, u64 stack_pointer, ThreadTrace& trace) const;
+  bool take_indirect(const Exit& exit, u64 target, u64 stack_pointer, Follower& trace) const;
 
   FileDescriptor memory_;
   SharedRegion region_;

@@ -16,7 +16,7 @@ Translator::Translator(Target& target, const TraceOptions& options, const Output
   const auto own = static_cast<u32>(getpid());
   const auto child = static_cast<u32>(thread.id());
   traced_.try_emplace(thread.id(), thread, TaskId{child, child}, TaskId{own, own}, options,
-                      outcome.file.emplace(output));
+                      outcome.file.emplace(output, options.product, options.first_run));
 }
 
 Translator::~Translator() {
@@ -86,7 +86,8 @@ void Translator::on_end(pid_t thread, bool is_stopped) {
   const auto found = traced_.find(thread);
   if (found == traced_.end()) return;
   if (!found->second.detached()) found->second.on_end(is_stopped);
-  outcome_.branches += found->second.branches();
+  outcome_.counts += found->second.counts();
+  outcome_.was_refused_input |= found->second.was_refused_input();
   traced_.erase(found);
 }
 

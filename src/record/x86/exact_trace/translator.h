@@ -20,8 +20,9 @@ namespace bt::record::exact_trace {
 // What a trace has come to. It outlives the translator.
 struct TraceOutcome {
   std::optional<TraceFile> file;  // made once the command is traced
-  u64 branches = 0;
-  std::string refusal;  // why the trace ended before the program did
+  Counts counts;
+  bool was_refused_input = false;  // it read its standard input, which is not open for that
+  std::string refusal;             // why the trace ended before the program did
 };
 
 // Runs the command's threads in translated code, and hands each the stops that concern it.

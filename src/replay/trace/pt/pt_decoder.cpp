@@ -95,6 +95,7 @@ class SegmentDecoder {
     if (!end) return;
     ip_ = end->address;
     instructions_ = end->instructions;
+    passed_ = end->passed;
     status_ = pts_eos;
   }
   void set_time(u64 counter) {
@@ -118,7 +119,7 @@ class SegmentDecoder {
     path_.add({.to = address, .cause = Cause::kBegin});
     state_ = State::kRunning;
     ip_ = address;
-    instructions_ = 0;
+    instructions_ = passed_ = 0;
   }
 
   // The block at ip_, or null with the gap reported.
@@ -134,11 +135,13 @@ class SegmentDecoder {
     return nullptr;
   }
   void fall_through(Block& block) {
+    passed_ += block.transfer == Transfer::kConditional;
     ip_ = block.end();
     guess_ = &block.following;
   }
   void take(Block& block, u64 to, bool ends = false) {
-    path_.add({block.last, to, std::exchange(instructions_, 0), block.last_length, block.transfer,
+    path_.add({block.last, to, std::exchange(instructions_, 0),
+               at_most_255(std::exchange(passed_, 0)), block.last_length, block.transfer,
                Cause::kInstruction, ends});
     ip_ = to;
     guess_ = &block.taken;
@@ -303,6 +306,7 @@ class SegmentDecoder {
     path_.add({.from = from,
                .to = to,
                .instructions = std::exchange(instructions_, 0),
+               .passed = at_most_255(std::exchange(passed_, 0)),
                .cause = Cause::kAsynchronous,
                .ends = ends});
     ip_ = to;
@@ -367,7 +371,8 @@ class SegmentDecoder {
   u64 ip_ = 0;
   u64 missing_ = 0;  // where the code was missing that it is lost in
   i32 missing_thread_ = 0;
-  u32 instructions_ = 0;  // since the last branch
+  u32 instructions_ = 0;  // these two since the last branch
+  u32 passed_ = 0;
   Block* no_guess_ = nullptr;
   Block** guess_ = &no_guess_;
   std::vector<Return> returns_;

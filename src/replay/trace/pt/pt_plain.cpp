@@ -72,9 +72,10 @@ std::optional<Position> follow(PlainPackets packets, u64 start, BlockCache& bloc
   };
   Block* block = &blocks.at(start);
   u32 instructions = 0;
+  u32 passed = 0;
   const auto take = [&](u64 to, Block*& guess) {
-    path.add(
-        {block->last, to, std::exchange(instructions, 0), block->last_length, block->transfer});
+    path.add({block->last, to, std::exchange(instructions, 0),
+              at_most_255(std::exchange(passed, 0)), block->last_length, block->transfer});
     block = &blocks.at(to, guess);
   };
   const auto fall_through = [&] { block = &blocks.at(block->end(), block->following); };
@@ -84,7 +85,7 @@ std::optional<Position> follow(PlainPackets packets, u64 start, BlockCache& bloc
     const Transfer transfer = block->transfer;
     if (transfer == Transfer::kConditional) {
       if (!packets.has_outcome()) return std::nullopt;
-      packets.take_outcome() ? take(block->target, block->taken) : fall_through();
+      packets.take_outcome() ? take(block->target, block->taken) : (++passed, fall_through());
     } else if (transfer == Transfer::kReturn && packets.has_outcome()) {
       if (!packets.take_outcome() || depth-- == 0) return std::nullopt;
       Block* call = calls[top-- % kReturnStackSize];
@@ -104,7 +105,7 @@ std::optional<Position> follow(PlainPackets packets, u64 start, BlockCache& bloc
     }
     silent = 0;
   }
-  return Position{block->start, instructions};
+  return Position{block->start, instructions, passed};
 }
 
 }  // namespace

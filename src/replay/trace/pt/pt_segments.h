@@ -75,7 +75,8 @@ void decode_segment(const PtSegments& trace, const PtSegment& segment, BlockCach
 // Where decoding stands, between two packets.
 struct Position {
   u64 address = 0;
-  u32 instructions = 0;  // since the last branch
+  u32 instructions = 0;  // these two since the last branch
+  u32 passed = 0;
 };
 
 // A shortcut for the packets after a synchronization point at `start`, if they hold nothing but

@@ -18,7 +18,9 @@ export function withoutBranches() {
 const FIGURES = /** @type {const} */ ([
   ["taken", "Taken", "How often it jumped"],
   ["mispredicted", "Mispredict", "The rate. Sorts by their number."],
+  ["cost", "Cost", "The share of the program's own time that its mispredictions take"],
   ["cycles", "Cycles", "The mean since the branch before"],
+  ["ipc", "IPC", "Instructions per cycle, since the branch before"],
   ["trips", "Trips", "The mean trip count of a loop"],
 ]);
 
@@ -55,9 +57,10 @@ function branchColumns(report) {
       const { value, text, weak } = estimate;
       const className = value === null || weak ? "unknown" : "";
       const cell = make("span", { className, title: rangeText(estimate) }, text);
-      if (className || !text.endsWith("%")) return cell;
+      const share = text.replace("*", "");
+      if (className || !share.endsWith("%")) return cell;
       cell.className = `cost ${key}`;
-      cell.style.setProperty("--share", text);
+      cell.style.setProperty("--share", share);
       return cell;
     },
     order: (branch) => (key === "mispredicted" ? branch.mispredicts : branch[key].value) ?? -1,
@@ -112,12 +115,14 @@ export class BranchesView {
     this.report = report;
     this.search = searchBox("Filter branches", (branchFilter) => adjust({ branchFilter }));
     const { branches } = report;
-    this.table = new SortedTable(branchColumns(report), "branchSort", branches?.countTitle ?? "");
+    const order = isRecorded(report, "cost") ? "Cost" : (branches?.countTitle ?? "");
+    this.table = new SortedTable(branchColumns(report), "branchSort", order);
     const hasWeak = branches?.rows.some((branch) => FIGURES.some(([key]) => branch[key].weak));
     const notes = [
+      branches?.modelledNote,
       branches?.note,
       hasWeak && "~ marks a weak estimate, and > a lower bound.",
-      !isRecorded(report, "mispredicted") && "Predictions were not recorded.",
+      !isRecorded(report, "mispredicted") && "Predictions were not recorded: --twice gives them.",
       branches?.leftOut && `${grouped(branches.leftOut)} colder branches are left out.`,
     ];
     const hint = make("span", "hint", notes.filter(Boolean).join(" "));

@@ -16,7 +16,13 @@ export interface Report {
   leastEntryPercent: number;
   leastChainPercent: number;
   annotations: Annotation[];
-  branches: { rows: Branch[]; leftOut: number; note: string; countTitle: string } | null;
+  branches: {
+    rows: Branch[];
+    leftOut: number;
+    note: string;
+    modelledNote: string;
+    countTitle: string;
+  } | null;
   walks: Walk[];
   walkPeriod: number;
   findings: Finding[];
@@ -109,7 +115,9 @@ export interface Branch {
   mispredicts: number | null;
   taken: Figure;
   mispredicted: Figure;
+  cost: Figure;
   cycles: Figure;
+  ipc: Figure;
   trips: Figure;
   targets: { name: string; share: string }[];
 }

@@ -24,7 +24,7 @@ function ratesByLine({ branches }) {
     if (file < 0 || taken.value === null || known.length === RATES_ON_A_LINE) continue;
     const figures = [
       `${taken.text}${target.replace("->", "→")}`,
-      mispredicted.value && `${mispredicted.text} mispredicted`,
+      mispredicted.value && `${mispredicted.text.replace("*", " modelled as")} mispredicted`,
       trips.value && `${trips.text} trips`,
     ];
     rates.set(`${file} ${line}`, [...known, figures.filter(Boolean).join(", ")]);

@@ -302,7 +302,7 @@ export class WalkView {
       make("span", "from", from ? this.endText(from) : "…"),
       "→",
       make("span", "to", this.endText(to)),
-      make("span", "hint", notes),
+      make("span", "hint", notes, notes.includes("*") && " (* modelled)"),
     ]);
   }
 
