@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Compiles the example, records it, and prints its report and its branch history.
+# Compiles the example, records it, and prints its report, its branch history and the branch to fix.
 #   demo.sh BUILD
 set -euo pipefail
 examples=$(realpath "$(dirname "$0")")
@@ -16,12 +16,14 @@ show() {
 
 report=("$backtrail" report --no-children -s "dso,sym,srcline" --stdio)
 history=("$backtrail" report --branch-history --percent-limit 10 --stdio)
+branches=("$backtrail" branches --limit 4)
 
-show "${CC:-gcc}" -O1 -g -fno-omit-frame-pointer "$examples/fridays.c" -o fridays
+show "${CC:-gcc}" -O1 -g "$examples/fridays.c" -o fridays
 
-if show "$backtrail" record -g -b ./fridays; then
-  show "${report[@]}" -g address
+if show "$backtrail" record -g -b --twice ./fridays </dev/null; then
+  show "${report[@]}" -g address --percent-limit 3
   show "${history[@]}"
+  show "${branches[@]}"
 elif show "$backtrail" record -g ./fridays; then
   show "${report[@]}" -g address
   printf '\nThis machine cannot record branch stacks, so there is no branch history.\n'
@@ -30,5 +32,6 @@ else
   show "$backtrail" record -e branches:u -c 1 -d --branch-source software ./fridays 2000
   show "${report[@]}" --itrace=i10007i --percent-limit 1
   show "${history[@]}" --itrace=i10007il32
+  show "${branches[@]}" --sort mispredicts
 fi
 printf '\nThe recording is %s/perf.data.\n' "$PWD"

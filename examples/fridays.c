@@ -1,7 +1,8 @@
-// Counts Fridays the 13th by walking through the calendar, a day at a time.
+// Counts Fridays the 13th, and rainy days, by walking through the calendar a day at a time.
 //
 // The report shows the lines that run most, and their callers. The branch history also shows what
-// no call chain can: the functions that have just returned, and which way each `if` went.
+// no call chain can: the functions that have just returned, and which way each `if` went. One
+// of them depends on the weather, which no processor can predict.
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,14 +38,26 @@ SEPARATE void advance(struct date* date) {
     start_next_month(date);
 }
 
+static inline bool it_rains(void) {
+  static unsigned long long weather = 1;
+  weather = weather * 6364136223846793005 + 1442695040888963407;
+  return weather >> 63;
+}
+
+static int rainy_days;
+
+SEPARATE void note_rain(void) { ++rainy_days; }
+
 int main(int argc, char** argv) {
-  const int years = argc > 1 ? atoi(argv[1]) : 200000;
+  const int years = argc > 1 ? atoi(argv[1]) : 60000;
   int count = 0;
   struct date date = {.year = 1, .month = 1, .day = 1, .weekday = 0};  // a Monday
   while (date.year <= years) {
     count += date.day == 13 && date.weekday == kFriday;
+    if (it_rains())
+      note_rain();
     advance(&date);
   }
-  printf("%d Fridays the 13th in %d years\n", count, years);
+  printf("%d Fridays the 13th in %d years, and %d rainy days\n", count, years, rainy_days);
   return 0;
 }

@@ -243,6 +243,19 @@ def test_lines(case):
                   for row in diff_rows("lines", options)) == expected
 
 
+def test_the_callgrind_export_has_each_line(case):
+    options, truth = case
+    paths, found, path, is_call = {}, Counter(), None, False
+    for row in export("callgrind", *options).splitlines():
+        if named_file := re.fullmatch(r"(c?)f[lie]=\((\d+)\) ?(.*)", row):
+            paths.setdefault(named_file[2], named_file[3])
+            path = path if named_file[1] else paths[named_file[2]]
+        elif row.startswith("0x") and not is_call:
+            found[frame("", path, row.split()[1])[1:]] += int(row.split()[2])
+        is_call = row.startswith("calls=")
+    assert found == summed((stack[0][1:], period) for stack, period in truth.items())
+
+
 @pytest.mark.parametrize("case", ["all", "mine"], indirect=True)
 def test_annotations_have_each_line_with_what_is_inlined_there(case):
     options, truth = case

@@ -25,11 +25,15 @@ def check_reports(output):
     assert re.search(r"% +fridays +\[\.\] advance +fridays\.c:\d+", report)
     # The history of advance() goes back through a call that has returned.
     assert re.search(r"advance fridays\.c:\d+.*\n[ |]+days_in_month fridays\.c:\d+", history)
+    assert re.search(r"\.\n#\n.* (49|50)\.\d%\* .*if \(it_rains\(\)\)", history)
 
 
 def test_demo_prints_a_report_and_a_branch_history():
-    output = demo(os.environ).stdout
+    result = demo(os.environ)
+    output = result.stdout
     check_reports(output)
+    assert "warning" not in result.stderr
+    assert re.search(r"%\*? +0 +\d+ *\n", output) and re.search(r"predicted:[\d.]+%\*?, cycles:\d", output)
     assert re.search(r"---advance fridays\.c:\d+\n +main fridays\.c:\d+\n +__libc_start", output)
 
 
