@@ -49,7 +49,7 @@ static int rainy_days;
 SEPARATE void note_rain(void) { ++rainy_days; }
 
 int main(int argc, char** argv) {
-  const int years = argc > 1 ? atoi(argv[1]) : 60000;
+  const int years = argc > 1 ? atoi(argv[1]) : 20000;
   int count = 0;
   struct date date = {.year = 1, .month = 1, .day = 1, .weekday = 0};  // a Monday
   while (date.year <= years) {

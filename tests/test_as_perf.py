@@ -48,8 +48,8 @@ def test_what_it_has_does_not(behind):
 
 def test_without_a_real_perf_it_says_what_it_lacks(behind):
     Path("third/perf").unlink()
-    result = run("perf", "stat", env=behind, check=False)
-    assert result.returncode == 1 and "'stat'" in result.stderr
+    result = run("perf", "top", env=behind, check=False)
+    assert result.returncode == 1 and "'top'" in result.stderr
 
 
 @pytest.fixture

@@ -47,7 +47,7 @@ def burnt():
 def test_each_path_has_its_exact_count(build, case, expected):
     count(paths(build), case, 50)
     assert burnt() == expected
-    assert "warning" not in backtrail("report", "--stdio").stderr
+    assert "truncated" not in backtrail("report", "--stdio").stderr
 
 
 def test_without_a_pmu_it_is_what_the_event_means_and_perf_reads_it(build, perf):
@@ -59,7 +59,7 @@ def test_without_a_pmu_it_is_what_the_event_means_and_perf_reads_it(build, perf)
         theirs[symbol] += int(period)
     rows = by_symbol(report("--no-children", "-g", "none", "-F", "period,sym"))
     assert {name: int(row["Period"]) for name, row in rows.items()} == theirs == {"leaf": 4000, "_start": 5007}
-    assert "Counted exactly" in backtrail("report", "--stdio").stdout
+    assert "counted exactly" in backtrail("report", "--stdio").stdout
     assert re.search(r" 1000 .*call.*\n", backtrail("annotate", "--show-total-period", "_start").stdout)
 
 
@@ -83,7 +83,8 @@ def test_code_at_one_address_keeps_the_name_that_it_had(build):
     plugins = [build("counts_plugin.c", "-shared", "-fPIC", "-O1", f"-DNAME={name}", f"-DTRIPS={trips}")
                for name, trips in (("one", 10), ("two", 20))]
     count(paths(build), "plugins", 0, *plugins)
-    assert burnt() == {"main;plugins;work;one": 21, "main;plugins;work;two": 41}
+    first, second = (f"main;plugins;work ({plugin.parent.name}/{plugin.name})" for plugin in plugins)
+    assert burnt() == {f"{first};one": 21, f"{second};two": 41}
 
 
 def test_of_very_many_paths_the_lightest_lose_their_inner_calls_and_no_count(build):

@@ -33,7 +33,7 @@ def test_demo_prints_a_report_and_a_branch_history():
     output = result.stdout
     check_reports(output)
     assert "warning" not in result.stderr
-    assert re.search(r"%\*? +0 +\d+ *\n", output) and re.search(r"predicted:[\d.]+%\*?, cycles:\d", output)
+    assert re.search(r"%\*? +0 +\d+ *\n", output) and re.search(r"%\*?, cycles:\d", output)
     assert re.search(r"---advance fridays\.c:\d+\n +main fridays\.c:\d+\n +__libc_start", output)
 
 

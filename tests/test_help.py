@@ -30,7 +30,7 @@ def test_the_docs_list_every_unsupported_option(command):
     assert rows.get(command, "").split() == unsupported_options(command)
 
 
-@pytest.mark.parametrize("command", ["record", "report", "script", "annotate", "evlist",
+@pytest.mark.parametrize("command", ["record", "stat", "report", "script", "annotate", "evlist",
                                      "buildid-list"])
 def test_every_option_of_perf_is_supported_or_refused(newest_perf, command):
     theirs = set(run(newest_perf, command, "--list-opts", check=False).stdout.split())

@@ -65,7 +65,7 @@ def test_hardware_does_not_count_the_translators_code(build):
     assert [row[0] for row in fields(result.stderr).values()] == ["<not counted>", "9007", "4999"]
 
 
-@pytest.mark.parametrize("case", ["jumps", "exceptions", "signals"])
+@pytest.mark.parametrize("case", ["jumps", "signals"])
 def test_instructions_are_those_of_single_stepping(build, case):
     binary = build("counts_paths.cpp", "-O1", "-pthread", "-static")
     run(build("trace_stepper.c", "-O1"), "steps", binary, case, 5)

@@ -148,7 +148,8 @@ def test_cycles_are_withheld_from_a_part_of_the_samples_and_from_half_a_trace(bu
     result = backtrail("report", "--stdio", "--branch-history", "--time", "0%-50%")
     assert "Cycles are withheld" in result.stderr and "cycles:" not in result.stdout
     result = backtrail(*TWICE, traces.cases(build), "use_gs", check=False)
-    assert result.returncode == 1 and "the second run's trace is incomplete" in result.stderr
+    assert result.returncode == 1 and "GS register" in result.stderr
+    assert "the second run's trace is incomplete" in backtrail("branches").stderr
 
 
 def test_a_file_is_read_again_and_a_pipe_refused():
