@@ -48,31 +48,36 @@ def run(backtrail: Path, work: Path) -> None:
     work = work.resolve()
     env = dict(os.environ, LC_ALL="C", PERF_BUILDID_DIR=str(work / "cache"))
     workloads = make_workloads(work)
-    programs = {"python3": (workloads["python3"], "python3"), "cc1plus": (workloads["g++"], "cc1plus")}
+    python = workloads["python3"]
+    programs = {"python3": (python, "python3"), "cc1plus": (workloads["g++"], "cc1plus")}
     if shutil.which("java"):
-        programs["JVM, compiler threads"] = (["java", str(PROGRAMS / "Compile.java")], "C[12] Compiler")
+        java = ["java", str(PROGRAMS / "Compile.java")]
+        programs["JVM, compiler threads"] = (java, "C[12] Compiler")
     samply = find_samply(work)
     if os.access(samply, os.X_OK):  # which is also a release build of Rust
-        output_of([str(backtrail), "record", "-g", "-o", "input.data", *workloads["python3"]], work, env)
-        programs["samply (Rust)"] = (["sh", "-c", f"for i in 1 2 3 4 5 6 7 8 9 10; do {samply} import "
-                                      "--save-only -o out.json input.data; done"], "samply")
+        output_of([str(backtrail), "record", "-g", "-o", "input.data", *python], work, env)
+        loop = f"for i in $(seq 10); do {samply} import --save-only -o out.json input.data; done"
+        programs["samply (Rust)"] = (["sh", "-c", loop], "samply")
     compare_stacks(str(backtrail), programs, work, env)
 
     recorders = {
         "`record -g`": [str(backtrail), "record", "-g", "-N", "-o", "own.data"],
-        "`perf record --call-graph dwarf`": ["perf", "record", "-B", "--no-bpf-event", "-e",
-                                             "cpu-clock", "--call-graph", "dwarf", "-o", "perf.data"],
+        "`perf record --call-graph dwarf`": [
+            "perf", "record", "-B", "--no-bpf-event", "-e", "cpu-clock", "--call-graph", "dwarf",
+            "-o", "perf.data"],
     }
-    if os.access(samply, os.X_OK):
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 1:
+        print("\nsamply records only where kernel.perf_event_paranoid is 1 or less.")
+    elif os.access(samply, os.X_OK):
         recorders["`samply record -r 4000`"] = [samply, "record", "--save-only", "-r", "4000", "-o",
                                                 "out.json", "--"]
     everywhere = f"for i in $(seq {len(os.sched_getaffinity(0))}); do \"$@\" & done; wait"
     print()
     print_head("program", *recorders)
-    for name, program in {"python3": workloads["python3"], "g++": workloads["g++"],
-                          "python3 on every core": ["sh", "-c", everywhere, "-",
-                                                    *workloads["python3"]]}.items():
-        rounds = [time_in_turns([[], *recorders.values()], program, work, env) for _ in range(ROUNDS)]
+    for name, program in [("python3", python), ("g++", workloads["g++"]),
+                          ("python3 on every core", ["sh", "-c", everywhere, "-", *python])]:
+        rounds = [time_in_turns([[], *recorders.values()], program, work, env)
+                  for _ in range(ROUNDS)]
         alone, *others = (list(runs) for runs in zip(*rounds))
         print_row(name, *(overhead(runs, alone) + (", with losses" * any(
             re.search("lost", run.log, re.I) for run in runs)) for runs in others))

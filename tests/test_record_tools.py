@@ -72,7 +72,7 @@ def child_of(process):
 
 
 def dated_files():
-    return sorted(path for path in Path().iterdir() if re.fullmatch(r"perf\.data\.\d{16}", path.name))
+    return sorted(Path().glob("perf.data." + "[0-9]" * 16))
 
 
 def test_cargo_flamegraph(as_perf, program):
@@ -92,9 +92,9 @@ def test_hotspot_finds_the_features_that_it_asks_for(as_perf):
 def test_hotspot(as_perf, program, perf, tracepoints):
     control = Control()
     with started(program, "thirds", 300) as target, started(
-            *as_perf, "record", "-o", "perf.data", "--call-graph", "dwarf,8192", "--event", "cycles",
-            "--switch-events", "--event", "sched:sched_switch", "--aio", "-z", "--sample-cpu",
-            "--mmap-pages", "16M", "--pid", target.pid, "-D", -1, "--control",
+            *as_perf, "record", "-o", "perf.data", "--call-graph", "dwarf,8192", "--event",
+            "cycles", "--switch-events", "--event", "sched:sched_switch", "--aio", "-z",
+            "--sample-cpu", "--mmap-pages", "16M", "--pid", target.pid, "-D", -1, "--control",
             control.spec) as recorder:
         control(b"enable\n")
         target.stdout.read()
@@ -157,8 +157,8 @@ def test_switched_files_open_alone_and_add_up(program, event):
     assert sum(parts) / 1e9 == pytest.approx(float(result.stdout.split()[1]), rel=0.2)
 
 
-def test_overwrite_keeps_the_end_and_its_names(program, perf):
-    with recording("-N", "-e", "cpu-clock:u", "--overwrite", "-m", 4, program, "thirds", 60000) as it:
+def test_overwrite_keeps_the_end_and_its_names(program, busy, perf):
+    with recording("-N", "-e", "cpu-clock:u", "--overwrite", "-m", 4, *busy) as it:
         child = child_of(it)
         runs_for(child, 0.2)
         early = time.monotonic()

@@ -62,7 +62,8 @@ def test_every_view_of_the_three_times(build, perf):
         weights = [weight for thread in json.load(file)["threads"]
                    for weight in thread["samples"]["weight"]]
     assert sum(weights) == pytest.approx(sum(wall.values()) / 1e6, rel=0.001)
-    assert f"period {sum(wall.values())}," in backtrail("export", "--wall", "--format", "svg").stdout
+    graph = backtrail("export", "--wall", "--format", "svg").stdout
+    assert f"period {sum(wall.values())}," in graph
     theirs = run(perf, "script", "-G", "-F", "event,period").stdout
     assert sum(map(int, re.findall(r"(\d+) +offcpu-time", theirs))) == sum(off.values())
 

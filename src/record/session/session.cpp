@@ -64,7 +64,10 @@ Session::Session(std::vector<Event> events, const SamplingOptions& sampling,
 // Mappings, names and switches must be heard on every CPU and at all times, wherever and whenever
 // samples are taken.
 std::vector<Event> Session::prepare(std::vector<Event> events, const SamplingOptions& sampling) {
-  const bool first_hears_all = events[0].cpus.empty() && events[0].cgroup.empty() &&
+  // Listing many processes takes seconds, for which copies of stacks cannot be held.
+  const bool must_wait = sampling.call_graph == CallGraph::kUnwound &&
+                         (options_.target.is_cpu_wide() || options_.target.is_of_user);
+  const bool first_hears_all = !must_wait && events[0].cpus.empty() && events[0].cgroup.empty() &&
                                options_.target.cpus.empty() && !options_.is_gated();
   for (Event& event : events) event.starts_disabled = options_.starts_disabled;
   if (!first_hears_all) events.push_back(make_dummy_event(events[0].attr));
@@ -108,15 +111,16 @@ void Session::start() {
   series_->begin(any_event(reaches_kernel));
   // First, so that no mapping falls between /proc's list and the kernel's records.
   pump_->start();
-  set_.enable();
+  set_.enable_tracking();
   perfdata::ByteWriter description;
   perfdata::RecordBuilder builder(set_.events()[0].attr, description);
   target_.describe(builder, set_.events()[0].ids[0], any_event(needs_data_mappings));
-  if (watcher_ && !options_.target.observes_command())
-    pump_->add(waits_under_way(description.bytes(), header_).bytes());
   files_.hold(description.bytes(), header_);
   if (stage_) stage_->learn(description.bytes());
   series_->describe(description.bytes());
+  set_.enable();
+  if (watcher_ && !options_.target.observes_command())
+    pump_->add(waits_under_way(description.bytes(), header_).bytes());
   began_ = Clock::now();
   target_.start();
 }

@@ -148,7 +148,7 @@ class Walk {
     if (!step.return_address && step.end == StackEnd::kNoRule && !first_record_)
       return StackEnd::kNoRegister;
     if (!step.return_address)
-      return step.end == StackEnd::kCopyRanOut ? why_not_copied(*base) : step.end;
+      return step.end == StackEnd::kCopyRanOut ? why_not_copied(base) : step.end;
     if (*step.return_address == 0) return site_.is_derived ? StackEnd::kNoRule : StackEnd::kWhole;
 
     // The stack must shrink, except out of a leaf that kept its return address in a register.

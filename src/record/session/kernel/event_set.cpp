@@ -133,6 +133,14 @@ void EventSet::connect_buffers(std::optional<size_t> demanded_pages, size_t want
   running_ = opened_.size();
 }
 
+void EventSet::enable_tracking() {
+  if (starts_at_exec_) return;
+  if (asked_.back().is_dummy())
+    set_enabled(true, asked_.back().name);
+  else
+    enable();
+}
+
 void EventSet::enable() {
   if (starts_at_exec_) return;
   for (const Opened& each : opened_)

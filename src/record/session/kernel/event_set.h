@@ -29,6 +29,8 @@ class EventSet {
   // The GROUP_DESC feature; empty if there is no group.
   perfdata::ByteWriter describe_groups() const;
 
+  // The dummy event that reports mappings and names; without one, as enable().
+  void enable_tracking();
   // All but those that are to start disabled.
   void enable();
   void disable();

@@ -5,12 +5,6 @@
 #include "replay/unwind/stack_end.h"
 
 namespace bt::record {
-namespace {
-
-// The buffers must be emptied meanwhile.
-constexpr size_t kMostReadsInLook = 32;
-
-}  // namespace
 
 std::optional<Switch> Switch::of(const perfdata::Record& record) {
   if (record.type() != perfdata::RecordType::kSwitch &&
@@ -38,7 +32,9 @@ void WaitWatcher::look(std::vector<Glimpse>& glimpses) {
       unseen_.erase(tid);
   }
   changed_.clear();
-  for (size_t reads = 0; reads < kMostReadsInLook && !unseen_.empty(); ++reads) {
+  // The buffers must be emptied meanwhile, and a read can sleep.
+  for (const u64 began = time_by(clock_);
+       !unseen_.empty() && time_by(clock_) - began < kInterval;) {
     auto next = unseen_.lower_bound(next_thread_);
     if (next == unseen_.end()) next = unseen_.begin();
     const Switch blocked = unseen_.extract(next).mapped();
