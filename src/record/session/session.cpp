@@ -16,6 +16,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kTimeBetweenRounds = 100ms;
+// Of the pump's thread. Unwinding is cheaper in batches, but generated code is read while it lasts.
+constexpr auto kTimeBetweenBatches = 30ms;
 constexpr size_t kLargestRound = 4 << 20;
 constexpr auto kShortestRunToJudge = 250ms;
 
@@ -130,7 +132,7 @@ void Session::start() {
 void Session::wait(Clock::time_point round_end) const {
   const Clock::time_point now = Clock::now();
   Clock::duration most = std::min(round_end - now, (now - began_) / 2);
-  if (pump_->fd() < 0) most = std::min<Clock::duration>(most, RecordPump::kLongestPause);
+  if (pump_->fd() < 0) most = std::min<Clock::duration>(most, kTimeBetweenBatches);
   if (toggles_done_ < options_.toggles.size())
     most = std::min(most, began_ + options_.toggles[toggles_done_] - now);
   pollfd sources[] = {{pump_->fd(), POLLIN, 0},

@@ -41,8 +41,26 @@ std::optional<u64> frame_address(const FrameRule& rule, const RegisterFile& regi
   return base ? std::optional(*base + rule.base_offset) : std::nullopt;
 }
 
+// Nearly every rule only names slots of its frame, and nearly every frame lies in the copy. False,
+// with nothing changed, for any other.
+bool step_within_copy(const FrameRule& rule, u64 base, const Architecture& architecture,
+                      const StackCopy& stack, RegisterFile& registers) {
+  const u64 size = stack.bytes.size();
+  const u64 frame = base - stack.address;
+  const bool is_plain = std::ranges::all_of(rule.registers, [&](const RegisterRule& changed) {
+    return changed.kind == Kind::kSavedAtOffset && frame + changed.operand <= size - 8;
+  });
+  if (!is_plain || size < 8 || rule.is_signal_frame || rule.return_is_signed) return false;
+  registers.set(architecture.stack_pointer, base);
+  for (const RegisterRule& changed : rule.registers)
+    registers.set(changed.number, load<u64>(&stack.bytes[frame + changed.operand], stack.swapped));
+  return true;
+}
+
 Step step_by_rule(const FrameRule& rule, u64 base, const Architecture& architecture,
                   const StackCopy& stack, RegisterFile& registers) {
+  if (step_within_copy(rule, base, architecture, stack, registers))
+    return {registers.get(rule.return_register)};
   const RegisterFile callee = registers;
   StackEnd end = StackEnd::kNoRule;
   registers.set(architecture.stack_pointer, base);

@@ -36,8 +36,9 @@ class LiveBinary {
   u64 address_of(u64 offset) const { return symbols::address_of_offset(*file_, offset); }
 
   unwind::Site site_at(u64 offset, bool is_return_address) {
-    if (sites_.size() == kMostSitesOfBinary) sites_.clear();
-    const auto [entry, is_new] = sites_.try_emplace(2 * offset + is_return_address);
+    auto& sites = sites_[is_return_address];
+    if (sites.size() == kMostSitesOfBinary) sites.clear();
+    const auto [entry, is_new] = sites.try_emplace(offset);
     if (!is_new) return entry->second;
     const u64 address = address_of(offset - is_return_address) + is_return_address;
     return entry->second = rules_.site_at(address, is_return_address, pool_);
@@ -53,7 +54,8 @@ class LiveBinary {
   std::unique_ptr<symbols::ElfFile> file_;
   unwind::ObjectRules rules_;
   unwind::RulePool pool_;
-  absl::flat_hash_map<u64, unwind::Site> sites_;
+  // Return addresses are apart, as they are far fewer and far more often asked for.
+  absl::flat_hash_map<u64, unwind::Site> sites_[2];
   absl::flat_hash_map<u64, std::optional<i64>> frame_sizes_;
 };
 

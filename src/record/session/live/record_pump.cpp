@@ -13,7 +13,8 @@ namespace {
 
 // Beyond this the kernel is left to drop records, and to count them.
 constexpr size_t kMostQueuedBytes = 128 << 20;
-constexpr size_t kMostSpareBuffers = 16;
+constexpr size_t kMostSpareBuffers = 32;
+constexpr std::chrono::milliseconds kLongestPause{10};
 
 // Any thread may ask for short turns, and since Linux 6.12 then runs as soon as it wakes:
 // sched_setattr(2). A higher priority takes privileges.

@@ -31,9 +31,8 @@ class RecordPump {
   void start();
   // Records of the recorder's own, for the next pass.
   void add(Bytes records);
-  // Readable when take() is due; -1 if it is enough to call that every kLongestPause.
+  // Readable when take() is due; -1 if passes are made without it.
   int fd() const { return options_.has_thread ? -1 : set_.fd(); }
-  static constexpr std::chrono::milliseconds kLongestPause{10};
 
   // The passes since the last call. With `up_to_now` it waits for two more, which between them hold
   // and settle all that has happened so far.
