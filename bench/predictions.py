@@ -17,8 +17,9 @@ ELEMENTS = 400_000
 
 
 def output(work: Path, *command: str | Path) -> str:
-    return subprocess.run(command, cwd=work, check=True, timeout=900, stdin=subprocess.DEVNULL, text=True,
-                          errors="replace", stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
+    return subprocess.run(command, cwd=work, check=True, timeout=900, stdin=subprocess.DEVNULL,
+                          text=True, errors="replace", stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT).stdout
 
 
 def built(name: str, work: Path) -> Path:
@@ -31,13 +32,17 @@ def compare_patterns(backtrail: Path, work: Path) -> None:
     print_head("pattern", "native ns", "model", "`valgrind --branch-sim`")
     for pattern in PATTERNS:
         native = min(float(output(work, program, pattern, "50")) for _ in range(ROUNDS))
-        output(work, backtrail, "record", "-q", "--trace", "--branch-source=software", program, pattern, str(PASSES))
-        rows = json.loads(output(work, backtrail, "branches", "--json", "-q", "-S", "walk"))["branches"]
+        output(work, backtrail, "record", "-q", "--trace", "--branch-source=software", program,
+               pattern, str(PASSES))
+        rows = json.loads(output(work, backtrail, "branches", "--json", "-q", "-S",
+                                 "walk"))["branches"]
         ours = sum(row["mispredicts"] for row in rows)
         output(work, "valgrind", "--tool=callgrind", "--branch-sim=yes", "--toggle-collect=walk",
                "--callgrind-out-file=callgrind.out", program, pattern, str(PASSES))
-        theirs = int(re.findall(r"^totals: \d+ \d+ (\d+)", (work / "callgrind.out").read_text(), re.M)[0])
-        print_row(pattern, f"{native:.2f}", *(f"{100 * misses / PASSES / ELEMENTS:.1f}%" for misses in (ours, theirs)))
+        theirs = int(
+            re.findall(r"^totals: \d+ \d+ (\d+)", (work / "callgrind.out").read_text(), re.M)[0])
+        print_row(pattern, f"{native:.2f}",
+                  *(f"{100 * misses / PASSES / ELEMENTS:.1f}%" for misses in (ours, theirs)))
 
 
 def user_seconds(work: Path, *command: str | Path) -> tuple[float, str]:
@@ -54,9 +59,11 @@ def time_model(backtrail: Path, work: Path) -> None:
         extra = []
         for _ in range(ROUNDS):
             without, _ = user_seconds(work, *stat, "branches", *program)
-            with_model, _ = user_seconds(work, *stat, "instructions,branches,branch-misses", *program)
+            with_model, _ = user_seconds(work, *stat, "instructions,branches,branch-misses",
+                                         *program)
             extra.append(with_model - without)
-        instructions, branches, misses = map(int, re.findall(r"^(\d+),", (work / "counts").read_text(), re.M))
+        instructions, branches, misses = map(
+            int, re.findall(r"^(\d+),", (work / "counts").read_text(), re.M))
         print_row(name, f"{branches / 1e6:.0f} M", f"{1000 * misses / instructions:.1f}",
                   f"{branches / statistics.median(extra) / 1e6:.0f} M")
 
@@ -66,11 +73,13 @@ def compare_latencies(backtrail: Path, work: Path) -> None:
     found: dict[str, list[float]] = {"quick": [], "slow": []}
     for _ in range(ROUNDS):
         output(work, backtrail, "record", "-q", "-g", "--twice", program, "10000")
-        for row in json.loads(output(work, backtrail, "branches", "--json", "-q", "--kind", "loop"))["branches"]:
+        for row in json.loads(output(work, backtrail, "branches", "--json", "-q", "--kind",
+                                     "loop"))["branches"]:
             found.get(row["function"], []).append(row["cycles"])
     print_head("cycles a trip, by construction", "median", "least", "most")
     for truth, cycles in zip((30, 300), found.values()):
-        print_row(truth, *(f"{pick(cycles):.1f}" for pick in (statistics.median, min, max)))
+        figures = statistics.median(cycles), min(cycles), max(cycles)
+        print_row(truth, *(f"{figure:.1f}" for figure in figures))
 
 
 def run(backtrail: Path, work: Path) -> None:

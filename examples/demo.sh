@@ -20,7 +20,7 @@ branches=("$backtrail" branches --limit 4)
 
 show "${CC:-gcc}" -O1 -g "$examples/fridays.c" -o fridays
 
-if show "$backtrail" record -F 10000 -g -b --twice ./fridays </dev/null; then
+if show "$backtrail" record -g -b --twice ./fridays </dev/null; then
   show "${report[@]}" -g address --percent-limit 3
   show "${history[@]}"
   show "${branches[@]}"

@@ -33,7 +33,7 @@ def test_version_reads_as_perfs(behind):
     assert re.match(r"perf version 7\.3\b", run("perf", "--version", env=behind).stdout)
 
 
-@pytest.mark.parametrize("words", ["stat -e cycles true", "script --xed", "report -s mem",
+@pytest.mark.parametrize("words", ["stat -d true", "script --xed", "report -s mem",
                                    "script -F insn", "--exec-path", "probe -a main",
                                    "diff -c ratio a b", "diff a b c"])
 def test_what_it_lacks_goes_to_the_real_perf(behind, words):

@@ -32,18 +32,35 @@ def burnt():
     for stack, period in folded().items():
         if stack.endswith(";burn"):
             stack = re.sub(r".*;(?=main;|worker;|\[truncated\];)", "", stack)
-            found[re.sub(r";(__GI_)?raise;.*;handler", ";handler", stack).removesuffix(";burn")] += period
+            found[re.sub(r";(__GI_)?raise;.*;handler", ";handler",
+                         stack).removesuffix(";burn")] += period
     return found
 
 
-@pytest.mark.parametrize("case, expected", [
-    ("plain", {"main;plain;first": FIRST, "main;plain;second": SECOND}),
-    ("jumps", {"main;jumps;first": FIRST}),
-    ("exceptions", {"main;exceptions;first": FIRST}),
-    ("coroutines", {"main;coroutines;first": FIRST, "[truncated];fiber_main;inside_fiber;second": SECOND}),
-    ("signals", {"main;signals;first": FIRST, "main;signals;handler;second": SECOND}),
-    ("threads", {"worker;plain;first": 3 * FIRST, "worker;plain;second": 3 * SECOND}),
-    ("children", {"main;children;plain;first": FIRST, "main;children;plain;second": SECOND})])
+@pytest.mark.parametrize("case, expected", [("plain", {
+    "main;plain;first": FIRST,
+    "main;plain;second": SECOND
+}), ("jumps", {
+    "main;jumps;first": FIRST
+}), ("exceptions", {
+    "main;exceptions;first": FIRST
+}),
+                                            ("coroutines", {
+                                                "main;coroutines;first": FIRST,
+                                                "[truncated];fiber_main;inside_fiber;second": SECOND
+                                            }),
+                                            ("signals", {
+                                                "main;signals;first": FIRST,
+                                                "main;signals;handler;second": SECOND
+                                            }),
+                                            ("threads", {
+                                                "worker;plain;first": 3 * FIRST,
+                                                "worker;plain;second": 3 * SECOND
+                                            }),
+                                            ("children", {
+                                                "main;children;plain;first": FIRST,
+                                                "main;children;plain;second": SECOND
+                                            })])
 def test_each_path_has_its_exact_count(build, case, expected):
     count(paths(build), case, 50)
     assert burnt() == expected
@@ -51,16 +68,22 @@ def test_each_path_has_its_exact_count(build, case, expected):
 
 
 def test_without_a_pmu_it_is_what_the_event_means_and_perf_reads_it(build, perf):
-    result = backtrail("record", "-e", "instructions", build("counts_known.S", "-nostdlib", "-static"), check=False,
+    result = backtrail("record", "-e", "instructions",
+                       build("counts_known.S", "-nostdlib", "-static"), check=False,
                        env=fake_kernel(build, "no-pmu"))
     assert result.returncode == 7 and "the counts of 9007 instructions" in result.stderr
     theirs = Counter()
     for period, _, symbol in script(perf, "period,ip,sym", "-G"):
         theirs[symbol] += int(period)
     rows = by_symbol(report("--no-children", "-g", "none", "-F", "period,sym"))
-    assert {name: int(row["Period"]) for name, row in rows.items()} == theirs == {"leaf": 4000, "_start": 5007}
+    assert {name: int(row["Period"])
+            for name, row in rows.items()} == theirs == {
+                "leaf": 4000,
+                "_start": 5007
+            }
     assert "counted exactly" in backtrail("report", "--stdio").stdout
-    assert re.search(r" 1000 .*call.*\n", backtrail("annotate", "--show-total-period", "_start").stdout)
+    assert re.search(r" 1000 .*call.*\n",
+                     backtrail("annotate", "--show-total-period", "_start").stdout)
 
 
 @pytest.mark.parametrize("case", ["plain", "recursion", "exceptions", "coroutines"])
@@ -80,10 +103,13 @@ def test_a_folded_recursion_keeps_every_function_and_only_true_calls(build):
 
 
 def test_code_at_one_address_keeps_the_name_that_it_had(build):
-    plugins = [build("counts_plugin.c", "-shared", "-fPIC", "-O1", f"-DNAME={name}", f"-DTRIPS={trips}")
-               for name, trips in (("one", 10), ("two", 20))]
+    plugins = [
+        build("counts_plugin.c", "-shared", "-fPIC", "-O1", f"-DNAME={name}", f"-DTRIPS={trips}")
+        for name, trips in (("one", 10), ("two", 20))
+    ]
     count(paths(build), "plugins", 0, *plugins)
-    first, second = (f"main;plugins;work ({plugin.parent.name}/{plugin.name})" for plugin in plugins)
+    first, second = (f"main;plugins;work ({plugin.parent.name}/{plugin.name})"
+                     for plugin in plugins)
     assert burnt() == {f"{first};one": 21, f"{second};two": 41}
 
 
@@ -98,7 +124,8 @@ def test_of_very_many_paths_the_lightest_lose_their_inner_calls_and_no_count(bui
 
 
 def test_the_recipe_for_ci_catches_two_percent_and_names_the_line(build):
-    recipe = re.search(r"## A gate without noise\n.*?```sh\n(.*?)```", (ROOT / "docs/counts.md").read_text(), re.S)[1]
+    recipe = re.search(r"## A gate without noise\n.*?```sh\n(.*?)```",
+                       (ROOT / "docs/counts.md").read_text(), re.S)[1]
     os.mkdir("bin")
     os.symlink(BACKTRAIL, "bin/backtrail")
     environment = dict(os.environ, PATH=f"{os.getcwd()}/bin:{os.environ['PATH']}")
@@ -126,7 +153,8 @@ def test_the_callgrind_export_reads_as_callgrinds_own(build):
     run(need("valgrind"), "--tool=callgrind", "--callgrind-out-file=theirs", binary, "plain", 50)
 
     def read(name, *options):
-        text = run(need("callgrind_annotate"), "--threshold=100", "--auto=no", *options, name).stdout.replace(",", "")
+        text = run(need("callgrind_annotate"), "--threshold=100", "--auto=no", *options,
+                   name).stdout.replace(",", "")
         return dict(re.findall(r"(\d+) .*?:(plain|first|second)\b", text)), text
 
     for options in [], ["--inclusive=yes"]:

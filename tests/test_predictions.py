@@ -1,4 +1,4 @@
-"""The model's predictions for a trace, in every view. The truth is the pattern that was built in."""
+"""The model's predictions for a trace, in every view. The truth is the built-in pattern."""
 import json
 import platform
 import re
@@ -87,10 +87,11 @@ def test_bolt_takes_the_misses_of_both_ways_and_counts_no_way_twice(build, patte
     binary = trace(build, pattern)
     row = the_branch()
     export("bolt", "-x", binary, "-o", "counts")
-    run(need("perf2bolt-19"), binary, "-pa", "-p", "counts", "-o", "profile")
+    run(need("perf2bolt-19"), binary, "--aggregate-only", "-pa", "-p", "counts", "-o", "profile")
     start = re.search(r"^(\w+) T walk$", run("nm", binary).stdout, re.M)[1]
-    ways = re.findall(rf"^1 walk {int(row['address'], 16) - int(start, 16):x} 1 walk \w+ (\d+) (\d+)$",
-                      Path("profile").read_text(), re.M)
+    ways = re.findall(
+        rf"^1 walk {int(row['address'], 16) - int(start, 16):x} 1 walk \w+ (\d+) (\d+)$",
+        Path("profile").read_text(), re.M)
     assert [sum(map(int, column)) for column in zip(*ways)] == [row["mispredicts"], EXECUTIONS]
 
 
@@ -124,7 +125,8 @@ def test_modelled_figures_never_mix_with_measured_ones(export_program):
     both = branches("-i", "hardware", "-i", "trace")
     assert both["mispredicts_modelled"] is False
     assert sum(row["mispredicts"] or 0 for row in both["branches"]) == 4
-    rows = json.loads(backtrail("diff", "--json", "--shares", "hardware", "trace").stdout)["branches"]
+    rows = json.loads(backtrail("diff", "--json", "--shares", "hardware",
+                                "trace").stdout)["branches"]
     assert rows and [row for row in rows if row["mispredicted_percent"]] == []
 
 
@@ -140,11 +142,13 @@ def test_a_trace_of_the_first_release_has_predictions():
     released = FIXTURES / "released"
     found = branches("-i", released / "trace.tar.zst", "--sort", "mispredicts")
     misses = [row["mispredicts"] for row in found["branches"]]
-    assert found["mispredicts_modelled"] and misses[0] > 0 and misses == sorted(misses, reverse=True)
+    assert found["mispredicts_modelled"] and misses[0] > 0 and misses == sorted(
+        misses, reverse=True)
 
 
 def test_stacks_in_software_name_the_option_that_gives_predictions(build):
-    backtrail("record", "-q", *SOFTWARE, build("branch_patterns.c", "-O2", "-g", "-Wl,--emit-relocs"), "bias50", 60)
+    backtrail("record", "-q", *SOFTWARE, build("branch_patterns.c", "-O2", "-g",
+                                               "-Wl,--emit-relocs"), "bias50", 60)
     for view in ["branches"], ["report", "--stdio", "--branch-history"]:
         assert backtrail(*view).stdout.count("--twice") == 1
     assert "--twice" in backtrail("branches", "--sort", "mispredicts", check=False).stderr

@@ -52,9 +52,11 @@ def test_cycles_are_the_first_runs_time_over_the_second_runs_count(build, perf, 
     histories = by_symbol(report("--branch-history", "--percent-limit", "10"))
     (blocks,) = parse_tables(backtrail("report", "--total-cycles").stdout)
     for name, trips in TRIPS.items():
-        each, ipc = pytest.approx(cycles[name], rel=0.03, abs=0.6), INSTRUCTIONS[name] / cycles[name]
+        each, ipc = pytest.approx(cycles[name], rel=0.03,
+                                  abs=0.6), INSTRUCTIONS[name] / cycles[name]
         assert int(rows[name]["Period"]) == nanoseconds[name]
-        assert int(rows[name]["Instructions"]) == pytest.approx(INSTRUCTIONS[name] * trips, rel=0.001)
+        assert int(rows[name]["Instructions"]) == pytest.approx(INSTRUCTIONS[name] * trips,
+                                                                rel=0.001)
         assert float(rows[name]["IPC"].lstrip("~")) == pytest.approx(ipc, abs=0.015)
         assert (loops[name]["executions"], loops[name]["cycles"]) == (trips, each)
         assert loops[name]["ipc"] == pytest.approx(ipc, rel=0.03)
@@ -65,13 +67,15 @@ def test_cycles_are_the_first_runs_time_over_the_second_runs_count(build, perf, 
         history = histories[name]
         assert float(history["Predicted"].removesuffix("%*")) > 98 and history["Abort"] == "0"
         assert float(history["Cycles"]) == pytest.approx(cycles[name], rel=0.15)
-        note = re.search(r"cycles:(\d+), removed loops:\d+, cycles/iteration:(\d+)", "".join(history.lines))
+        note = re.search(r"cycles:(\d+), removed loops:\d+, cycles/iteration:(\d+)",
+                         "".join(history.lines))
         assert (int(note[1]), int(note[2])) == (each, each)
 
         sheet = backtrail("annotate", name).stdout
         line = re.search(r"(\d+) +~?([\d.]+) +~?([\d.]+) +\d+ +for \(long", sheet)
         assert (int(line[1]), float(line[2])) == (trips, each)
-        assert float(line[3]) == float(re.search(r", IPC ~?([\d.]+)", sheet)[1]) == pytest.approx(ipc, abs=0.015)
+        assert float(line[3]) == float(re.search(r", IPC ~?([\d.]+)", sheet)[1]) == pytest.approx(
+            ipc, abs=0.015)
 
     # The loader's code ran too seldom to be timed.
     cold = [row for row in branches() if row["dso"].startswith("ld-")]
@@ -81,8 +85,10 @@ def test_cycles_are_the_first_runs_time_over_the_second_runs_count(build, perf, 
 def test_the_first_run_has_the_cost_and_the_second_the_trace(build, newest_perf):
     backtrail(*TWICE, build("branch_latencies.c", "-O2", "-g"), 300)
     samples = len(script(newest_perf, "ip", "-G", "--no-itrace"))
-    assert sum(int(row["Samples"]) for row in report("--no-children", "-g", "none", "-n")) == samples
-    assert sum(int(row["Samples"]) for row in report("--branch-history", "-g", "none", "-n")) == samples
+    assert sum(int(row["Samples"])
+               for row in report("--no-children", "-g", "none", "-n")) == samples
+    assert sum(int(row["Samples"])
+               for row in report("--branch-history", "-g", "none", "-n")) == samples
     assert len(backtrail("script", "-F", "ip", "-G").stdout.splitlines()) == samples
     assert any(stack.endswith(";main;slow") for stack in folded())
     assert "× 300" in backtrail("flow", "--from", "main", "--depth", "2").stdout
@@ -96,7 +102,8 @@ def test_the_first_run_has_the_cost_and_the_second_the_trace(build, newest_perf)
 def test_a_history_agrees_with_its_call_chain(build):
     backtrail(*TWICE, runs(build), "callers")
     line = line_of(FIXTURES / "twice_runs.c", "shared line")
-    text = backtrail("report", "--stdio", "--branch-history", "-g", "folded,0", "-S", "shared").stdout
+    text = backtrail("report", "--stdio", "--branch-history", "-g", "folded,0", "-S",
+                     "shared").stdout
     callers = Counter()
     for history, chain in re.findall(r"% (shared .*);\[call chain\];(.*)", text):
         callers[history.split(";")[1].split()[0], chain.split(";")[1].split()[0]] += 1
@@ -112,8 +119,10 @@ def test_the_top_row_is_the_branch_to_fix(build):
     assert rows[0]["mispredict_rate"] == pytest.approx(0.5, abs=0.01)
     assert 0.15 < rows[0]["modelled_cost_share"] <= 1.01 and rows[0]["modelled_cost_seconds"] > 0
     assert all(row["modelled_cost_share"] < 0.02 for row in rows[1:])
-    assert re.search(r"%\* +\d+\.\d%\* .*the random branch", backtrail("branches", "--limit", "1").stdout)
-    assert max(json.loads(data_of())["branches"]["rows"], key=lambda row: row["cost"]["value"])["line"] == rows[0]["line"]
+    assert re.search(r"%\* +\d+\.\d%\* .*the random branch",
+                     backtrail("branches", "--limit", "1").stdout)
+    assert max(json.loads(data_of())["branches"]["rows"],
+               key=lambda row: row["cost"]["value"])["line"] == rows[0]["line"]
 
     terminal = Terminal([BACKTRAIL, "report", "--branch-history"], 120, 30)
     try:
@@ -134,9 +143,11 @@ def test_cycles_are_withheld_if_the_runs_did_different_work(build, case, cause):
     assert recorded.returncode == (case == "status")
     read = backtrail("branches", "--json")
     for result in recorded, read:
-        assert re.search(f"Cycles are withheld, as the two runs did different work: .*{cause}", result.stderr)
+        assert re.search(f"Cycles are withheld, as the two runs did different work: .*{cause}",
+                         result.stderr)
     rows = json.loads(read.stdout)["branches"]
-    assert {(row["cycles"], row["ipc"], row["modelled_cost_share"]) for row in rows} == {(None, None, None)}
+    assert {(row["cycles"], row["ipc"], row["modelled_cost_share"])
+            for row in rows} == {(None, None, None)}
     assert all(row["mispredicts"] is not None for row in rows)
     if case != "more":
         assert {row["Cycles"] for row in report("--branch-history")} == {"-"}
@@ -189,9 +200,12 @@ def test_it_needs_no_privilege_and_takes_compression(build):
         assert branches("--sort", "cycles")[0]["cycles"] > 100
 
 
-@pytest.mark.parametrize("options, cause", [
-    (["-p", "1"], "cannot go with -p"), (["-o", "-"], "regular file"), (["-j", "cond"], "cannot go with -j"),
-    (["-e", "page-faults"], "takes one event"), (["-D", "100"], "one whole run"), (["--trace"], "makes a trace itself")])
+@pytest.mark.parametrize("options, cause", [(["-p", "1"], "cannot go with -p"),
+                                            (["-o", "-"], "regular file"),
+                                            (["-j", "cond"], "cannot go with -j"),
+                                            (["-e", "page-faults"], "takes one event"),
+                                            (["-D", "100"], "one whole run"),
+                                            (["--trace"], "makes a trace itself")])
 def test_what_it_cannot_go_with_is_refused_before_anything_runs(options, cause):
     result = backtrail("record", "--twice", *options, "touch", "ran", check=False)
     assert result.returncode == 1 and cause in result.stderr and not Path("ran").exists()

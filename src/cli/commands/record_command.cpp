@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <climits>
+#include <filesystem>
 
 #include "base/error.h"
 #include "base/parallel.h"
@@ -72,7 +73,9 @@ class RecordCommand : public Command {
     Diagnostics at_once(&Diagnostic::print);
     options_.output.diagnostics = &at_once;
     const int status = record::record(options_);
-    if (options_.twice) warn_of_unlike_runs();
+    if (options_.twice && !options_.output.is_standard_output() &&
+        std::filesystem::is_regular_file(options_.output.path))
+      warn_of_unlike_runs();
     return status;
   }
 

@@ -27,7 +27,8 @@ void TwoRuns::append_to(ByteWriter& out, u64 event_id) const {
 }
 
 bool has_two_runs(const Header& header) {
-  return header.events.size() > 1 && header.events.back().name == intel_pt::kSoftwareEventName;
+  return header.events.size() > 1 && header.events.back().name == intel_pt::kSoftwareEventName &&
+         !header.any_event(&Attr::is_exact_count);
 }
 
 }  // namespace bt::perfdata

@@ -9,8 +9,9 @@
 namespace bt::record::exact_trace {
 namespace {
 
-// A thread may have so many samples, and twice as many as the instructions that it came to.
-constexpr u64 kSampleBudget = 300'000;
+// A thread's heaviest samples, which keep their paths in any case. It may have as many again, and
+// two for each instruction that it came to.
+constexpr u64 kWholeSamples = 250'000;
 
 static_assert(kCodeSize / 32 <= 1 << 24, "no fragment is shorter, so a cell can number them all");
 
@@ -59,43 +60,57 @@ void ThreadCounts::leave_program(const CodeCache& cache) {
   paths_ = {};
 }
 
+ThreadCounts::Visits ThreadCounts::visits_of(const Cells& cells, bool by_path) {
+  Visits visits;
+  for (const auto& [key, count] : cells) {
+    const auto cell = std::bit_cast<Cell>(key);
+    Visit& visit = visits[std::bit_cast<u64>(Cell{0, cell.fragment, by_path ? cell.node : u64{0}})];
+    visit.samples = std::max<u64>(visit.samples, cell.instructions);
+    visit.instructions += count * cell.instructions;
+  }
+  return visits;
+}
+
 void ThreadCounts::shorten_light_paths() {
-  const auto samples_of = [this](bool by_path) {
-    absl::flat_hash_map<u64, u8> longest;
+  const auto samples_in = [](const Visits& visits) {
     u64 samples = 0;
-    for (const auto& [key, count] : cells_) {
-      const auto cell = std::bit_cast<Cell>(key);
-      u8& known = longest[std::bit_cast<u64>(Cell{0, cell.fragment, by_path ? cell.node : u64{0}})];
-      samples += std::max<u8>(known, cell.instructions) - known;
-      known = std::max<u8>(known, cell.instructions);
-    }
+    for (const auto& [key, visit] : visits) samples += visit.samples;
     return samples;
   };
+  const Visits visits = visits_of(cells_, true);
+  const u64 budget = 2 * kWholeSamples + 2 * samples_in(visits_of(cells_, false));
+  if (samples_in(visits) <= budget) return;
+
+  std::vector<Visit> heaviest;
   std::vector<u64> totals(paths_.nodes().size());  // with those below
-  for (const auto& [key, count] : cells_) {
-    const auto cell = std::bit_cast<Cell>(key);
-    totals[cell.node] += count * cell.instructions;
+  for (const auto& [key, visit] : visits) {
+    heaviest.push_back(visit);
+    totals[std::bit_cast<Cell>(key).node] += visit.instructions;
   }
   for (size_t node = totals.size(); --node > 0;)
     totals[paths_.nodes()[node].parent] += totals[node];
+  std::ranges::sort(heaviest, std::greater(), &Visit::instructions);
+  auto first_light = heaviest.begin();
+  for (u64 samples = 0; samples < kWholeSamples;) samples += first_light++->samples;
 
-  const u64 budget = kSampleBudget + 2 * samples_of(false);
-  for (u64 least = 256; least < totals[0] && samples_of(true) > budget; least *= 2) {
-    std::vector<u32> homes(paths_.nodes().size());
-    for (u32 node = 1; node < homes.size(); ++node) {
-      const u32 parent = paths_.nodes()[node].parent;
-      homes[node] = node < totals.size() && totals[node] >= least
-                        ? node
-                        : paths_.left_out_below(homes[parent]);
-    }
-    Cells merged;
+  // What is light goes to the innermost caller that has such a part of all. The last is the root.
+  Cells merged;
+  for (const u64 least : {totals[0] / 100, totals[0] / 10, totals[0] / 2, totals[0] + 1}) {
+    std::vector<u32> homes(totals.size());
+    for (u32 node = 1; node < homes.size(); ++node)
+      homes[node] =
+          totals[node] >= least ? node : paths_.left_out_below(homes[paths_.nodes()[node].parent]);
+    merged.clear();
     for (const auto& [key, count] : cells_) {
       auto cell = std::bit_cast<Cell>(key);
-      cell.node = homes[cell.node];
+      if (visits.at(std::bit_cast<u64>(Cell{0, cell.fragment, cell.node})).instructions <=
+          first_light[-1].instructions)
+        cell.node = homes[cell.node];
       merged[std::bit_cast<u64>(cell)] += count;
     }
-    cells_ = std::move(merged);
+    if (samples_in(visits_of(merged, true)) <= budget) break;
   }
+  cells_ = std::move(merged);
 }
 
 void ThreadCounts::write_samples(const CodeCache& cache) {

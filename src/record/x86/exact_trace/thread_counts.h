@@ -27,9 +27,16 @@ class ThreadCounts final : public Follower {
     u64 node : 32;
   };
   using Cells = absl::flat_hash_map<u64, u64>;
+  // All the cells of one fragment on one path.
+  struct Visit {
+    u64 samples = 0;
+    u64 instructions = 0;
+  };
+  using Visits = absl::flat_hash_map<u64, Visit>;
 
   void follow(const Step& step, u64 stack_pointer) override { count(step, step.to, stack_pointer); }
   void count(const Step& step, u64 to, u64 stack_pointer);
+  static Visits visits_of(const Cells& cells, bool by_path);
   void shorten_light_paths();
   void write_samples(const CodeCache& cache);
 

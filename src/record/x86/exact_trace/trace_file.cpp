@@ -78,8 +78,10 @@ void TraceFile::start_trace(Reader* first_run) {
   settings[kNoReturnCompressionConfigBit] = kNoReturnCompressionBit;
   writer.add_auxtrace_info(kAuxtraceType, settings);
   if (!first_run) return;
-  for (Record record; first_run->next(record);)
+  for (Record record; first_run->next(record);) {
+    if (record.type() == RecordType::kCompressed) continue;  // its contents come next
     record.event ? writer.add(record.bytes()) : writer.add_uncompressed(record.bytes());
+  }
   writer.flush();
 }
 
