@@ -32,8 +32,12 @@ def test_trace_has_a_slice_for_every_call(export_program):
                    "main;leaf": 14, "main;leaf;mix": 14, "main;other": 2}
     assert slices[0][1]["dur"] == len(slices)
     inlined = dict(slices)["main;leaf;mix"]
-    assert (inlined["cat"], inlined["args"]) == (
-        "inlined", {"called at": f"{SOURCE}:{line('leaf inlines')}"})
+    place = {"called at": f"{SOURCE}:{line('leaf inlines')}"}
+    count = inlined["args"]["own instructions"]
+    assert (inlined["cat"], inlined["args"]) == ("inlined", place | {
+        "instructions": count, "own instructions": count, "ns in system calls, as traced": 0})
+    assert 0 < count < len(export_program.instructions("leaf"))
+    assert dict(slices_of("--from", "main", "--no-cost"))["main;leaf;mix"]["args"] == place
     assert {stack.count(";") for stack, _ in slices_of("--from", "main", "--depth", "2")} == {0, 1}
 
 

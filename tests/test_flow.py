@@ -150,7 +150,8 @@ def test_tail_keeps_the_last_lines_and_their_callers(by_gcc):
 def test_flight_recorder_shows_the_way_to_a_crash(build):
     traces.record(traces.cases(build), "crash", options=["--last", "30"], check=False)
     *_, function, end = names(flow("--tail", "5")).splitlines()
-    assert (function.strip(), end.strip()) == ("crash_here", "-- the thread ends here")
+    assert function.strip() == "crash_here"
+    assert end.strip().startswith("-- the thread ends here: SIGSEGV at address 0x")
 
 
 def test_threads_are_apart_and_can_be_chosen(build):

@@ -247,7 +247,7 @@ def test_what_cannot_be_traced_is_refused_and_runs_on(build):
 @pytest.mark.parametrize("arguments,message", [
     (["-e", "branches:k", "-c", "1", "true"], "only user mode"),
     (["-e", "branches:u", "-c", "1", "-g", "true"], "no call chains"),
-    (["-e", "branches:u", "-c", "1", "-a", "true"], "cannot go with -p"),
+    (["-e", "branches:u", "-c", "1", "-a", "true"], "cannot go with -t, -a or -C"),
     (["--last", "5", "true"], "need a branch trace"),
 ])
 def test_options_that_software_cannot_serve(arguments, message):

@@ -30,8 +30,16 @@ bool is_other_than_file(const std::string& path) {
   return stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
 }
 
+bool cuts_trace(const RecordOptions& options) {
+  return options.trace_last || !options.trace_from.empty() || !options.trigger.empty();
+}
+
 void check_options(const RecordOptions& options) {
   const SamplingOptions& sampling = options.sampling;
+  if (options.slower_than && options.trigger.empty())
+    fail("--slower-than needs --trigger FUNCTION");
+  if (!options.trigger.empty() && !options.trace_from.empty())
+    fail("give --trigger or --from, not both");
   if (sampling.frequency && sampling.period) fail("give -F or -c, not both");
   if (sampling.call_graph == CallGraph::kLbr && sampling.branch_filter)
     fail("--call-graph lbr takes the branch hardware, so it cannot go with -b or -j");
@@ -122,9 +130,9 @@ bool is_one_whole_run(const RecordOptions& options) {
 
 void record_branch_trace(const std::vector<Event>& events, const RecordOptions& options,
                          Target& target) {
-  const bool is_cut = options.trace_last || !options.trace_from.empty();
+  const bool is_cut = cuts_trace(options);
   if (options.branch_source == BranchSource::kHardware) {
-    if (is_cut) fail("--last and --from work only in software");
+    if (is_cut) fail("--last, --from and --trigger work only in software");
     return record_events(events, options, target);
   }
   const bool needs_hardware = !events[0].attr.is(perfdata::AttrFlag::kExcludeKernel) ||
@@ -191,10 +199,11 @@ bool counts_in_software(const std::vector<Event>& events, const RecordOptions& o
            !event.attr.is(perfdata::AttrFlag::kExcludeUser);
   };
   const bool can_count = std::ranges::all_of(events, is_instructions) && !sampling.branch_filter &&
-                         options.target.observes_command();
+                         options.target.observes_whole_processes();
   if (options.exact && !can_count)
     fail(
-        "--exact counts the instructions of a command: give -e instructions, and no -b, -p, -t, -a "
+        "--exact counts the instructions of whole processes: give -e instructions, and no -b, -t, "
+        "-a "
         "or -C");
   if (options.exact) return true;
   if (!can_count || has_hardware(events[0], options)) return false;
@@ -210,8 +219,8 @@ int record(const RecordOptions& options) {
   check_options(options);
   const std::vector<Event> events = parse_events(options.events);
   const bool traces = !options.sampling.branch_filter && is_branch_trace(events, options.sampling);
-  if (!traces && (options.trace_last || !options.trace_from.empty()))
-    fail("--last and --from need a branch trace: -e branches:u -c 1 -d");
+  if (!traces && cuts_trace(options))
+    fail("--last, --from and --trigger need a branch trace: -e branches:u -c 1 -d");
   if (options.twice && traces) fail("--twice makes a trace itself; give -b in place of --trace");
   if (options.twice && needs_second_run(events, options)) {
     return record_twice(

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "analysis/branches/estimate.h"
+#include "analysis/branches/machine_loop.h"
 #include "profile/profile.h"
 
 // What the recorded branch stacks say about each branch instruction.
@@ -54,7 +55,8 @@ struct BranchSite : BranchCounts {
   profile::Location place;  // object and offset
   u64 address = 0;          // within its binary
   BranchKind kind = BranchKind::kUnknown;
-  Seen taken_before_run;  // just before a straight one
+  Seen taken_before_run;                    // just before a straight one
+  std::shared_ptr<const MachineLoop> loop;  // that it closes
   // Most frequent first. A direct branch has its target even if it was never taken.
   std::vector<std::pair<profile::Location, Seen>> targets;
 };

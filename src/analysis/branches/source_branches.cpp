@@ -119,6 +119,7 @@ std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
     SourceBranch& branch = branches[row->second];
     branch += site;
     branch.addresses.push_back(site.address);
+    if (site.loop) branch.loops.push_back(site.loop);
     branch.place.inlined &= ends.frame_of(site.place, false).inlined;
     for (const auto& [target, count] : site.targets) {
       const auto [position, is_unseen] = targets.try_emplace(
@@ -132,6 +133,21 @@ std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
                              [](const auto& target) { return target.second.total(); });
   sort_branches(branches, BranchOrder::kExecutions);
   return branches;
+}
+
+void describe_loops(std::span<SourceBranch> branches, const CountTrips& count) {
+  std::vector<const MachineLoop*> loops;
+  for (const SourceBranch& branch : branches)
+    for (const auto& loop : branch.loops) loops.push_back(loop.get());
+  std::vector<TripDistribution> distributions(loops.size());
+  if (!loops.empty()) count(loops, distributions);
+  size_t next = 0;
+  for (SourceBranch& branch : branches) {
+    for (const auto& loop : branch.loops) {
+      TripDistribution& sum = branch.forms[form_of(*loop)];
+      for (const auto& [trips, times] : distributions[next++].times) sum.times[trips] += times;
+    }
+  }
 }
 
 void sort_branches(std::vector<SourceBranch>& branches, BranchOrder order) {

@@ -27,6 +27,10 @@ struct SourceBranch : BranchCounts {
   std::vector<u64> addresses;                       // of its copies
   std::vector<std::pair<CodePlace, Seen>> targets;  // most frequent first
 
+  std::vector<std::shared_ptr<const MachineLoop>> loops;  // that its copies close
+  // Of those, for a trace. Filled by describe_loops().
+  std::map<LoopForm, TripDistribution> forms;
+
   // "cond", "loop", "jump", "switch", "call", "indirect", "return", "other" or "-".
   std::string_view kind_name() const;
   // Only a branch that can go either way has one.
@@ -47,6 +51,11 @@ std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
                                           const profile::Naming& naming,
                                           const names::CodeFilter& filter, Progress& progress,
                                           Diagnostics* diagnostics = nullptr);
+
+// `count` adds up the trips of loops, as count_traced_trips() does.
+using CountTrips =
+    std::function<void(std::span<const MachineLoop* const>, std::span<TripDistribution>)>;
+void describe_loops(std::span<SourceBranch> branches, const CountTrips& count);
 
 // Branches that tie stay in their order.
 void sort_branches(std::vector<SourceBranch>& branches, BranchOrder order);

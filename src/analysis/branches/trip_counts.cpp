@@ -64,8 +64,10 @@ class LoopCounter {
 
   void count() {
     for (const FlowGraph::Loop& loop : graph_.loops())
-      if (BranchSite* site = closing_branch(loop); site && site->shows_not_taken)
+      if (BranchSite* site = closing_branch(loop); site && site->shows_not_taken) {
         site->trips = trips_of(loop);
+        site->loop = std::make_shared<MachineLoop>(shape_of(loop, site->address));
+      }
   }
 
  private:
@@ -155,15 +157,32 @@ class LoopCounter {
     return returns;
   }
 
+  bool is_tested_at_bottom(const FlowGraph::Loop& loop) const {
+    return std::ranges::any_of(loop.latches,
+                               [&](u32 latch) { return is_bottom_test(loop, latch); });
+  }
+
+  MachineLoop shape_of(const FlowGraph::Loop& loop, u64 closing_branch) const {
+    const auto range_of = [&](u32 number) {
+      const FlowGraph::Block& block = graph_.blocks()[number];
+      return std::pair(
+          block.start,
+          block.last + instruction_at(object_, block.last).value_or(isa::Instruction{1}).length);
+    };
+    const auto [header, header_end] = range_of(loop.header);
+    MachineLoop shape{&object_, header, header_end, closing_branch, {}, is_tested_at_bottom(loop)};
+    for (const u32 number : loop.body) shape.body.push_back(range_of(number));
+    std::ranges::sort(shape.body);
+    return shape;
+  }
+
   Trips trips_of(const FlowGraph::Loop& loop) const {
     Trips trips{coverage_.at(graph_.blocks()[loop.header].start)};
     trips.entries = trips.iterations;
     for (const u32 latch : loop.latches) trips.entries -= returns_from(loop, latch);
     for (const u32 block : loop.body) trips.exits += exits_from(loop, block);
     // A loop that is tested at its top runs its header once more than its body.
-    const bool is_tested_at_bottom =
-        std::ranges::any_of(loop.latches, [&](u32 latch) { return is_bottom_test(loop, latch); });
-    if (!is_tested_at_bottom) trips.iterations -= exits_from(loop, loop.header);
+    if (!is_tested_at_bottom(loop)) trips.iterations -= exits_from(loop, loop.header);
     return trips;
   }
 

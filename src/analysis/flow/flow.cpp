@@ -3,32 +3,34 @@
 #include <algorithm>
 
 namespace bt::analysis::flow {
+namespace {
+
+constexpr size_t kFewNodes = 32 << 10;
+
+}  // namespace
 
 Flow::Flow(trace::Trace& trace, const Options& options, const profile::SampleFilter& threads,
            Diagnostics& diagnostics, Progress& progress)
-    : places_(options.code) {
-  progress.begin("Following the trace");
-  std::deque<Walker> walkers;
-  absl::flat_hash_map<i32, size_t> indices;
-  for (trace::ThreadStretch stretch; trace.next(stretch);) {
-    progress.set(trace.progress());
-    const trace::Context& context = stretch.context;
-    if (stretch.branches.empty() && !stretch.gap) continue;
-    if (!indices.contains(context.tid) &&
-        !threads.covers_thread({context.pid, context.tid}, stretch.thread.name->text))
-      continue;
-    const auto [index, added] = indices.try_emplace(context.tid, walkers.size());
-    if (added) {
-      walkers.emplace_back(trace, places_, tree_, options);
-      threads_.push_back({context.pid, context.tid});
-    }
-    threads_[index->second].name = stretch.thread.name->text;
-    Walker& walker = walkers[index->second];
-    walker.begin(stretch);
-    for (const trace::Branch& branch : stretch.branches) walker.take(branch);
-    walker.end(stretch);
-  }
-  for (size_t i = 0; i < walkers.size(); ++i) threads_[i].root = walkers[i].finish();
+    : options_(options), places_(options.code) {
+  // Which lines are the last is known only after pruning.
+  const u64 tail = options.code.prunes() ? 0 : options.tail;
+  std::deque<TreeBuilder> builders;
+  const auto add_builder = [&](const flow::Thread&) -> CallSink& {
+    return builders.emplace_back(tree_, options.code.prunes() ? kAnyDepth : options.depth,
+                                 !options.code.from.empty(), tail);
+  };
+  size_t nodes_kept = 0;
+  const auto drop_old_nodes = [&] {
+    if (!tail || tree_.size() < 2 * nodes_kept + kFewNodes) return;
+    std::vector<std::vector<Item>*> lists;
+    for (TreeBuilder& builder : builders) builder.add_lists_to(lists);
+    tree_.keep_only(lists);
+    nodes_kept = tree_.size();
+  };
+  TraceWalk walk(trace, places_, threads, progress);
+  for (const flow::Thread& thread : walk.run(options, add_builder, drop_old_nodes))
+    threads_.push_back({thread, builders[threads_.size()].finish()});
+  has_times_ = trace.times_system_calls();
   places_.finish(diagnostics);
   if (!options.code.prunes()) return;
   const std::vector<u32> pruned =

@@ -18,7 +18,22 @@ const symbols::Symbol* owner_of(const symbols::Object& object, const symbols::Sy
   return &*std::ranges::find(all, name, &symbols::Symbol::name);
 }
 
+bool is_any_of(std::string_view name, std::initializer_list<std::string_view> names) {
+  if (name.ends_with("@plt")) return false;
+  name = name.substr(0, name.find_first_of('@'));
+  if (name.ends_with(".abi0")) name.remove_suffix(5);
+  if (name.starts_with("__")) name.remove_prefix(2);
+  return std::ranges::count(names, name);
+}
+
 }  // namespace
+
+bool is_system_library(const symbols::Object* object) {
+  if (!object || object->identity().kind != symbols::ObjectIdentity::Kind::kFile) return true;
+  const std::string_view path = object->identity().path;
+  return (path.starts_with("/lib") || path.starts_with("/usr/lib")) &&
+         contains(base_name(path), ".so");
+}
 
 const Place& Places::at(const process::ThreadView& thread, u64 address) {
   const process::Mapping* mapping = thread.find_anywhere(address);
@@ -68,10 +83,12 @@ void Places::describe_source(Place& place) {
                                     : Line{};
   };
   place.line = line_of(frames.front());
+  place.marks = inlined_entries_.marks_at(frames.back().entry, place.address);
   for (size_t caller = frames.size() - 1; caller > 0; --caller) {
     const names::Function function = namer_.function(code_, caller - 1);
     const Scope scope{place.scope, name_of(function), line_of(frames[caller]),
-                      wanted_.matches(function)};
+                      wanted_.matches(function),
+                      inlined_entries_.keys_of(frames.back().entry, frames[caller - 1].entry)};
     const std::tuple key(place.function, scope.parent, scope.name, scope.call.file,
                          scope.call.number, frames[caller].column);
     place.scope = &scopes_.try_emplace(key, scope).first->second;
@@ -101,11 +118,16 @@ const Function& Places::outer_function() {
   function = {.name = text,
               .object = &object,
               .named = true,
+              .in_library = is_system_library(&object),
               .wanted = wanted_.matches(named),
               .throws = name.starts_with("_Unwind_Raise") || name.starts_with("_Unwind_Resume") ||
                         name.starts_with("_Unwind_ForcedUnwind"),
               .jumps_long = contains(name, "longjmp"),
-              .marks_landing = contains(name, "setjmp")};
+              .marks_landing = contains(name, "setjmp"),
+              .leaves_stack = is_any_of(name, {"swapcontext", "jump_fcontext", "ontop_fcontext",
+                                               "runtime.mcall", "runtime.morestack"}),
+              .enters_stack = is_any_of(
+                  name, {"swapcontext", "setcontext", "jump_fcontext", "ontop_fcontext", "gogo"})};
   // The user may know it by another of its names.
   if (!function.wanted && !choice_.from.empty()) {
     const auto [entries, added] = wanted_entries_.try_emplace(&object);
@@ -131,9 +153,20 @@ const Function& Places::function_entered_at(const Place& place) {
   if (place.function) return *place.function;
   Function& function = unnamed_[&place];
   if (function.name) return function;
-  function = {intern(fmt::format("{:#x}", place.address)), place.object};
+  function = {intern(fmt::format("{:#x}", place.address)), place.object, false,
+              is_system_library(place.object)};
   if (matcher_.covers({place.object}) && !choice_.is_mine) chosen_.insert(function.name);
   return function;
+}
+
+u64 Places::landing_pad(const Place& site) {
+  const auto [pad, is_new] = landing_pads_.try_emplace(&site);
+  const symbols::ElfFile* binary = is_new && site.object ? site.object->files().binary : nullptr;
+  if (binary) {
+    const auto table = frame_tables_.try_emplace(site.object, *binary, ".eh_frame").first;
+    pad->second = table->second.landing_pad(*binary, site.address);
+  }
+  return pad->second;
 }
 
 const Function& Places::function_behind(const Function& stub, const Place& place) {

@@ -7,7 +7,9 @@
 #include <set>
 
 #include "binary/names/pattern.h"
+#include "binary/symbols/dwarf/inlined_entries.h"
 #include "replay/trace/trace.h"
+#include "replay/unwind/frame_table.h"
 
 namespace bt::analysis::flow {
 
@@ -23,6 +25,10 @@ struct Line {
   u32 number = 0;
 
   bool operator==(const Line&) const = default;
+  template <class Hash>
+  friend Hash AbslHashValue(Hash hash, const Line& line) {
+    return Hash::combine(std::move(hash), line.file, line.number);
+  }
 };
 
 // With its cold part and its clones. Code without a symbol has one for each address at which it is
@@ -31,10 +37,13 @@ struct Function {
   const std::string* name = nullptr;
   const symbols::Object* object = nullptr;
   bool named = false;
+  bool in_library = false;     // of the system
   bool wanted = false;         // by --from
   bool throws = false;         // it ends in a jump to one of its callers
   bool jumps_long = false;     // it, or what it calls, does that
   bool marks_landing = false;  // as setjmp does
+  bool leaves_stack = false;   // it returns only when its stack is taken up again
+  bool enters_stack = false;   // it ends on another stack
   const Function* alias_of = nullptr;
 
   const Function* itself() const { return alias_of ? alias_of : this; }
@@ -46,6 +55,7 @@ struct Scope {
   const std::string* name = nullptr;
   Line call;
   bool wanted = false;
+  symbols::dwarf::InlinedEntries::Keys keys;
 
   // Null stands for the function, which contains all.
   static bool contains(const Scope* outer, const Scope* inner) {
@@ -61,11 +71,15 @@ struct Place {
   const Function* function = nullptr;       // null without a symbol
   const Scope* scope = nullptr;
   Line line;
+  std::span<const symbols::dwarf::InlinedEntries::Mark> marks;  // of the calls that begin here
   bool starts_function = false;
   bool is_in_part = false;  // that its function has split off
   bool in_plt = false;
   bool starts_plt = false;  // where stubs go to have their symbol bound
 };
+
+// Such as libc, and all that no file holds.
+bool is_system_library(const symbols::Object* object);
 
 // The code that a tree is to show.
 struct CodeChoice {
@@ -88,6 +102,8 @@ class Places {
   const Function& function_entered_at(const Place& place);
   // The same, under the name by which it was called through a PLT stub.
   const Function& function_behind(const Function& stub, const Place& place);
+  // Where an exception that is thrown in the call at `site` lands; 0 if not in its function.
+  u64 landing_pad(const Place& site);
   const std::string* intern(std::string text) { return &*texts_.insert(std::move(text)).first; }
 
   // Whether the filter and --mine let the function of that name pass.
@@ -109,6 +125,9 @@ class Places {
   names::CodeMatcher matcher_;
   names::Namer namer_;
   names::Code code_;
+  symbols::dwarf::InlinedEntries inlined_entries_;
+  std::map<const symbols::Object*, unwind::FrameTable> frame_tables_;
+  absl::flat_hash_map<const Place*, u64> landing_pads_;
   // Each function has a text of its own, even if another reads the same.
   std::map<decltype(names::Function().identity()), std::pair<names::Function, std::string>> names_;
   absl::flat_hash_set<const std::string*> chosen_;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/branches/traced_trips.h"
 #include "analysis/doctor/diagnose.h"
 #include "base/error.h"
 #include "base/parallel.h"
@@ -79,6 +80,24 @@ class BranchesCommand final : public Command {
                                           : "predictions");
   }
 
+  // It takes the branches in their order, and so a second reading, which a pipe does not allow.
+  static void describe_loops(std::span<SourceBranch> branches, const profile::Request& request) {
+    analysis::describe_loops(branches, [&](auto loops, auto distributions) {
+      const auto is_file = [](const std::string& path) {
+        return static_cast<bool>(open_regular_file(path));
+      };
+      if (!request.times.empty() || !std::ranges::all_of(request.paths, is_file)) return;
+      Progress progress;
+      Diagnostics repeated;
+      for (const std::string& path : request.paths) {
+        const auto recording = request.open(path, profile::TraceView::kPath, repeated);
+        analysis::count_traced_trips(recording->read_trace(progress), request.samples, loops,
+                                     distributions, progress);
+      }
+      progress.finish();
+    });
+  }
+
   void read_and_print() {
     Progress progress;
     // The filter also applies to branches that were never taken, which only their sites have.
@@ -116,7 +135,9 @@ class BranchesCommand final : public Command {
     analysis::sort_branches(
         branches,
         order_.value_or(profile.efforts.empty() ? BranchOrder::kExecutions : BranchOrder::kCost));
-    view.branches = std::span(branches).first(std::min(branches.size(), limit_));
+    const auto shown = std::span(branches).first(std::min(branches.size(), limit_));
+    if (view.is_exact && (json_ || !quiet_)) describe_loops(shown, request);
+    view.branches = shown;
 
     TextBuffer out;
     JsonWriter json(out);

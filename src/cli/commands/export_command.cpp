@@ -79,6 +79,9 @@ class ExportCommand final : public Command {
     options.value(0, "depth", "N", "trace: only N levels of calls", [this](std::string_view text) {
       calls_.depth = to_count(text, 1, analysis::flow::kDeepestCut);
     });
+    options.flag(
+        0, "cost",
+        "trace: give each call its instructions and its time in system calls (the default)", cost_);
     options.text('e', "event", "NAME", "Only this event", event_);
     input_.declare_samples(options);
     input_.declare_chains(options);
@@ -123,6 +126,7 @@ class ExportCommand final : public Command {
     // They also tell --mine where the sources are now.
     allow(!input_.sources().directories.empty() && !request_.naming.is_mine, "--source", {kHtml});
     allow(!input_.sources().prefixes.empty() && !request_.naming.is_mine, "--prefix", {kHtml});
+    allow(cost_.has_value(), "--cost", {kTrace});
     allow(!calls_.code.from.empty(), "--from", {kTrace});
     allow(calls_.depth != analysis::flow::kAnyDepth, "--depth", {kTrace});
     const bool chooses_samples = !request_.times.empty() || !request_.samples.cpus.empty() ||
@@ -190,6 +194,7 @@ class ExportCommand final : public Command {
   void write_calls(WholeFile& file) {
     Progress progress;
     const auto recording = request_.open(request_.paths[0], TraceView::kPath, diagnostics);
+    calls_.cost = cost_.value_or(true);
     calls_.code.filter = request_.code;
     calls_.code.is_mine = request_.naming.is_mine;
     const analysis::flow::Flow flow(recording->read_trace(progress), calls_, request_.samples,
@@ -253,6 +258,7 @@ class ExportCommand final : public Command {
   DisplayOptions display_;
   profile::Request request_;
   analysis::flow::Options calls_;
+  std::optional<bool> cost_;
   const FormatInfo* format_ = nullptr;
   std::string event_;
   std::string output_ = "-";

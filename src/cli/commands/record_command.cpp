@@ -11,6 +11,7 @@
 #include "cli/commands/record_options.h"
 #include "cli/input_options.h"
 #include "cli/target_options.h"
+#include "cli/trace_options.h"
 #include "record/recorder.h"
 #include "record/session/target/procfs.h"
 #include "record/software.h"
@@ -164,9 +165,7 @@ class RecordCommand : public Command {
       options_.sampling.period = 1;
       options_.sampling.data_addresses = true;
     });
-    table.value(
-        0, "last", "N", "Of a trace, keep each thread's last N branches",
-        [&](std::string_view text) { options_.trace_last = to_count(text, 1, 100'000'000); });
+    declare_flight_recorder(table, options_);
     table.text(0, "from", "FUNCTION", "Of a trace, keep what happens inside calls of FUNCTION",
                options_.trace_from);
   }

@@ -28,6 +28,7 @@ struct TargetOptions {
   bool attaches() const { return !processes.empty() || !threads.empty(); }
   bool is_cpu_wide() const { return !attaches() && (all_cpus || !cpus.empty()); }
   bool observes_command() const { return !attaches() && !is_cpu_wide(); }
+  bool observes_whole_processes() const { return !is_cpu_wide() && threads.empty(); }
   bool follows_children() const { return inherit && threads.empty(); }
 };
 
@@ -43,6 +44,8 @@ struct RecordOptions {
   std::optional<unsigned> branch_depth;
   u64 trace_last = 0;
   std::string trace_from;
+  std::string trigger;
+  u64 slower_than = 0;  // nanoseconds
   bool check_branches = false;
   bool twice = false;
   bool exact = false;

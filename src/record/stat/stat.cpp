@@ -110,7 +110,7 @@ class Stat {
   }
 
   void choose_sources() {
-    const bool can_translate = options_.target.observes_command();
+    const bool can_translate = options_.target.observes_whole_processes();
     bool& translates = result_.was_translated;
     translates = options_.exact;
     for (size_t i = 0; i < plan_.size(); ++i) {
@@ -124,7 +124,7 @@ class Stat {
       result_.events[i].name = event->name;
     }
     if (translates && !can_translate)
-      fail("counting in software starts with its program, so it cannot go with -p, -t, -a or -C");
+      fail("counting in software follows whole processes, so it cannot go with -t, -a or -C");
     for (size_t i = 0; i < plan_.size(); ++i) {
       if (translates) plan_under_translator(plan_[i], result_.events[i]);
       if (result_.events[i].source >= Source::kExact) plan_[i].event.reset();

@@ -72,6 +72,7 @@ struct Stretch {
   std::span<const Branch> branches;
   u32 instructions_after = 0;  // that ran after the last branch
   std::optional<Gap> gap;      // after those
+  u64 end_time = 0;            // when its last branch entered the kernel; 0 if unknown
 };
 
 // What was decoded between two synchronization points.
@@ -105,13 +106,18 @@ class Path {
   // These two end a stretch.
   void add_instructions(u32 count) { marks_.back().instructions_after = count; }
   void add_gap(const Gap& gap) { marks_.back().gap = gap; }
+  void set_end_time(u64 time) { marks_.back().end_time = time; }
 
   size_t stretches() const { return marks_.size(); }
   Stretch stretch(size_t index) const {
     const Mark& mark = marks_[index];
     const size_t end = index + 1 < marks_.size() ? marks_[index + 1].first : size_;
-    return {mark.context, mark.start, std::span(branches_).subspan(mark.first, end - mark.first),
-            mark.instructions_after, mark.gap};
+    return {mark.context,
+            mark.start,
+            std::span(branches_).subspan(mark.first, end - mark.first),
+            mark.instructions_after,
+            mark.gap,
+            mark.end_time};
   }
 
  private:
@@ -121,6 +127,7 @@ class Path {
     size_t first;
     u32 instructions_after = 0;
     std::optional<Gap> gap;
+    u64 end_time = 0;
   };
 
   std::vector<Branch> branches_;

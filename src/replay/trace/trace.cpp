@@ -44,10 +44,18 @@ Trace::Trace(const perfdata::Event& event, std::unique_ptr<Segments> segments,
 void Trace::note(const perfdata::Record& record,
                  std::span<const std::shared_ptr<const perfdata::Chunk>> chunks) {
   history_.note(record, machine_);
+  if (record.type() == perfdata::RecordType::kEventUpdate)
+    perfdata::ThreadNotes::read(record, notes_);
   if (record.type() == perfdata::RecordType::kSample && !is_made_of(*record.event)) return;
   if (!segments_->note(record)) return;
   for (const auto& chunk : chunks)
     if (chunks_.empty() || chunks_.back() != chunk) chunks_.push_back(chunk);
+}
+
+const perfdata::ThreadNotes& Trace::notes_of(i32 tid) const {
+  static const perfdata::ThreadNotes none;
+  const auto found = notes_.find(tid);
+  return found == notes_.end() ? none : found->second;
 }
 
 BlockCache& Trace::blocks(const Context& context) {
@@ -103,6 +111,7 @@ bool Trace::next(ThreadStretch& stretch) {
     stretch.thread.name = machine_.view(stretch.context.pid, stretch.context.tid).name;
   if (stretch.gap) ++gaps_[stretch.gap->code];
   branches_ += stretch.branches.size();
+  times_system_calls_ |= stretch.end_time != 0;
   if (++cursor.stretch < cursor.path->stretches()) {
     cursor.time = cursor.path->stretch(cursor.stretch).context.time;
     cursors_.push(std::move(cursor));

@@ -4,6 +4,7 @@
 #include <queue>
 
 #include "formats/perfdata/byte_stream.h"
+#include "formats/perfdata/thread_notes.h"
 #include "replay/trace/history.h"
 #include "replay/trace/segments.h"
 
@@ -55,6 +56,11 @@ class Trace {
   double progress() const;
 
   const History& history() const { return history_; }
+  // By thread.
+  const std::map<i32, perfdata::ThreadNotes>& notes() const { return notes_; }
+  const perfdata::ThreadNotes& notes_of(i32 tid) const;
+  // Whether a stretch so far has had an end time.
+  bool times_system_calls() const { return times_system_calls_; }
   // For the calling thread, looking at a stretch's code.
   BlockCache& blocks(const Context& context);
 
@@ -77,6 +83,8 @@ class Trace {
   std::unique_ptr<Segments> segments_;
   process::Machine& machine_;
   History history_;
+  std::map<i32, perfdata::ThreadNotes> notes_;
+  bool times_system_calls_ = false;
   std::vector<std::shared_ptr<const perfdata::Chunk>> chunks_;
   std::optional<std::vector<Segments::Extent>> extents_;
   size_t decoded_ = 0;

@@ -152,6 +152,7 @@ struct FrameTable::Common {
   u64 code_factor = 1;
   i64 data_factor = 1;
   u8 pointer_encoding = DW_EH_PE_absptr;
+  u8 handlers_encoding = DW_EH_PE_omit;
   bool has_augmentation = false;
   ByteReader instructions;
 };
@@ -160,6 +161,7 @@ struct FrameTable::Entry {
   Common common;
   u64 start = 0;
   u64 length = 0;
+  ByteReader augmentation;
   ByteReader instructions;
 };
 
@@ -238,7 +240,7 @@ FrameTable::Common FrameTable::read_common(u64 offset) const {
   for (const char letter : augmentation) {
     if (letter == 'R') common.pointer_encoding = data.read<u8>();
     if (letter == 'P') read_pointer(data, data.read<u8>());
-    if (letter == 'L') data.skip(1);
+    if (letter == 'L') common.handlers_encoding = data.read<u8>();
     if (letter == 'S') common.rule.is_signal_frame = true;
   }
   common.instructions = in;
@@ -252,7 +254,7 @@ FrameTable::Entry FrameTable::read_entry(u64 offset) const {
   Entry entry{read_common(*common_offset)};
   entry.start = read_pointer(in, entry.common.pointer_encoding);
   entry.length = read_pointer(in, entry.common.pointer_encoding & 0x0f);
-  if (entry.common.has_augmentation) in.skip(in.uleb());
+  if (entry.common.has_augmentation) entry.augmentation = in.slice(in.uleb());
   entry.instructions = in;
   return entry;
 }
@@ -310,6 +312,33 @@ std::optional<std::pair<u64, u64>> FrameTable::function_at(u64 address) const {
   const std::optional<Entry> entry = find_entry(address);
   if (!entry) return std::nullopt;
   return std::pair(entry->start, entry->start + entry->length);
+}
+
+// The Itanium ABI's language-specific data: a header, then a table of calls and their pads.
+u64 FrameTable::landing_pad(const symbols::ElfFile& file, u64 address) const {
+  try {
+    std::optional<Entry> entry = find_entry(address);
+    if (!entry || entry->common.handlers_encoding == DW_EH_PE_omit) return 0;
+    ByteReader in(
+        file.loaded_at(read_pointer(entry->augmentation, entry->common.handlers_encoding)),
+        swapped_);
+    if (in.read<u8>() != DW_EH_PE_omit) return 0;  // pads that count from another base
+    if (in.read<u8>() != DW_EH_PE_omit) in.uleb();
+    const u8 encoding = in.read<u8>();
+    if (encoding != DW_EH_PE_uleb128 && encoding != DW_EH_PE_udata4) return 0;
+    for (ByteReader calls = in.slice(in.uleb()); !calls.done(); calls.uleb()) {
+      const auto next = [&] {
+        return encoding == DW_EH_PE_uleb128 ? calls.uleb() : calls.read<u32>();
+      };
+      const u64 start = entry->start + next();
+      const u64 length = next();
+      const u64 pad = next();
+      if (address - start < length) return pad ? entry->start + pad : 0;
+    }
+  } catch (const Error&) {
+    return 0;
+  }
+  return 0;
 }
 
 std::optional<FrameRule> FrameTable::rule_at(u64 address) const try {

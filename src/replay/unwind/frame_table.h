@@ -62,6 +62,11 @@ class FrameTable {
   // The start and end of the code that this entry covers.
   std::optional<std::pair<u64, u64>> function_at(u64 address) const;
 
+  // Where an exception that is thrown at `address` lands in its function; 0 if it does not. `file`
+  // is
+  // the table's own.
+  u64 landing_pad(const symbols::ElfFile& file, u64 address) const;
+
  private:
   struct Common;
   struct Entry;

@@ -37,8 +37,9 @@ u64 choose_rounds(const Flow& flow, Diagnostics& diagnostics) {
     for (const Flow::Thread& thread : flow.threads()) slices += counts[thread.root];
     if (slices <= kMostSlices) return rounds;
   }
-  diagnostics.warn("{} slices may be too many for Perfetto; --from, --depth and --tid make fewer",
-                   slices);
+  diagnostics.warn(
+      "{} slices may be too many for Perfetto; --from, --depth, --tid and --no-cost make fewer",
+      slices);
   return 1;
 }
 
@@ -50,9 +51,12 @@ std::string_view category_of(Label::Kind kind) {
       return "inlined";
     case Label::Kind::kInlinedAgain:
       return "inlined (continued)";
+    case Label::Kind::kInlinedMaybe:
+      return "inlined (or code shared with it)";
     case Label::Kind::kSignalHandler:
       return "signal handler";
     case Label::Kind::kNote:
+    case Label::Kind::kCrash:
       return "note";
     default:
       return "call";
@@ -94,12 +98,25 @@ class EventWriter {
     json_.member("name", printable(thread.name)).end_object().end_object();
   }
 
-  void write_slice(const Label& label, u64 start, u64 width, const Flow::Thread& thread) {
+  void write_cost(const Cost& each, u64 times) {
+    json_.member("instructions", each.instructions * times);
+    if (flow_.has_times()) json_.member("ns in system calls, as traced", each.in_kernel * times);
+  }
+
+  void write_slice(const Tree::Node& node, u64 start, u64 width, const Flow::Thread& thread) {
+    const Label& label = node.label;
     begin_event("X", printable(*label.text), thread).member("cat", category_of(label.kind));
     json_.member("ts", start).member("dur", width).key("args").begin_object();
     if (label.line.file)
       json_.member("called at", fmt::format("{}:{}", label.line.file->path, label.line.number));
     if (label.object) json_.member("object", label.object->short_name());
+    if (label.start != Label::Start::kSeen)
+      json_.member("began", label.start == Label::Start::kResumed ? "before its stack was put aside"
+                                                                  : "before the trace");
+    if (flow_.options().cost && label.is_call()) {
+      write_cost(node.figures.total, 1);
+      json_.member("own instructions", node.figures.own);
+    }
     json_.end_object().end_object();
   }
 
@@ -120,13 +137,15 @@ class EventWriter {
       if (level.rounds_done < std::min(item.repeats, rounds_)) {
         ++level.rounds_done;
         if (!is_group(tree_, item.node))
-          write_slice(tree_.node(item.node).label, now++, widths_[item.node], thread);
+          write_slice(tree_.node(item.node), now++, widths_[item.node], thread);
         levels.push_back({tree_.children(item.node)});
         continue;
       }
       if (const u64 more = item.repeats - level.rounds_done) {
         begin_event("X", fmt::format("× {} more", more), thread).member("cat", "repeats");
-        json_.member("ts", now).member("dur", more * widths_[item.node]).end_object();
+        json_.member("ts", now).member("dur", more * widths_[item.node]).key("args").begin_object();
+        if (flow_.options().cost) write_cost(tree_.node(item.node).figures.total, more);
+        json_.end_object().end_object();
         now += more * widths_[item.node];
       }
       level = {level.rest.subspan(1)};

@@ -42,6 +42,54 @@ void add_targets(const SourceBranch& branch, const BranchesView& view, size_t co
     table.add_note(column, fmt::format("{:>6} -> {}", share, name));
 }
 
+std::string form_text(const analysis::LoopForm& form, const BranchesView& view) {
+  std::string text;
+  if (form.vector_bytes)
+    append_item(text, fmt::format("vectorized by {} bytes", form.vector_bytes));
+  if (form.copies > 1) append_item(text, fmt::format("unrolled {} times", form.copies));
+  if (form.is_rotated) append_item(text, "rotated");
+  if (!form.line) return text.empty() ? "loop" : "loop, " + text;
+  return fmt::format("loop of {}:{}{}{}",
+                     printable(view.full_paths ? form.path : base_name(form.path)), form.line,
+                     text.empty() ? "" : ", ", text);
+}
+
+std::string distribution_text(const analysis::TripDistribution& trips) {
+  constexpr size_t kMostListed = 4;
+  std::string list;
+  if (trips.times.size() <= kMostListed) {
+    for (const auto& [count, times] : trips.times)
+      append_item(list, fmt::format("{} {}", counted(count, "trip"),
+                                    times == 1 ? "once" : counted(times, "time")));
+    return list;
+  }
+  return fmt::format("entered {} times; trips: least {}, median {}, 90% {}, 99% {}, most {}",
+                     trips.entries(), trips.percentile(0), trips.percentile(50),
+                     trips.percentile(90), trips.percentile(99), trips.percentile(100));
+}
+
+void add_loops(const SourceBranch& branch, const BranchesView& view, size_t column,
+               AlignedTable& table) {
+  for (const auto& [form, trips] : branch.forms)
+    table.add_note(column, form_text(form, view) +
+                               (trips.times.empty() ? "" : ": " + distribution_text(trips)));
+}
+
+void write_loops(const SourceBranch& branch, JsonWriter& json) {
+  json.key("loops").begin_array();
+  for (const auto& [form, trips] : branch.forms) {
+    json.begin_object().member(
+        "file", form.line ? std::optional<std::string_view>(form.path) : std::nullopt);
+    json.member("line", form.line ? std::optional(form.line) : std::nullopt);
+    json.member("unrolled", form.copies).member("vector_bytes", form.vector_bytes);
+    json.member("rotated", form.is_rotated).key("trips").begin_array();
+    for (const auto& [count, times] : trips.times)
+      json.begin_object().member("trips", count).member("times", times).end_object();
+    json.end_array().end_object();
+  }
+  json.end_array();
+}
+
 std::optional<double> cost_share(const SourceBranch& branch, const BranchesView& view) {
   if (!branch.miss_cycles || view.cycles <= 0) return std::nullopt;
   return *branch.miss_cycles / view.cycles;
@@ -170,6 +218,10 @@ void print_branches(const BranchesView& view, bool quiet, TextBuffer& out) {
     if (!view.software_note.empty()) out.print("# {}\n# {}\n", view.software_note, kTwiceNote);
     out << (view.is_exact ? "# Every branch that was decoded of the trace is counted.\n"
                           : "# Figures are estimates: ~ marks a weak one, and > a lower bound.\n");
+    if (std::ranges::any_of(view.branches,
+                            [](const SourceBranch& it) { return !it.forms.empty(); }))
+      out << "# Trips are the compiled loop's, which does several of the source's in one where it "
+             "is unrolled or vectorized.\n";
     if (view.is_modelled) out.print("# {}\n", kModelledNote);
     if (is_timed)
       out.print(
@@ -205,6 +257,7 @@ void print_branches(const BranchesView& view, bool quiet, TextBuffer& out) {
                                line_text(branch.place, view.sources).value_or("")});
     table.add_row(std::move(cells));
     add_targets(branch, view, columns.size() - 3, table);
+    add_loops(branch, view, columns.size() - 4, table);
   }
   table.print(!quiet, out);
 }
@@ -237,6 +290,7 @@ void write_branches(const BranchesView& view, JsonWriter& json) {
                      {"ipc", analysis::estimate_ipc(branch.effort)},
                      {"trip_count", branch.mean_trips()}},
                     json);
+    if (!branch.forms.empty()) write_loops(branch, json);
     json.key("targets").begin_array();
     for (const auto& [target, count] : branch.targets) {
       write_place(target, json.begin_object());

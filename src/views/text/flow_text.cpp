@@ -1,174 +1,168 @@
 #include "views/text/flow_text.h"
 
-#include "base/error.h"
-#include "base/file.h"
 #include "base/text.h"
-#include "base/text_buffer.h"
-#include "binary/source/finder.h"
+#include "views/text/flow_words.h"
 
 namespace bt::text {
 namespace {
 
 using namespace analysis::flow;
 
-// Deeper calls start again at the left, after the number of levels left out.
-constexpr size_t kWidestIndentation = 40;
-constexpr u32 kContextLines = 2;
+constexpr int kCostWidth = 14;
+constexpr int kTimeWidth = 12;
 
-std::string with_commas(u64 number) {
-  std::string text = std::to_string(number);
-  for (size_t at = text.size(); at > 3;) text.insert(at -= 3, ",");
-  return text;
-}
-
-class Sources {
+// Without recursion, as a trace can be a million calls deep.
+class TreePrinter {
  public:
-  explicit Sources(const source::Search& search) : finder_(search) {}
+  TreePrinter(TextBuffer& out, const Flow& flow, FlowSources& sources)
+      : out_(out), flow_(flow), tree_(flow.tree()), sources_(sources) {}
 
-  // Empty if the line is not there, or is known to be another than was compiled.
-  std::optional<std::string> text(const SourceFile& file, u32 number) {
-    const source::File*& found = files_[&file];
-    if (!found) order_.push_back(found = &finder_.find(*file.object, *file.entry));
-    if (found->state == State::kDifferent || number - 1 >= found->text.line_count())
-      return std::nullopt;
-    return found->text.line(number);
-  }
-
-  void warn_of_problems(Diagnostics& diagnostics) const {
-    std::vector<const source::File*> missing;
-    for (const source::File* file : order_) {
-      if (!file->found())
-        missing.push_back(file);
-      else if (const std::string problem = file->problem(); !problem.empty())
-        diagnostics.warn("{}", problem);
+  void print(u32 root) {
+    levels_ = {{tree_.children(root), false}};
+    bars_.clear();
+    const u64 lines = tree_.node(root).lines - 1;
+    const u64 tail =
+        flow_.options().only_slow_call ? lines_of_last_call(root) : flow_.options().tail;
+    if (tail && lines > tail) skip(lines - tail);
+    while (!levels_.empty()) {
+      std::span<const Item>& rest = levels_.back().rest;
+      if (!rest.empty()) {
+        const Item item = rest[0];
+        rest = rest.subspan(1);
+        enter(item);
+        continue;
+      }
+      if (levels_.back().is_indented) bars_.pop_back();
+      levels_.pop_back();
     }
-    if (missing.size() == 1) diagnostics.warn("{}", missing[0]->problem());
-    if (missing.size() > 1)
-      diagnostics.warn(
-          "{} source files were not found, such as {}; --source and --prefix say where to look",
-          missing.size(), missing.back()->recorded_path);
   }
 
  private:
-  using State = source::File::State;
-
-  source::Finder finder_;
-  absl::flat_hash_map<const SourceFile*, const source::File*> files_;
-  std::vector<const source::File*> order_;
-};
-
-void print_line(TextBuffer& out, const Line& line) {
-  (out << printable(base_name(line.file->path)) << ':').decimal(line.number);
-}
-
-void print_label(TextBuffer& out, const Label& label, Sources& sources) {
-  using enum Label::Kind;
-  if (label.kind == kSourceLine) {
-    print_line(out, label.line);
-    if (const auto text = sources.text(*label.line.file, label.line.number))
-      out << "  " << trim(*text);
-    return;
-  }
-  if (label.kind == kNote)
-    out << "-- " << printable(*label.text);
-  else
-    out << printable(*label.text);
-  if (label.object) out << " [" << printable(label.object->short_name()) << ']';
-  if (label.kind == kTailCall) out << " (tail call)";
-  if (label.kind == kInlined) out << " (inlined)";
-  if (label.kind == kInlinedAgain) out << " (inlined, continued)";
-  if (label.kind == kSignalHandler) out << " (signal handler)";
-  if (label.line.file) print_line(out << "  ", label.line);
-}
-
-// Without recursion, as a trace can be a million calls deep.
-void print_tree(TextBuffer& out, const Tree& tree, u32 root, u64 tail, Sources& sources) {
   struct Level {
     std::span<const Item> rest;
-    bool repeats;  // it is a group's
+    bool is_indented;
   };
-  const u64 lines = tree.node(root).lines - 1;
-  u64 skip = tail && lines > tail ? lines - tail : 0;
-  std::vector<Level> levels{{tree.children(root), false}};
-  const auto indent = [&] {
-    const size_t first = (levels.size() - 1) / kWidestIndentation * kWidestIndentation;
-    if (first) out << "[+" << with_commas(first) << "] ";
-    for (size_t i = first + 1; i < levels.size(); ++i) out << (levels[i].repeats ? "│ " : "  ");
+  // A call around the first line that is printed, or that line.
+  struct Around {
+    Item item;
+    std::span<const Item> later;
+    bool has_earlier;
   };
-  while (!levels.empty()) {
-    std::span<const Item>& rest = levels.back().rest;
-    const size_t siblings = rest.size();
-    for (; !rest.empty() && skip >= tree.node(rest[0].node).lines; rest = rest.subspan(1))
-      skip -= tree.node(rest[0].node).lines;
-    if (rest.size() != siblings) {
-      indent();
-      out << "…\n";
+
+  // With the note that follows it; 0 if the tree does not end like that.
+  u64 lines_of_last_call(u32 root) const {
+    std::span<const Item> siblings = tree_.children(root);
+    while (tree_.node(siblings.back().node).child_count)
+      siblings = tree_.children(siblings.back().node);
+    const bool ends_so =
+        siblings.size() > 1 && tree_.node(siblings.back().node).label.kind == Label::Kind::kNote;
+    return ends_so ? tree_.node(siblings.end()[-2].node).lines + 1 : 0;
+  }
+
+  // Prints the calls that begin in the first lines and end later, and goes on inside them.
+  void skip(u64 lines) {
+    std::vector<Around> chain;
+    std::vector<Label> labels;
+    std::span<const Item> rest = levels_[0].rest;
+    bool has_earlier = false;
+    while (lines) {
+      const Tree::Node& node = tree_.node(rest[0].node);
+      if (lines >= node.lines) {
+        lines -= node.lines;
+        rest = rest.subspan(1);
+        has_earlier = true;
+        continue;
+      }
+      chain.push_back({rest[0], rest.subspan(1), std::exchange(has_earlier, false)});
+      labels.push_back(node.label);
+      rest = tree_.children(rest[0].node);
+      --lines;
     }
-    if (rest.empty()) {
-      levels.pop_back();
-      continue;
+    const std::vector<HiddenCalls> all_hidden = fold_stack(labels);
+    auto hidden = all_hidden.begin();
+    for (size_t i = 0; i < chain.size(); ++i) {
+      levels_.back().rest = chain[i].later;
+      if (hidden != all_hidden.end() && i == hidden->first + hidden->count) ++hidden;
+      if (hidden == all_hidden.end() || i < hidden->first) {
+        if (chain[i].has_earlier) print_note("…");
+        enter(chain[i].item);
+        continue;
+      }
+      levels_.push_back({{}, i == hidden->first});
+      if (i != hidden->first) continue;
+      print_note(hidden->text());
+      bars_.push_back(false);
     }
-    const Item item = rest[0];
-    rest = rest.subspan(1);
-    skip -= skip > 0;
-    const Label& label = tree.node(item.node).label;
-    const bool is_group = label.kind == Label::Kind::kGroup;
+    levels_.back().rest = rest;
+    if (has_earlier) print_note("…");
+  }
+
+  void indent() {
+    const size_t first = bars_.size() / kWidestIndentation * kWidestIndentation;
+    if (first) out_ << "[+" << with_commas(first) << "] ";
+    for (size_t i = first; i < bars_.size(); ++i) out_ << (bars_[i] ? "│ " : "  ");
+  }
+
+  void print_figures(const Tree::Node* node) {
+    if (!flow_.options().cost) return;
+    const bool is_call = node && node->label.is_call();
+    const bool has_total = is_call || (node && node->label.kind == Label::Kind::kGroup);
+    out_.padded(has_total ? with_commas(node->figures.total.instructions) : "", kCostWidth);
+    out_.padded(is_call ? with_commas(node->figures.own) : "", kCostWidth);
+    if (flow_.has_times())
+      out_.padded(has_total ? traced_time_text(node->figures.total.in_kernel) : "", kTimeWidth);
+    out_ << "  ";
+  }
+
+  void print_note(std::string_view text) {
+    print_figures(nullptr);
     indent();
-    if (!is_group) print_label(out, label, sources);
-    if (item.repeats > 1) out << (is_group ? "× " : "  × ") << with_commas(item.repeats);
-    (out << '\n').flush_if_large();
-    levels.push_back({tree.children(item.node), is_group});
+    out_ << text << '\n';
   }
-}
 
-void print_place(TextBuffer& out, const Place& place) {
-  if (place.scope || place.function)
-    out << printable(place.scope ? *place.scope->name : *place.function->name) << "  ";
-  if (place.line.file) {
-    print_line(out, place.line);
-    out << "  ";
+  void enter(Item item) {
+    const Tree::Node& node = tree_.node(item.node);
+    const bool is_group = node.label.kind == Label::Kind::kGroup;
+    print_figures(&node);
+    indent();
+    if (!is_group) print_label(out_, node.label, sources_);
+    if (flow_.options().cost && node.label.start == Label::Start::kEarlier)
+      out_ << "  (began earlier)";
+    if (item.repeats > 1) out_ << (is_group ? "× " : "  × ") << with_commas(item.repeats);
+    (out_ << '\n').flush_if_large();
+    levels_.push_back({tree_.children(item.node), true});
+    bars_.push_back(is_group);
   }
-  out << '[';
-  if (place.object) out << printable(place.object->short_name()) << ' ';
-  (out << "0x").hex(place.address) << "]\n";
-}
 
-void print_source(TextBuffer& out, const Line& line, u32 context, Sources& sources) {
-  if (!line.file) return;
-  for (u32 number = line.number - std::min(line.number - 1, context);
-       number - line.number != context + 1; ++number) {
-    if (const auto text = sources.text(*line.file, number))
-      (out << (number == line.number ? "  > " : "    ")).decimal(number, 5)
-          << "  " << *text << '\n';
-  }
-}
+  TextBuffer& out_;
+  const Flow& flow_;
+  const Tree& tree_;
+  FlowSources& sources_;
+  std::vector<Level> levels_;
+  std::vector<bool> bars_;  // for each step of indentation, whether it is a group's
+};
 
-void print_calls(TextBuffer& out, const Diff::Parting& parting, Sources& sources) {
-  size_t depth = 0;
-  const auto print = [&](const Label& label) {
-    print_label(out.repeat(' ', 2 * std::min(++depth, kWidestIndentation)), label, sources);
-    out << '\n';
-  };
-  const std::function<void(const Scope*)> print_scopes = [&](const Scope* scope) {
-    if (!scope) return;
-    print_scopes(scope->parent);
-    print({Label::Kind::kInlined, scope->name, nullptr, scope->call});
-  };
-  for (const auto& [function, site] : parting.calls) {
-    if (site) print_scopes(site->scope);
-    const bool same_object = site && site->object == function->object;
-    print({Label::Kind::kCall, function->name, same_object ? nullptr : function->object,
-           site ? site->line : Line{}});
-  }
-  print_scopes(parting.place->scope);
+void print_cost_header(TextBuffer& out, const Flow& flow) {
+  out << "# The instructions of each call, with all that it calls and without; its time in system "
+         "calls.\n";
+  if (flow.has_times())
+    out << "# " << kTracedTimesNote << '\n';
+  else
+    out << "# This trace does not say how long its system calls took.\n";
+  (out << "#\n#").padded("Total", kCostWidth - 1).padded("Own", kCostWidth);
+  if (flow.has_times()) out.padded("Syscalls", kTimeWidth);
+  out << "  Call\n";
 }
 
 }  // namespace
 
-void print_flow(const Flow& flow, u64 tail, const source::Search& search,
-                Diagnostics& diagnostics) {
+void print_flow(const Flow& flow, const source::Search& search, Diagnostics& diagnostics) {
   TextBuffer out;
-  Sources sources(search);
+  FlowSources sources(search);
+  if (flow.options().only_slow_call)
+    out << "# The call that fired the trigger. --tail N or --from FUNCTION shows what came "
+           "before.\n";
+  if (flow.options().cost) print_cost_header(out, flow);
   bool first = true;
   for (const Flow::Thread& thread : flow.threads()) {
     if (flow.tree().children(thread.root).empty()) continue;
@@ -176,42 +170,7 @@ void print_flow(const Flow& flow, u64 tail, const source::Search& search,
       out.print("{}# {}, process {}, thread {}\n", std::exchange(first, false) ? "" : "\n",
                 printable(thread.name), thread.pid, thread.tid);
     }
-    print_tree(out, flow.tree(), thread.root, tail, sources);
-  }
-  out.flush();
-  sources.warn_of_problems(diagnostics);
-}
-
-void print_flow_diff(const Diff& diff, const std::array<std::string, 2>& names,
-                     const source::Search& search, Diagnostics& diagnostics) {
-  TextBuffer out;
-  Sources sources(search);
-  const std::string common = with_commas(diff.common_branches());
-  const auto& threads = diff.threads();
-  if (!diff.parting()) {
-    out.print("The runs take the same {} branches", common);
-    if (threads[0].size() != threads[1].size()) {
-      out.print(" in the threads that both have, but {} has {} and {} has {}", printable(names[0]),
-                counted(threads[0].size(), "thread"), printable(names[1]), threads[1].size());
-    }
-    return (out << ".\n").flush();
-  }
-  const Diff::Parting& parting = *diff.parting();
-  out.print("The runs part after {} common branches", common);
-  if (parting.thread)
-    out.print(" of threads {} and {}", threads[0][parting.thread], threads[1][parting.thread]);
-  out << ", inside\n\n";
-  print_calls(out, parting, sources);
-  print_place(out << "\nat ", *parting.place);
-  print_source(out, parting.place->line, kContextLines, sources);
-  for (const size_t side : {0, 1}) {
-    out << '\n' << printable(names[side]);
-    if (const Place* next = parting.next[side]) {
-      print_place(out << " goes on at ", *next);
-      print_source(out, next->line, 0, sources);
-    } else {
-      out << " ends before that\n";
-    }
+    TreePrinter(out, flow, sources).print(thread.root);
   }
   out.flush();
   sources.warn_of_problems(diagnostics);

@@ -20,6 +20,7 @@ constexpr std::pair<u16, Attribute> kAttributes[] = {
     {DW_AT_MIPS_linkage_name, kLinkageName},
     {DW_AT_low_pc, kLowPc},
     {DW_AT_high_pc, kHighPc},
+    {DW_AT_entry_pc, kEntryPc},
     {DW_AT_ranges, kRanges},
     {DW_AT_sibling, kSibling},
     {DW_AT_abstract_origin, kAbstractOrigin},

@@ -12,6 +12,7 @@ enum class Attribute : u8 {
   kLinkageName,
   kLowPc,
   kHighPc,
+  kEntryPc,
   kRanges,
   kSibling,
   kAbstractOrigin,

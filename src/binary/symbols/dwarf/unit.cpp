@@ -82,6 +82,12 @@ u64 Die::low_pc() const {
   return is_address_index(form(kLowPc)) ? unit().indexed_address(value(kLowPc)) : value(kLowPc);
 }
 
+u64 Die::entry_pc() const {
+  if (!has(kEntryPc)) return 0;
+  if (is_address_index(form(kEntryPc))) return unit().indexed_address(value(kEntryPc));
+  return form(kEntryPc) == DW_FORM_addr ? value(kEntryPc) : 0;
+}
+
 void Die::for_each_range(const VisitRange& visit) const {
   if (has(kRanges)) return unit().read_range_list(form(kRanges), value(kRanges), visit);
   if (!has(kLowPc) || !has(kHighPc)) return;

@@ -49,6 +49,8 @@ class Die {
   std::string_view text(Attribute attribute) const;
   DieRef reference(Attribute attribute) const;
   u64 low_pc() const;
+  // 0 unless it is given as an address.
+  u64 entry_pc() const;
   bool has_code() const { return has(Attribute::kHighPc) || has(Attribute::kRanges); }
   void for_each_range(const VisitRange& visit) const;
 

@@ -19,8 +19,6 @@ constexpr u16 kOwnMachine = EM_AARCH64;
 constexpr u16 kOwnMachine = EM_X86_64;
 #endif
 
-// With its markers, a chain must fit a record.
-constexpr size_t kMostFrames = 3000;
 constexpr size_t kMostSitesOfBinary = 200'000;
 constexpr size_t kMostUnusedBinaries = 64;
 
@@ -143,10 +141,10 @@ std::shared_ptr<LiveBinary> LiveUnwinder::open(const perfdata::MappingToWrite& m
 }
 
 void LiveUnwinder::append_chain(const perfdata::Sample& sample, LiveProcess& process,
-                                std::vector<u64>& chain) {
+                                std::vector<u64>& chain, size_t most_frames) {
   if (process.generated) process.generated->advance_to(sample.time);
   ProcessCode code(*this, process, sample.pid);
-  const unwind::StackEnd end = unwind::walk_stack(sample, kOwnMachine, code, kMostFrames, frames_);
+  const unwind::StackEnd end = unwind::walk_stack(sample, kOwnMachine, code, most_frames, frames_);
   for (const unwind::UnwoundFrame& frame : frames_) {
     if (!frame.is_return_address) chain.push_back(perfdata::context::kUser);
     chain.push_back(frame.address);

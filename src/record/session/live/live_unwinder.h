@@ -9,10 +9,14 @@ namespace bt::record {
 // Unwinds the stacks of running processes, by their binaries alone: it looks for no debug files.
 class LiveUnwinder {
  public:
+  // With its markers, a chain must fit a record.
+  static constexpr size_t kMostFrames = 3000;
+
   explicit LiveUnwinder(const MappedFiles& files) : files_(files) {}
 
   // Appends the user's part of a call chain, in the form of unwind::has_unwound_chains().
-  void append_chain(const perfdata::Sample& sample, LiveProcess& process, std::vector<u64>& chain);
+  void append_chain(const perfdata::Sample& sample, LiveProcess& process, std::vector<u64>& chain,
+                    size_t most_frames = kMostFrames);
 
  private:
   class ProcessCode;

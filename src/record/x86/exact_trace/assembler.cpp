@@ -60,6 +60,23 @@ void Assembler::access_state(u8 opcode, u8 reg, u32 field) {
   value<u32>(field);
 }
 
+void Assembler::jump_through_state(u32 field) {
+  bytes({0x65, 0xff, 0x24, 0x25});
+  value<u32>(field);
+}
+
+void Assembler::store_time(u32 field) {
+  const bool keeps_rax = !(state_.spilled & 1 << kRax);
+  if (keeps_rax) spill(kRax);
+  spill(kRdx);
+  bytes({0x0f, 0x31, 0x65, 0x89, 0x04, 0x25});  // rdtsc; mov gs:[field], eax
+  value<u32>(field);
+  bytes({0x65, 0x89, 0x14, 0x25});  // mov gs:[field + 4], edx
+  value<u32>(field + 4);
+  restore(kRdx);
+  if (keeps_rax) restore(kRax);
+}
+
 u32 Assembler::jump(u32 target) {
   bytes({kJump});
   value<u32>(target - (offset_ + 4));

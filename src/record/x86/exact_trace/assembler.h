@@ -40,6 +40,10 @@ class Assembler {
   void load_state(u8 reg, u32 field) { access_state(0x8b, reg, field); }
   void store_state(u32 field, u8 reg) { access_state(0x89, reg, field); }
 
+  void jump_through_state(u32 field);
+  // Leaves the time stamp counter there, and all registers as they were.
+  void store_time(u32 field);
+
   // These return the offset of the displacement, for aim().
   u32 jump(u32 target = 0);
   u32 jump_if(u8 condition);

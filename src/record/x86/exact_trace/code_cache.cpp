@@ -12,12 +12,12 @@ constexpr size_t kFragmentsAhead = 24;
 
 }  // namespace
 
-CodeCache::CodeCache(u8* region, GuestCode& code, bool log_stack_pointer)
+CodeCache::CodeCache(u8* region, GuestCode& code, const TraceOptions& options)
     : region_(region),
       code_(code),
-      log_stack_pointer_(log_stack_pointer),
+      options_(options),
       out_(region, points_),
-      stubs_(Stubs::write(out_)) {}
+      stubs_(Stubs::write(out_, options.slower_than)) {}
 
 const Fragment* CodeCache::find(u64 address) const {
   const auto found = alive_.find(address);
@@ -55,8 +55,15 @@ u32 CodeCache::translate(u64 address) {
   fragment.first_length = lengths_.size();
   for (const SourceInstruction& instruction : block_.instructions)
     lengths_.push_back(instruction.length);
-  write_fragment(block_, {view.changeable, log_stack_pointer_, code_.is_function_entry(address)},
-                 stubs_, index, fragment, exits_, out_);
+  write_fragment(
+      block_,
+      {view.changeable, options_.needs_stack_pointer(),
+       options_.has_window() && code_.is_function_entry(address), options_.slower_than != 0},
+      stubs_, index, fragment, exits_, out_);
+  if (is_stop(address)) out_.overwrite_with_jump(fragment.entry, stubs_.trap);
+  auto* const targets = reinterpret_cast<u64*>(region_ + kExitTargetsOffset);
+  for (u32 i = first_exit; i < exits_.size(); ++i)
+    targets[i] = is_indirect(exits_[i].step.kind) ? 0 : exits_[i].step.to;
   alive_[address] = index;
   fragments_by_stretch_[address / kLongestBlock].push_back(index);
 
@@ -148,6 +155,11 @@ void CodeCache::kill_overlapping(u64 start, u64 end) {
     });
     it = it->second.empty() ? fragments_by_stretch_.erase(it) : std::next(it);
   }
+}
+
+void CodeCache::stop_at(u64 address) {
+  const Fragment* fragment = stops_.insert(address).second ? find(address) : nullptr;
+  if (fragment) out_.overwrite_with_jump(fragment->entry, stubs_.trap);
 }
 
 void CodeCache::forget(u64 start, u64 end) {

@@ -20,7 +20,7 @@ class CodeCache {
     u64 address = 0;                     // unless the point is about an exit
   };
 
-  CodeCache(u8* region, GuestCode& code, bool log_stack_pointer);
+  CodeCache(u8* region, GuestCode& code, const TraceOptions& options);
 
   // Null if the instruction at `address` should fault. Throws if it cannot be translated.
   // `tid` is any live thread. The result is valid until the next call.
@@ -31,6 +31,11 @@ class CodeCache {
   void connect(u32 exit, const Fragment& target);
   void kill_fragment_of(u32 exit) { kill(exits_[exit].step.fragment); }
   void forget(u64 start, u64 end);
+  // A thread that branches to such an address always goes to the recorder.
+  bool is_stop(u64 address) const {
+    return options_.has_trigger && (code_.is_function_entry(address) || stops_.contains(address));
+  }
+  void stop_at(u64 address);
 
   Place locate(u32 offset) const;
   std::span<const Exit> exits() const { return exits_; }
@@ -56,7 +61,8 @@ class CodeCache {
 
   u8* region_;
   GuestCode& code_;
-  bool log_stack_pointer_;
+  const TraceOptions& options_;
+  std::set<u64> stops_;
   std::vector<Point> points_;
   Assembler out_;
   Stubs stubs_;

@@ -30,6 +30,8 @@ class Follower {
                           u64 code_time) = 0;
   // Under --from.
   virtual void enter_function(u64 /*stack_pointer*/) {}
+  // Under --slower-than: no branch from this number on may be dropped. Empty if any may.
+  virtual void hold_from(std::optional<u64> /*branch*/) {}
   // The next step runs code that the recording holds from `code_time` on.
   void need_code(u64 code_time) {
     if (code_time > time_) [[unlikely]]

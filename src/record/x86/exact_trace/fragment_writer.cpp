@@ -12,6 +12,7 @@ using Phase = Point::Phase;
 
 constexpr u32 kCursor = offsetof(ThreadState, cursor);
 constexpr u32 kTarget = offsetof(ThreadState, target);
+constexpr u32 kEscape = offsetof(ThreadState, escape);
 constexpr u16 kRcxSpilled = 1 << kRcx;
 constexpr u16 kBothSpilled = 1 << kRax | 1 << kRcx;
 constexpr u8 kJumpIfRcxZero = 0xe3;
@@ -39,7 +40,7 @@ class FragmentWriter {
       write_instruction(in);
     }
     const Transfer last = block_.instructions.back().transfer;
-    if (last == Transfer::kNone || last == Transfer::kConditional || last >= Transfer::kSyscall)
+    if (last == Transfer::kNone || last == Transfer::kConditional || last > Transfer::kSyscall)
       write_fall_through(last);
     write_side_exits();
   }
@@ -159,6 +160,7 @@ class FragmentWriter {
   }
 
   void write_instruction(const SourceInstruction& in) {
+    if (in.transfer == Transfer::kSyscall) return write_system_call(in);
     const bool branches = in.transfer != Transfer::kNone && in.transfer < Transfer::kSyscall;
     if (!branches && !in.rip_relative) {
       out_.mark(Phase::kCopied, in.offset, not_taken_);
@@ -192,6 +194,17 @@ class FragmentWriter {
       default:
         return write_rip_relative(in);
     }
+  }
+
+  // The kernel is entered from the program's own instruction, with its own registers. So a thread
+  // that waits there, and the child of a fork, need nothing of the region.
+  void write_system_call(const SourceInstruction& in) {
+    mark_before(in.offset);
+    if (style_.is_timed) out_.store_time(offsetof(ThreadState, stopped_at));
+    const u8 padding = -(out_.offset() + 6) % 8;
+    out_.bytes({0xff, 0x25, padding, 0, 0, 0});  // jmp [rip + padding]
+    for (u8 i = 0; i < padding; ++i) out_.bytes({0xcc});
+    out_.value<u64>(block_.address + in.offset);
   }
 
   // The region is far from the program's code, so the address goes through a register.
@@ -304,22 +317,50 @@ class FragmentWriter {
   u8 instructions_ = 0;
 };
 
+// Finds where the log's last record leads. If the recorder has taken that, it has left the answer.
+// Takes rax, rcx and r11 spilled.
+void write_escape_target(Assembler& out) {
+  out.load_state(kRax, kCursor);
+  out.bytes({0x48, 0x8d, 0x88});  // lea rcx, [rax + records]
+  out.value<u32>(Log::kRecords);
+  out.bytes({kJumpIfRcxZero, 0});
+  const u32 after_test = out.offset();
+  out.bytes({0x65, 0x4c, 0x8b, 0x1c, 0xc5});  // mov r11, gs:[the last target]
+  out.value<i32>(-static_cast<i32>(sizeof(Log::exits)) - 8);
+  out.bytes({0x65, 0x8b, 0x04, 0x85});  // mov eax, gs:[the last exit]
+  out.value<i32>(-4);
+  out.bytes({0x48, 0x8d, 0x0d});  // lea rcx, [the targets of exits]
+  out.value<u32>(kExitTargetsOffset - (out.offset() + 4));
+  out.bytes({0x48, 0x8b, 0x0c, 0xc1});               // mov rcx, [rcx + rax*8]
+  out.bytes({kJumpIfRcxZero, 3, 0x49, 0x89, 0xcb});  // unless it is 0: mov r11, rcx
+  out.store_state(kEscape, kR11);
+  out.aim_short(after_test - 1, out.offset());
+}
+
 }  // namespace
 
-Stubs Stubs::write(Assembler& out) {
+Stubs Stubs::write(Assembler& out, bool is_timed) {
   Stubs stubs;
   out.assume_spilled(kBothSpilled);
   out.mark(Phase::kTaken);
   const u32 rax_spilled = out.offset();
   out.spill(kR11);
+  if (is_timed) out.store_time(offsetof(ThreadState, stopped_at));
+  write_escape_target(out);
   out.bytes({0xb8, kTrapCall, 0, 0, 0, 0x0f, 0x05});  // mov eax, number; syscall
   stubs.after_trap = out.offset();
-  out.bytes({0x0f, 0x0b});  // ud2
+  for (const Register reg : {kR11, kRcx, kRax}) out.restore(reg);
+  out.jump_through_state(kEscape);
   stubs.trap = out.offset();
   out.assume_spilled(kRcxSpilled);
   out.mark(Phase::kTaken);
   out.spill(kRax);
   out.jump(rax_spilled);
+  stubs.timed_resume = out.offset();
+  out.assume_spilled(0);
+  out.mark(Phase::kTaken);
+  out.store_time(offsetof(ThreadState, resumed_at));
+  out.jump_through_state(kTarget);
   return stubs;
 }
 

@@ -16,13 +16,16 @@ namespace bt::record::exact_trace {
 
 // The code through which threads ask the recorder for help: a system call that does nothing.
 // Signals would be cheaper, but the kernel resets the handler of a blocked one that it forces.
+// The recorder never lets it return. If it does, the recorder has died, and the thread goes back to
+// the program's own code.
 struct Stubs {
   static constexpr u32 kLookupFailed = 0;  // rax and rcx are spilled; an empty table leads here
 
   u32 trap = 0;  // rcx is spilled
   u32 after_trap = 0;
+  u32 timed_resume = 0;  // goes on at the state's `target`
 
-  static Stubs write(Assembler& out);
+  static Stubs write(Assembler& out, bool is_timed);
 };
 
 // The most bytes that one fragment can take.
@@ -34,6 +37,7 @@ struct FragmentStyle {
   bool check_code = false;  // the code can change without a system call
   bool log_stack_pointer = false;
   bool is_function_entry = false;
+  bool is_timed = false;
 };
 
 // Fills in the offsets of `fragment`, whose index is `index`, and appends its exits, unlinked.

@@ -14,17 +14,21 @@
 
 namespace bt::record::exact_trace {
 
-// The addresses inside a mapping at which the function given to --from starts.
+// The addresses inside a mapping at which the function given to --from or --trigger starts.
 using FunctionFinder = std::function<std::vector<u64>(const perfdata::MappingToWrite&)>;
 
 struct TraceOptions {
   Product product = Product::kTrace;
   perfdata::Reader* first_run = nullptr;  // whose recording the trace is added to
   u64 last = 0;                           // branches to keep for each thread; 0 for all
-  FunctionFinder finder;                  // if set, only calls of that function are recorded
+  FunctionFinder finder;
+  // Without a trigger, only the calls of the finder's function are recorded.
+  bool has_trigger = false;
+  u64 slower_than = 0;  // nanoseconds that a call must take to fire it; 0 if entering does
   bool follow_children = true;
 
-  bool needs_stack_pointer() const { return finder || product == Product::kCounts; }
+  bool has_window() const { return finder && !has_trigger; }
+  bool needs_stack_pointer() const { return has_window() || product == Product::kCounts; }
 };
 
 // The executable memory of one address space. It sees to it that a reader of the recording finds

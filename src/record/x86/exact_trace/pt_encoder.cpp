@@ -17,7 +17,6 @@ constexpr std::initializer_list<u8> kMode64 = {0x99, 0x01};
 constexpr std::initializer_list<u8> kPsbEnd = {0x02, 0x23};
 constexpr size_t kLongestAddressPacket = 9;
 constexpr size_t kSyncDistance = 32 << 10;
-constexpr size_t kPieceSize = 256 << 10;
 
 constexpr size_t kLongestStep = 128;
 // With one more step's, the outcomes still fit the eight packets that write_outcomes() can make.
@@ -163,7 +162,7 @@ void PtEncoder::add_time(u64 time) {
 
 void PtEncoder::begin_sync_point(u64 time) {
   flush_outcomes();
-  if (size() >= kPieceSize) finish();
+  if (size() >= piece_size_) finish();
   last_sync_point_ = size();
   for (int i = 0; i < 8; ++i) add_bytes({0x02, 0x82});
   last_address_ = 0;
@@ -217,9 +216,11 @@ void PtEncoder::add_event(const Step& step) {
     case StepKind::kInterrupt:
       make_unambiguous(step.from);
       add_address(kFup, step.from);
-      [[fallthrough]];
+      add_bytes({kTipDisable});
+      break;
     case StepKind::kEnterKernel:
       flush_outcomes();
+      add_time(step.time);
       add_bytes({kTipDisable});
       break;
     default:

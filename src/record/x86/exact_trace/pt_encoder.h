@@ -15,7 +15,8 @@ class PtEncoder {
   // Each piece starts with a synchronization point.
   using Sink = std::function<void(Bytes piece)>;
 
-  explicit PtEncoder(Sink sink) : sink_(std::move(sink)) {}
+  // A piece ends at the first such point after `piece_size` bytes.
+  PtEncoder(Sink sink, size_t piece_size) : sink_(std::move(sink)), piece_size_(piece_size) {}
 
   void add(const Step& step);
   // The fast way, for steps[exits[i]] with targets[i]. Among the steps that add() gets next, one
@@ -54,6 +55,7 @@ class PtEncoder {
   size_t size() const { return next_ - buffer_.data(); }
 
   Sink sink_;
+  size_t piece_size_;
   std::vector<u8> buffer_;
   u8* next_ = nullptr;
   u8* end_ = nullptr;

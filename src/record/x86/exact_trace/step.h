@@ -16,7 +16,7 @@ enum class StepKind : u8 {
   kFallThrough,
   // The thread runs at `to`, from `time` on.
   kStart,
-  // The instruction at `from` enters the kernel.
+  // The next instruction enters the kernel, at `time`.
   kEnterKernel,
   // The thread is stopped before the instruction at `from`.
   kInterrupt,

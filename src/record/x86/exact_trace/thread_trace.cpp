@@ -5,17 +5,27 @@ namespace {
 
 // Readers decode the stretches between synchronization points in parallel.
 constexpr u64 kStepsBetweenSyncs = 30'000;
+constexpr size_t kPieceSize = 256 << 10;
 
 bool is_timed(StepKind kind) { return kind == StepKind::kStart || kind == StepKind::kSync; }
 
 }  // namespace
 
-ThreadTrace::ThreadTrace(TraceFile& file, TaskId task, u64 last, bool only_inside_calls)
+ThreadTrace::ThreadTrace(TraceFile& file, TaskId task, const TraceOptions& options)
     : file_(file),
       stream_(file.start_stream(task)),
-      encoder_([this](Bytes piece) { file_.add_packets(stream_, piece); }),
-      last_(last),
-      only_inside_calls_(only_inside_calls) {}
+      encoder_([this](Bytes piece) { take_piece(piece); }, options.slower_than ? 0 : kPieceSize),
+      last_(options.slower_than ? 0 : options.last),
+      last_in_pieces_(options.slower_than ? options.last : 0),
+      only_inside_calls_(options.has_window()) {}
+
+void ThreadTrace::take_piece(Bytes packets) {
+  if (!last_in_pieces_) return file_.add_packets(stream_, packets);
+  pieces_.push_back({{packets.begin(), packets.end()}, counts_.taken});
+  for (; pieces_.front().end + last_in_pieces_ <= held_from_.value_or(counts_.taken);
+       pieces_.pop_front())
+    dropped_in_pieces_ = pieces_.front().end;
+}
 
 // Once there are too many, the oldest step is a branch: the first of those to keep.
 void ThreadTrace::keep_recent(const Step& step) {
@@ -103,8 +113,15 @@ void ThreadTrace::resume(u64 address, u64 code_time) {
     synchronize(file_.tick());
 }
 
-void ThreadTrace::stop(StepKind kind, u64 address) {
-  if (std::exchange(running_, false)) keep({.from = address, .kind = kind});
+void ThreadTrace::enter_kernel(u64, const Step&) {
+  if (!std::exchange(running_, false)) return;
+  Step step{.kind = StepKind::kEnterKernel};
+  step.time = file_.tick();
+  keep(step);
+}
+
+void ThreadTrace::interrupt(u64 address) {
+  if (std::exchange(running_, false)) keep({.from = address, .kind = StepKind::kInterrupt});
 }
 
 void ThreadTrace::finish() {
@@ -117,6 +134,8 @@ void ThreadTrace::finish() {
   }
   for (const Step& step : recent_) encoder_.add(step);
   encoder_.finish();
+  for (const Piece& piece : pieces_) file_.add_packets(stream_, piece.packets);
+  counts_.taken -= dropped_in_pieces_;
 }
 
 }  // namespace bt::record::exact_trace

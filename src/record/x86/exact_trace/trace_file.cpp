@@ -172,6 +172,12 @@ void TraceFile::add_count(TaskId task, u64 time, u64 address, std::span<const u6
   write_records();
 }
 
+void TraceFile::add_notes(TaskId task, const ThreadNotes& notes) {
+  if (product_ != Product::kTrace) return;
+  for (const ByteWriter& record : notes.records(event_id_, task.tid))
+    guarded([&] { writer_->add_uncompressed(record.bytes()); });
+}
+
 void TraceFile::add_facts(const TwoRuns& facts) {
   ByteWriter record;
   facts.append_to(record, event_id_);

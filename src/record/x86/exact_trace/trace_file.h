@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/perfdata/reader.h"
+#include "formats/perfdata/thread_notes.h"
 #include "formats/perfdata/two_runs.h"
 #include "record/session/output/hit_objects.h"
 #include "record/session/output/output_file.h"
@@ -45,6 +46,7 @@ class TraceFile {
 
   // `callers` are return addresses, innermost first.
   void add_count(TaskId task, u64 time, u64 address, std::span<const u64> callers, u64 count);
+  void add_notes(TaskId task, const perfdata::ThreadNotes& notes);
   void add_facts(const perfdata::TwoRuns& facts);
 
   // Empty unless writing has failed.

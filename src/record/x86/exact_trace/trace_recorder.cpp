@@ -1,8 +1,10 @@
 #include <poll.h>
+#include <sys/mman.h>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "binary/names/pattern.h"
+#include "record/session/target/procfs.h"
 #include "record/software.h"
 #include "record/x86/exact_trace/translator.h"
 #include "record/x86/ptrace/tracing_thread.h"
@@ -15,12 +17,21 @@ using exact_trace::TraceOptions;
 using exact_trace::TraceOutcome;
 using exact_trace::Translator;
 
+constexpr u64 kBranchesBeforeTrigger = 100'000;
+
 // Reads each binary's symbols once.
 class FunctionEntries {
  public:
   explicit FunctionEntries(std::string_view name) : pattern_(name) {}
 
   bool found() const { return found_; }
+
+  bool is_in_any(const std::vector<pid_t>& processes) {
+    for (const pid_t process : processes)
+      for (const perfdata::MappingToWrite& mapping : mappings_of(process))
+        if ((mapping.protection & PROT_EXEC) && !inside(mapping).empty()) return true;
+    return false;
+  }
 
   std::vector<u64> inside(const perfdata::MappingToWrite& mapping) {
     const auto [offsets, added] = offsets_.try_emplace({mapping.path, mapping.build_id.hex()});
@@ -64,6 +75,12 @@ void await_end(TracingThread& tracing, SignalQueue& signals) {
 // Runs the command to its end. The outcome's file is then to be finished.
 void translate(const TraceOptions& options, const OutputOptions& output, Target& target,
                TraceOutcome& outcome) {
+  const TargetOptions& chosen = target.options();
+  // Threads that ran untraced beside the others could change code unseen.
+  if (!chosen.observes_whole_processes())
+    fail(
+        "the translator follows whole processes, so it cannot go with -t, -a or -C; give -p or a "
+        "command");
   TracingThread tracing(target.signals(), [&] {
     return std::make_unique<Translator>(target, options, output, outcome);
   });
@@ -73,7 +90,18 @@ void translate(const TraceOptions& options, const OutputOptions& output, Target&
     tracing.stop();
   } catch (const Error& error) {
     outcome.file->finish();
-    throw std::runtime_error(fmt::format("{}, so it was killed", error.what()));
+    throw std::runtime_error(
+        fmt::format("{}{}", error.what(), chosen.attaches() ? "" : ", so it was killed"));
+  }
+  if (!outcome.left_behind.empty())
+    target.diagnostics().warn("the translator's memory stays mapped in the program: {}",
+                              outcome.left_behind);
+  // A command that only sets the duration has nothing more to wait for.
+  if (Workload* timer = target.workload();
+      timer && chosen.attaches() && !timer->has_ended() && !target.signals().end_signal()) {
+    kill(timer->pid(), SIGTERM);
+    timer->exit_status(target.diagnostics());
+    timer->note_end(0);
   }
 }
 
@@ -91,17 +119,30 @@ void finish_file(TraceOutcome& outcome, const OutputOptions& output, std::string
 }  // namespace
 
 void record_trace(const RecordOptions& options, Target& target) {
-  if (!options.target.observes_command())
-    fail("a trace in software starts with its program, so it cannot go with -p, -t, -a or -C");
-  FunctionEntries entries(options.trace_from);
-  TraceOptions trace{.last = options.trace_last, .follow_children = options.target.inherit};
-  if (!options.trace_from.empty())
+  const bool has_trigger = !options.trigger.empty();
+  const std::string& function = has_trigger ? options.trigger : options.trace_from;
+  FunctionEntries entries(function);
+  TraceOptions trace{.last = options.trace_last,
+                     .has_trigger = has_trigger,
+                     .slower_than = options.slower_than,
+                     .follow_children = options.target.inherit};
+  if (has_trigger && !trace.last) trace.last = kBranchesBeforeTrigger;
+  if (!function.empty())
     trace.finder = [&](const perfdata::MappingToWrite& mapping) { return entries.inside(mapping); };
+  // A mistyped trigger would else be awaited in silence.
+  const bool is_missing =
+      has_trigger && options.target.attaches() && !entries.is_in_any(options.target.processes);
+  if (is_missing)
+    options.output.diagnostics->warn(
+        "the program has no function named {} so far, unless inlined or stripped", function);
   TraceOutcome outcome;
   translate(trace, options.output, target, outcome);
-  if (trace.finder && !entries.found() && outcome.refusal.empty())
+  if (trace.finder && !entries.found() && !is_missing && outcome.refusal.empty())
     options.output.diagnostics->warn(
-        "the program has no function named {}, unless inlined or stripped", options.trace_from);
+        "the program has no function named {}, unless inlined or stripped", function);
+  else if (has_trigger && !outcome.has_fired && outcome.refusal.empty())
+    options.output.diagnostics->warn(
+        "the trigger has not fired, so the trace holds only the last branches");
   finish_file(outcome, options.output, fmt::format("{} branches", outcome.counts.taken));
 }
 

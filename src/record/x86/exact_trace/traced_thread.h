@@ -2,6 +2,8 @@
 
 #include <memory>
 
+#include "record/x86/exact_trace/call_timer.h"
+#include "record/x86/exact_trace/running_process.h"
 #include "record/x86/exact_trace/translated_space.h"
 #include "record/x86/ptrace/supervisor.h"
 
@@ -28,6 +30,13 @@ class TracedThread {
   // From now on, the thread's next stop detaches it.
   void release() { releasing_ = true; }
   bool detached() const { return detached_; }
+  bool has_fired() const { return notes_.end == perfdata::ThreadNotes::End::kTrigger; }
+  // For a thread of a program that is running already. Its trace begins at a later stop.
+  void attach(std::shared_ptr<RunningProcess> process);
+  // Null once that has happened.
+  const std::shared_ptr<RunningProcess>& awaited_process() const { return awaited_; }
+  // Why the translator's memory has stayed in the program; empty if it has not.
+  const std::string& left_behind() const { return left_behind_; }
 
   // Each of these takes a stopped thread, and resumes it unless it throws.
   void on_syscall_entry(const Registers& registers);
@@ -58,6 +67,12 @@ class TracedThread {
   bool adapt_syscall();
   void finish_adapted_syscall();
   void on_new_program();
+  void join_running_process();
+  void leave_system_call();
+  void note_signal(const siginfo_t& info);
+  bool fires_trigger(const TranslatedSpace::Recovery& recovery);
+  void withdraw_region(TranslatedSpace& space);
+  void find_callers(std::vector<u64>& callers);
   std::shared_ptr<TranslatedSpace> make_space() const;
   std::unique_ptr<Follower> make_follower() const;
   void join(std::shared_ptr<TranslatedSpace> space);
@@ -65,7 +80,6 @@ class TracedThread {
   TranslatedSpace::Recovery make_native();
   void enter_handler(u64 interrupted);
   void run_translated(const TranslatedSpace::Recovery& recovery = {});
-  void run_at(u64 translated_address);
 
   Thread* thread_;
   TaskId id_;
@@ -79,6 +93,11 @@ class TracedThread {
   std::unique_ptr<Follower> trace_;
   Counts counts_;
   bool was_refused_input_ = false;
+  perfdata::ThreadNotes notes_;
+  CallTimer timer_;
+  std::shared_ptr<RunningProcess> awaited_;
+  bool began_untraced_ = false;  // its program did
+  std::string left_behind_;
 
   Registers registers_{};
   bool native_ = true;    // the registers are the program's own
@@ -91,8 +110,8 @@ class TracedThread {
   u64 syscall_number_ = 0;
   std::optional<CallArguments> own_arguments_;  // if the kernel got another call
   u64 clone_flags_ = 0;
-  u64 after_syscall_ = 0;
-  u64 after_translated_syscall_ = 0;
+  u64 entered_at_ = 0;
+  bool is_at_entry_ = false;
 };
 
 }  // namespace bt::record::exact_trace

@@ -18,13 +18,14 @@ bool is_canonical(u64 address) { return (address + (u64{1} << 47)) >> 48 == 0; }
 
 }  // namespace
 
-TranslatedSpace::TranslatedSpace(const Tracee& process, const SeccompFilters& filters,
+TranslatedSpace::TranslatedSpace(const Tracee& process, u32 pid, const SeccompFilters& filters,
                                  TraceFile& file, const TraceOptions& options)
     : memory_(open_memory(process.id())),
       region_(process, memory_.get(), filters),
       logs_stack_pointer_(options.needs_stack_pointer()),
-      code_(process.id(), memory_.get(), region_.remote, file, options.finder),
-      cache_(region_.local, code_, logs_stack_pointer_) {}
+      is_timed_(options.slower_than),
+      code_(pid, memory_.get(), region_.remote, file, options.finder),
+      cache_(region_.local, code_, options) {}
 
 bool TranslatedSpace::read_memory(u64 address, std::span<u8> into) const {
   return pread(memory_.get(), into.data(), into.size(), static_cast<off_t>(address)) ==
@@ -45,6 +46,21 @@ u32 TranslatedSpace::add_thread() {
   return take_slot();
 }
 
+void TranslatedSpace::aim_at(const Fragment& fragment, u32 slot, Registers& registers) {
+  registers.rip = region_.remote + fragment.body;
+  registers.gs_base = gs_base(slot);
+  if (!is_timed_) return;
+  state(slot).target = std::exchange(registers.rip, region_.remote + cache_.stubs().timed_resume);
+  state(slot).resumed_at = __builtin_ia32_rdtsc();  // in case that it is stopped before it can say
+  state(slot).stopped_at = 0;
+}
+
+u64 TranslatedSpace::take_running_ticks(u32 slot) {
+  const u64 start = std::exchange(state(slot).resumed_at, 0);
+  const u64 end = state(slot).stopped_at >> 32 ? state(slot).stopped_at : __builtin_ia32_rdtsc();
+  return start && end > start ? end - start : 0;
+}
+
 // False if the processor would have refused the branch.
 bool TranslatedSpace::take_indirect(const Exit& exit, u64 target, u64 stack_pointer,
                                     Follower& trace) const {
@@ -58,10 +74,19 @@ bool TranslatedSpace::take_indirect(const Exit& exit, u64 target, u64 stack_poin
   return true;
 }
 
+u64 TranslatedSpace::target_of(const Log& log, size_t record) const {
+  if (log.exits[record] >= cache_.exits().size()) fail(kDamagedLog);
+  const Step& step = cache_.exits()[log.exits[record]].step;
+  return is_indirect(step.kind) ? log.targets[record] : step.to;
+}
+
 TranslatedSpace::Recovery TranslatedSpace::drain(u32 slot, Follower& trace) {
-  const u64 records = std::exchange(state(slot).cursor, -i64{Log::kRecords}) + Log::kRecords;
+  const u64 records = state(slot).cursor + Log::kRecords;
   if (records > Log::kRecords) fail(kDamagedLog);
   if (records == 0) return {};
+  state(slot).escape = target_of(log(slot), records - 1);
+  std::atomic_signal_fence(std::memory_order_release);
+  state(slot).cursor = -i64{Log::kRecords};
 
   const Log& taken = log(slot);
   const std::span<const Exit> exits = cache_.exits();
@@ -93,15 +118,13 @@ bool TranslatedSpace::swap_full_log(u32& slot, Registers registers, const Tracee
   const u32 newest = log(slot).exits[Log::kRecords - 1];
   if (state(slot).cursor != 0 || newest >= cache_.exits().size()) return false;
   const Exit& exit = cache_.exits()[newest];
-  const u64 address =
-      is_indirect(exit.step.kind) ? log(slot).targets[Log::kRecords - 1] : exit.step.to;
+  const u64 address = target_of(log(slot), Log::kRecords - 1);
   const Fragment* fragment = cache_.find(address);
-  if (!fragment || exit.purpose != Exit::Purpose::kBranch) return false;
+  if (!fragment || exit.purpose != Exit::Purpose::kBranch || cache_.is_stop(address)) return false;
 
   restore_spilled(slot, cache_.locate(cache_.stubs().after_trap).point.spilled, registers);
   const u32 spare = take_slot();
-  registers.rip = body_of(*fragment);
-  registers.gs_base = gs_base(spare);
+  aim_at(*fragment, spare, registers);
   tracee.set_registers(registers);
   const u32 full = std::exchange(slot, spare);
   tracee.try_request(PTRACE_SYSCALL);  // the log is to be read even if it has been killed
@@ -115,6 +138,7 @@ TranslatedSpace::Recovery TranslatedSpace::recover(u32 slot, Registers& register
                                                    Follower& trace) {
   using enum Point::Phase;
   Recovery recovery = drain(slot, trace);
+  if (!is_translated(registers.rip)) return {};  // it is about to make a system call
   const auto [point, fragment, address] = cache_.locate(registers.rip - region_.remote);
   if (point.phase == kTaking) {
     const Exit& exit = cache_.exits()[point.value];

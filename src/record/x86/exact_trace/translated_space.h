@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "record/x86/exact_trace/callers.h"
 #include "record/x86/exact_trace/code_cache.h"
 #include "record/x86/exact_trace/follower.h"
 #include "record/x86/exact_trace/shared_region.h"
@@ -19,12 +20,13 @@ class TranslatedSpace {
     bool must_fault = false;   // its next instruction branches to an address that cannot exist
   };
 
-  // `process` has one thread, which has just left a system call.
-  TranslatedSpace(const Tracee& process, const SeccompFilters& filters, TraceFile& file,
+  // `process` is any thread of `pid`, stopped outside a system call.
+  TranslatedSpace(const Tracee& process, u32 pid, const SeccompFilters& filters, TraceFile& file,
                   const TraceOptions& options);
 
   GuestCode& code() { return code_; }
   CodeCache& cache() { return cache_; }
+  CallerFinder& caller_finder() { return caller_finder_; }
   bool read_memory(u64 address, std::span<u8> into) const;
 
   u32 add_thread();
@@ -32,18 +34,21 @@ class TranslatedSpace {
     free_slots_.push_back(slot);
     --threads_;
   }
+  u32 threads() const { return threads_; }
   u64 gs_base(u32 slot) const { return region_.remote + state_offset(slot); }
+  void withdraw(const Tracee& thread, const SeccompFilters& filters, bool is_at_entry) {
+    region_.withdraw(thread, memory_.get(), filters, is_at_entry);
+  }
 
   bool is_translated(u64 address) const { return address - region_.remote < kCodeSize; }
   bool is_trap(u64 address) const { return address == region_.remote + cache_.stubs().after_trap; }
   bool overlaps_region(u64 start, u64 size) const {
     return start < region_.remote + kRegionSize && start + size > region_.remote;
   }
-  u64 body_of(const Fragment& fragment) const { return region_.remote + fragment.body; }
-  // For the address after a translated system call.
-  const Fragment& fragment_before(u64 address) const {
-    return *cache_.locate(address - 1 - region_.remote).fragment;
-  }
+  // Turns the program's registers into those that run the fragment.
+  void aim_at(const Fragment& fragment, u32 slot, Registers& registers);
+  // If calls are timed: for how long the thread has run since then. It gives each time once.
+  u64 take_running_ticks(u32 slot);
 
   // Moves the thread's log into `trace`, and makes `registers` the program's.
   Recovery recover(u32 slot, Registers& registers, Follower& trace);
@@ -62,14 +67,17 @@ class TranslatedSpace {
     return *reinterpret_cast<ThreadState*>(region_.local + state_offset(slot));
   }
   u32 take_slot();
+  u64 target_of(const Log& log, size_t record) const;
   void restore_spilled(u32 slot, u16 spilled, Registers& registers);
   bool take_indirect(const Exit& exit, u64 target, u64 stack_pointer, Follower& trace) const;
 
   FileDescriptor memory_;
   SharedRegion region_;
   bool logs_stack_pointer_;
+  bool is_timed_;
   GuestCode code_;
   CodeCache cache_;
+  CallerFinder caller_finder_;
   u32 threads_ = 0;
   u32 slots_ = 0;
   std::vector<u32> free_slots_;

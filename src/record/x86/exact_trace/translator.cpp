@@ -12,16 +12,39 @@ Translator::Translator(Target& target, const TraceOptions& options, const Output
     : Supervisor(target, Grip::kTight, "a trace in software"),
       options_(options),
       outcome_(outcome) {
-  Thread& thread = threads().begin()->second;
-  const auto own = static_cast<u32>(getpid());
-  const auto child = static_cast<u32>(thread.id());
-  traced_.try_emplace(thread.id(), thread, TaskId{child, child}, TaskId{own, own}, options,
-                      outcome.file.emplace(output, options.product, options.first_run));
+  outcome.file.emplace(output, options.product, options.first_run);
+  if (target.options().observes_command()) {
+    Thread& thread = threads().begin()->second;
+    const auto own = static_cast<u32>(getpid());
+    const auto child = static_cast<u32>(thread.id());
+    traced_.try_emplace(thread.id(), thread, TaskId{child, child}, TaskId{own, own}, options,
+                        *outcome.file);
+    return;
+  }
+  std::map<pid_t, std::shared_ptr<RunningProcess>> processes;
+  for (auto& [id, thread] : threads()) {
+    std::shared_ptr<RunningProcess>& process = processes[TaskStatus(id).process()];
+    if (!process) process = std::make_shared<RunningProcess>();
+    attach(thread, process);
+    thread.try_request(PTRACE_INTERRUPT);
+  }
+}
+
+TracedThread& Translator::attach(Thread& thread, std::shared_ptr<RunningProcess> process) {
+  const TaskStatus status(thread.id());
+  const TaskId task{static_cast<u32>(status.process()), static_cast<u32>(thread.id())};
+  const auto parent = static_cast<u32>(status.number("PPid"));
+  TracedThread& traced =
+      traced_
+          .try_emplace(thread.id(), thread, task, TaskId{parent, parent}, options_, *outcome_.file)
+          .first->second;
+  traced.attach(std::move(process));
+  return traced;
 }
 
 Translator::~Translator() {
   for (auto& [id, thread] : traced_) {
-    kill(id, SIGKILL);
+    if (target().options().observes_command()) kill(id, SIGKILL);
     thread.end_trace();
   }
 }
@@ -37,7 +60,8 @@ void Translator::attend(const Thread& thread, const Action& action) {
     finish();  // the others first: this one may be about to attach to them
     traced.detach();
   }
-  if (!outcome_.file->failure().empty()) finish();
+  outcome_.has_fired |= traced.has_fired();
+  if (outcome_.has_fired || !outcome_.file->failure().empty()) finish();
 }
 
 void Translator::on_finish() {
@@ -47,6 +71,13 @@ void Translator::on_finish() {
 
 void Translator::on_start(Thread& thread, const Thread* creator) {
   const TracedThread& parent = traced_.at(creator->id());
+  // Its creator was making it when the recorder came.
+  if (parent.awaited_process() &&
+      TaskStatus(thread.id()).process() == static_cast<pid_t>(parent.id().pid)) {
+    TracedThread& sibling = attach(thread, parent.awaited_process());
+    if (is_finishing()) sibling.release();
+    return on_pause(thread);
+  }
   // A preloaded library can start threads in the recorder's child. They are not the program's.
   if (!parent.runs_program()) return thread.detach();
   const auto id = static_cast<u32>(thread.id());
@@ -88,6 +119,7 @@ void Translator::on_end(pid_t thread, bool is_stopped) {
   if (!found->second.detached()) found->second.on_end(is_stopped);
   outcome_.counts += found->second.counts();
   outcome_.was_refused_input |= found->second.was_refused_input();
+  if (outcome_.left_behind.empty()) outcome_.left_behind = found->second.left_behind();
   traced_.erase(found);
 }
 

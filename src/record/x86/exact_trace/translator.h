@@ -15,6 +15,10 @@
 // or a signal handler sees a thread's registers, they are made those that it would have had
 // untraced (TracedThread). That is also how a thread is let go. What cannot be kept faithful is a
 // Refusal: the trace ends there and says why, and the program runs on.
+//
+// A program that was attached to outlives the recorder. Its threads are then in its own code, in
+// translated code that leads back there at the next system call or trap (Stubs), or on a detour
+// that restores them (RemoteCalls).
 namespace bt::record::exact_trace {
 
 // What a trace has come to. It outlives the translator.
@@ -23,15 +27,17 @@ struct TraceOutcome {
   Counts counts;
   bool was_refused_input = false;  // it read its standard input, which is not open for that
   std::string refusal;             // why the trace ended before the program did
+  bool has_fired = false;
+  std::string left_behind;  // why the translator's memory has stayed in a program
 };
 
 // Runs the command's threads in translated code, and hands each the stops that concern it.
 class Translator final : public Supervisor {
  public:
-  // The command has not yet called exec.
+  // The target is a command that has not yet called exec, or running processes.
   Translator(Target& target, const TraceOptions& options, const OutputOptions& output,
              TraceOutcome& outcome);
-  // Threads that are left have lost their state, and die. Their traces end where last read.
+  // The traces of threads that are left end where last read. A command's threads die.
   ~Translator() override;
 
  private:
@@ -47,6 +53,7 @@ class Translator final : public Supervisor {
   void on_finish() override;
   bool can_leave() override { return traced_.empty(); }
 
+  TracedThread& attach(Thread& thread, std::shared_ptr<RunningProcess> process);
   template <class Action>
   void attend(const Thread& thread, const Action& action);
 

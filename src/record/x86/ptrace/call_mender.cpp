@@ -7,7 +7,7 @@ namespace bt::record {
 namespace {
 
 constexpr i64 kRestartUnlessHandled = -514;  // the kernel's ERESTARTNOHAND
-constexpr u64 kCallInstructionSize = 2;
+
 constexpr std::chrono::seconds kTimeToFinishTransfer{2};
 
 }  // namespace

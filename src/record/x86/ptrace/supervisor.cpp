@@ -77,7 +77,8 @@ Supervisor::Supervisor(Target& target, Grip grip, std::string_view need)
 
 bool Supervisor::seize(pid_t id, std::string_view need) {
   uintptr_t options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC;
-  if (grip_ == Grip::kTight) options |= PTRACE_O_TRACEEXIT | PTRACE_O_EXITKILL;
+  if (grip_ == Grip::kTight) options |= PTRACE_O_TRACEEXIT;
+  if (grip_ == Grip::kTight && target_.options().observes_command()) options |= PTRACE_O_EXITKILL;
   if (grip_ == Grip::kTight || target_.options().follows_children())
     options |= PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
   if (Tracee(id).try_request(PTRACE_SEIZE, 0, reinterpret_cast<void*>(options)))

@@ -60,8 +60,9 @@ class Supervisor {
 
  protected:
   enum class Grip : u8 {
-    kLoose,  // the program can go on without the recorder
-    kTight,  // it cannot, and dies with it. Each thread's creator and last registers are known.
+    kLoose,
+    // Each thread's creator and last registers are known. A command dies with the recorder.
+    kTight,
   };
 
   // `need` completes "... needs ptrace".

@@ -81,20 +81,26 @@ std::optional<u64> Tracee::read_word(u64 address) const {
 
 i64 Tracee::run_syscall(u64 instruction, u64 number, const CallArguments& arguments) const {
   const Registers saved = registers();
-  Registers call = saved;
-  call.rip = instruction;
+  return run_syscall({instruction, saved.rsp, false, saved}, number, arguments);
+}
+
+// Signals are blocked only while the registers are the detour's, whose code may then unblock them.
+i64 Tracee::run_syscall(const Detour& detour, u64 number, const CallArguments& arguments) const {
+  Registers call = detour.afterwards;
+  call.rip = detour.instruction + (detour.is_at_entry ? kCallInstructionSize : 0);
+  call.rsp = detour.stack_pointer;
   call.rax = number;
-  call.orig_rax = -1;
+  call.orig_rax = detour.is_at_entry ? number : -1;
   set_call_arguments(call, arguments);
   u64 saved_mask = 0;
   const u64 all_signals = ~u64{0};
   request(PTRACE_GETSIGMASK, sizeof saved_mask, &saved_mask);
-  request(PTRACE_SETSIGMASK, sizeof all_signals, &all_signals);
   set_registers(call);
+  request(PTRACE_SETSIGMASK, sizeof all_signals, &all_signals);
 
   bool stop_requested = false;
   int other_signal = 0;
-  for (int syscall_stops = 0; syscall_stops < 2 && !other_signal;) {
+  for (int syscall_stops = detour.is_at_entry; syscall_stops < 2 && !other_signal;) {
     request(PTRACE_SYSCALL);
     // The stop is left for the main loop, which must see it if it is the thread's end.
     siginfo_t stop{};
@@ -110,8 +116,8 @@ i64 Tracee::run_syscall(u64 instruction, u64 number, const CallArguments& argume
       other_signal = stop.si_status;
   }
   const i64 result = other_signal ? -EPERM : registers().rax;
-  set_registers(saved);
   request(PTRACE_SETSIGMASK, sizeof saved_mask, &saved_mask);
+  set_registers(detour.afterwards);
   if (stop_requested) kill(id_, SIGSTOP);
   return result;
 }

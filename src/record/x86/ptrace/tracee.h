@@ -14,6 +14,8 @@ namespace bt::record {
 using Registers = user_regs_struct;
 using CallArguments = std::array<u64, 6>;
 
+inline constexpr u64 kCallInstructionSize = 2;
+
 // `number` is as instructions encode it.
 unsigned long long& register_of(Registers& registers, u8 number);
 CallArguments call_arguments(Registers registers);
@@ -49,6 +51,13 @@ class Tracee {
   // Makes the thread run a system call through the instruction at `instruction`, and returns the
   // result. Its signals are held back, and its registers are as before.
   i64 run_syscall(u64 instruction, u64 number, const CallArguments& arguments) const;
+  struct Detour {
+    u64 instruction;
+    u64 stack_pointer;
+    bool is_at_entry;  // of a system call, whose place the other takes
+    Registers afterwards;
+  };
+  i64 run_syscall(const Detour& detour, u64 number, const CallArguments& arguments) const;
 
  private:
   pid_t id_;

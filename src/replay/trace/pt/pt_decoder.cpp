@@ -323,7 +323,13 @@ class SegmentDecoder {
         if (event.has_tsc) set_time(event.tsc);
         return begin_at(event.variant.enabled.ip);
       case ptev_disabled:
-        return walk_to_end(known(event.variant.disabled.ip));
+        walk_to_end(known(event.variant.disabled.ip));
+        // The translator gives the time right here. Any other is an earlier one.
+        if (trace_.made_in_software() && event.has_tsc) {
+          if (const u64 time = trace_.context_at(segment_, event.tsc).time; time > context_.time)
+            path_.set_end_time(time);
+        }
+        return;
       case ptev_async_disabled:
         return take_asynchronous(event.variant.async_disabled.at,
                                  known(event.variant.async_disabled.ip), true);
