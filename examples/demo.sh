@@ -15,13 +15,13 @@ show() {
 }
 
 report=("$backtrail" report --no-children -s "dso,sym,srcline" --stdio)
-history=("$backtrail" report --branch-history --percent-limit 10 --stdio)
+history=("$backtrail" report --branch-history -S advance --percent-limit 4 -g 3 --stdio)
 branches=("$backtrail" branches --limit 4)
 
 show "${CC:-gcc}" -O1 -g "$examples/fridays.c" -o fridays
 
 if show "$backtrail" record -g -b --twice ./fridays </dev/null; then
-  show "${report[@]}" -g address --percent-limit 3
+  show "${report[@]}" -g address --percent-limit 4 --max-stack 3
   show "${history[@]}"
   show "${branches[@]}"
 elif show "$backtrail" record -g ./fridays; then

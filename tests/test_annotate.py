@@ -144,7 +144,7 @@ def test_a_trace_gives_exact_figures(plain):
     traces.record(plain.path, 2, 3, check=False)
     # work runs its loop three times, and is then called to run it no time.
     text = annotate("work", "-n")
-    assert re.search(r"// the loop\n.*\(taken:60.0% of 5\)", text)
+    assert re.search(r"// the loop\n.*\(taken:60.0% of 5, mispredicts:[1-5]\*\)", text)
     assert re.search(r"% +2 +\d+ +sink = 0x111", text)
 
 

@@ -99,8 +99,8 @@ def test_equal_programs_rarely_differ(export_program):
 
 
 @pytest.mark.parametrize("limit, recordings, status, named", [
-    ("5", ("old", "new"), 2, ["the whole", "other"]),
-    ("40.5%", ("old", "new"), 2, ["the whole", "other"]),
+    ("5", ("old", "new"), 2, ["the whole", "other", "moved.c:22 in other"]),
+    ("40.5%", ("old", "new"), 2, ["the whole", "other", "moved.c:22 in other"]),
     ("41", ("old", "new"), 0, []),
     ("0", ("new", "old"), 0, []),
 ])

@@ -128,7 +128,7 @@ def test_without_a_pmu(build, perf):
     assert "takes the place of cycles" in record("-e", "cycles", "true", env=environment).stderr
     assert "recorded in software" in record("-e", "cycles:u", "-j", "any,u", "true",
                                             env=environment).stderr
-    for flags in ["-e instructions", "-b --branch-source hardware"]:
+    for flags in ["-e cache-misses", "-e instructions,branches", "-b --branch-source hardware"]:
         result = record(*flags.split(), "true", env=environment, check=False)
         assert result.returncode == 1 and "no hardware PMU" in result.stderr
 

@@ -154,9 +154,12 @@ BranchRow compare(const SourceBranch& a, const SourceBranch& b,
   if (!a.mispredicted_share() || !b.mispredicted_share() || a.is_modelled != b.is_modelled)
     return row;
   row.is_modelled = a.is_modelled;
-  if (row.is_modelled)
+  // The model has a verdict on every call and return, and misses most only while it is cold.
+  constexpr u64 kTellingMisses = 100;
+  if (row.is_modelled &&
+      (row.taken || std::max(a.mispredicted.total(), b.mispredicted.total()) >= kTellingMisses))
     row.mispredicted = judge_modelled({&a, &b});
-  else if (!row.is_turned)  // hardware records predictions only for the way that is taken
+  if (!row.is_modelled && !row.is_turned)  // hardware records predictions only for the taken way
     row.mispredicted =
         judge(sides, {*a.mispredicted_share(), *b.mispredicted_share()},
               {(a.mispredicted + a.predicted).total(), (b.mispredicted + b.predicted).total()});
