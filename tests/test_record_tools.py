@@ -148,7 +148,7 @@ def test_gprofiler(as_perf, busy, perf):
 @pytest.mark.parametrize("event", ["task-clock", "{task-clock,faults}:S"])
 def test_switched_files_open_alone_and_add_up(program, event):
     result = record("-N", "-e", event, "-g", "--switch-output=16K", "sh", "-c",
-                    f"{program} thirds 400 & sleep 0.1; wait")
+                    f"{program} thirds 1200 & sleep 0.1; wait")
     files = dated_files()
     parts = [sum(period for stack, period in folded("-i", file, "-e", "task-clock").items()
                  if stack[0] == program.name and stack[-3:] == ("main", "thirds", "computes"))

@@ -1,4 +1,5 @@
 #include "analysis/doctor/diagnose.h"
+#include "base/duration.h"
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
@@ -27,12 +28,9 @@ std::optional<T> word_among(std::string_view word,
 }
 
 u64 to_nanoseconds(std::string_view text) {
-  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
-  const auto unit =
-      word_among<u64>(trim(text.substr(digits)),
-                      {{"ns", 1}, {"us", 1000}, {"ms", 1'000'000}, {"s", 1'000'000'000}});
-  if (!unit) fail("'{}' does not end in s, ms, us or ns", text);
-  return to_count(text.substr(0, digits), 1, UINT64_MAX / *unit) * *unit;
+  const std::optional<u64> time = parse_duration(text);
+  if (!time || *time == 0) fail("'{}' is no time that ends in s, ms, us or ns", text);
+  return *time;
 }
 
 class ReportCommand final : public Command {
