@@ -28,7 +28,8 @@ const ComparedRun::Step* ComparedRun::peek(size_t index) {
 }
 
 bool ComparedRun::next_stretch() {
-  if ((gap_ = stretch_.gap)) return false;
+  gap_ = stretch_.gap;
+  if (gap_) return false;
   for (trace::ThreadStretch stretch; ground_.trace.next(stretch);) {
     const i32 tid = stretch.context.tid;
     if (stretch.branches.empty() && !stretch.gap) continue;

@@ -48,8 +48,10 @@ SuspendedStacks::Stack Walker::stack_of(std::span<const u64> unwound, u64 addres
   // A handler's caller is the code that it has interrupted, not that which it returns to.
   std::vector<u64> callers;
   for (size_t i = 0; i < unwound.size(); ++i) {
-    if ((unwound[i] & kInterrupted) && (++i == unwound.size() || !(unwound[i] & kInterrupted)))
-      break;
+    if (unwound[i] & kInterrupted) {
+      ++i;
+      if (i == unwound.size() || !(unwound[i] & kInterrupted)) break;
+    }
     callers.push_back(unwound[i]);
   }
   SuspendedStacks::Stack stack;
@@ -189,8 +191,9 @@ void Walker::learn_from_last_callers() {
   for (size_t i = frames_.size(); i-- > 1;) {
     const Frame& frame = frames_[i];
     if (frame.kind == kSignal) seen += frame.function ? 2 : 1;
-    if (frame.kind == kCall && (seen >= callers.size() || callers[seen++] != frame.return_address))
-      return;
+    if (frame.kind != kCall) continue;
+    if (seen >= callers.size() || callers[seen] != frame.return_address) return;
+    ++seen;
   }
   if (seen < callers.size())
     learning_->insert(learning_->end(), callers.begin() + static_cast<ptrdiff_t>(seen),

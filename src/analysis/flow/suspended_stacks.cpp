@@ -23,7 +23,8 @@ StackCounts::iterator find_fitting(StackCounts& stacks, std::span<const u64> ret
   auto fitting = stacks.end();
   for (auto it = stacks.begin(); it != stacks.end(); ++it) {
     if (&it->first == other_than || !frames_after(it->first, returns)) continue;
-    if ((is_ambiguous = fitting != stacks.end())) return stacks.end();
+    is_ambiguous = fitting != stacks.end();
+    if (is_ambiguous) return stacks.end();
     fitting = it;
   }
   return fitting;

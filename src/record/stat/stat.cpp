@@ -31,14 +31,17 @@ struct Planned {
   ToolTime time = ToolTime::kNone;
 };
 
-// The events that the kernel does not know.
-const std::pair<std::string_view, Planned> kOwnEvents[] = {
-    {"taken-branches", {.count = &Counts::taken}},
-    {"conditional-branches", {.count = &Counts::conditional}},
-    {"indirect-branches", {.count = &Counts::indirect}},
-    {"duration_time", {.time = ToolTime::kElapsed}},
-    {"user_time", {.time = ToolTime::kUser}},
-    {"system_time", {.time = ToolTime::kSystem}}};
+// An event that the kernel does not know.
+struct OwnEvent {
+  std::string_view name;
+  u64 Counts::*count = nullptr;
+  ToolTime time = ToolTime::kNone;
+};
+
+constexpr OwnEvent kOwnEvents[] = {
+    {"taken-branches", &Counts::taken},       {"conditional-branches", &Counts::conditional},
+    {"indirect-branches", &Counts::indirect}, {"duration_time", nullptr, ToolTime::kElapsed},
+    {"user_time", nullptr, ToolTime::kUser},  {"system_time", nullptr, ToolTime::kSystem}};
 
 Role role_of(const Event& event) {
   if (event.attr.is_clock()) return Role::kClock;
@@ -96,15 +99,14 @@ class Stat {
     if (split(list, ",").empty()) fail("-e: the list is empty");
     for (const std::string_view word : split(list, ",")) {
       const std::string_view name = word.substr(0, word.size() - (word.ends_with(":u") ? 2 : 0));
-      const auto* own =
-          std::ranges::find(kOwnEvents, name, &std::pair<std::string_view, Planned>::first);
+      const auto* own = std::ranges::find(kOwnEvents, name, &OwnEvent::name);
       if (own == std::end(kOwnEvents)) {
         append_item(others, word, ",");
         continue;
       }
       add_others();
-      result_.events.push_back({.name = std::string(name), .unit = own->second.count ? "" : "ns"});
-      plan_.push_back(own->second);
+      result_.events.push_back({.name = std::string(name), .unit = own->count ? "" : "ns"});
+      plan_.push_back({std::nullopt, own->count, own->time});
     }
     add_others();
   }
@@ -133,8 +135,8 @@ class Stat {
 
   // The PMU would count the translator's code.
   static void plan_under_translator(Planned& planned, Counted& counted) {
-    if (planned.event && (planned.count = count_in_place_of(*planned.event)))
-      counted.name = planned.event->attr.default_name();
+    if (planned.event) planned.count = count_in_place_of(*planned.event);
+    if (planned.event && planned.count) counted.name = planned.event->attr.default_name();
     if (planned.count) {
       counted.name = counted.name.substr(0, counted.name.find(':')) + ":u";
       counted.source = planned.count == &Counts::misses ? Source::kModelled : Source::kExact;
