@@ -155,10 +155,13 @@ def test_cycles_are_withheld_if_the_runs_did_different_work(build, case, cause):
 
 
 def test_cycles_are_withheld_from_a_part_of_the_samples_and_from_half_a_trace(build):
-    backtrail(*TWICE, build("branch_latencies.c", "-O2", "-g"), 300)
+    busy = build("branch_latencies.c", "-O2", "-g")
+    backtrail(*TWICE, busy, 300)
     result = backtrail("report", "--stdio", "--branch-history", "--time", "0%-50%")
     assert "Cycles are withheld" in result.stderr and "cycles:" not in result.stdout
-    result = backtrail(*TWICE, traces.cases(build), "use_gs", check=False)
+    # By itself that case is so brief that it may get no sample, which is another cause.
+    result = backtrail(*TWICE, "sh", "-c", '"$0" 300; exec "$1" use_gs', busy, traces.cases(build),
+                       check=False)
     assert result.returncode == 1 and "GS register" in result.stderr
     assert "the second run's trace is incomplete" in backtrail("branches").stderr
 
