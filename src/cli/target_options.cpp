@@ -7,7 +7,6 @@
 #include "record/session/events/pmu.h"
 
 namespace bt::cli {
-namespace {
 
 OptionTable::Apply add_tasks_to(std::vector<pid_t>& tasks) {
   return [&tasks](std::string_view text) {
@@ -15,8 +14,6 @@ OptionTable::Apply add_tasks_to(std::vector<pid_t>& tasks) {
     for (const std::string_view id : split(text, ",")) tasks.push_back(to_count(id, 1, INT_MAX));
   };
 }
-
-}  // namespace
 
 void declare_target(OptionTable& table, record::TargetOptions& target) {
   table.value('p', "pid", "PIDS", "Observe running processes", add_tasks_to(target.processes));

@@ -1,19 +1,9 @@
 #include "cli/trace_options.h"
 
-#include <climits>
-
 #include "base/duration.h"
 #include "base/error.h"
-#include "base/text.h"
 
 namespace bt::cli {
-
-OptionTable::Apply add_tasks_to(std::vector<pid_t>& tasks) {
-  return [&tasks](std::string_view text) {
-    if (split(text, ",").empty()) fail("the list is empty");
-    for (const std::string_view id : split(text, ",")) tasks.push_back(to_count(id, 1, INT_MAX));
-  };
-}
 
 void declare_flight_recorder(OptionTable& table, record::RecordOptions& options) {
   table.value(0, "last", "N", "Of a trace, keep each thread's last N branches",

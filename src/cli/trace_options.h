@@ -6,7 +6,6 @@
 // The options that `record` and `flow` share.
 namespace bt::cli {
 
-OptionTable::Apply add_tasks_to(std::vector<pid_t>& tasks);
 // --last, --trigger and --slower-than.
 void declare_flight_recorder(OptionTable& table, record::RecordOptions& options);
 

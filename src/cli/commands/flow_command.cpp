@@ -9,6 +9,7 @@
 #include "cli/command.h"
 #include "cli/display_options.h"
 #include "cli/input_options.h"
+#include "cli/target_options.h"
 #include "cli/trace_options.h"
 #include "record/recorder.h"
 #include "views/text/flow_text.h"

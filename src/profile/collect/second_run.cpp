@@ -6,6 +6,7 @@
 #include "profile/collect/same_work.h"
 #include "profile/collect/slice_collector.h"
 #include "profile/loops.h"
+#include "profile/serial_numbers.h"
 
 namespace bt::profile {
 namespace {
@@ -33,25 +34,6 @@ struct TraceReader {
   SliceCollector slices;
   HistoryPicker picker;
   SliceCollector::Totals totals;
-};
-
-// Gives equal values one number, among those of an array that it extends.
-template <class T>
-class Extender {
- public:
-  explicit Extender(std::vector<T>& values) : values_(values) {
-    for (u32 number = 0; number < values.size(); ++number) numbers_.emplace(values[number], number);
-  }
-
-  u32 operator()(const T& value) {
-    const auto [entry, is_new] = numbers_.try_emplace(value, values_.size());
-    if (is_new) values_.push_back(value);
-    return entry->second;
-  }
-
- private:
-  std::vector<T>& values_;
-  absl::flat_hash_map<T, u32> numbers_;
 };
 
 class SecondRun {
@@ -103,16 +85,18 @@ class SecondRun {
 
   void add_counts() {
     for (Location& location : samples_.locations) location.object = code_.common(location.object);
-    Extender<Location> add_location(samples_.locations);
+    SerialNumbers<Location> all_locations(std::move(samples_.locations));
     std::vector<u32> locations;
     for (Location location : numbering_.locations.take()) {
       location.object = code_.common(recording_.machine().objects().settled(location.object));
-      locations.push_back(add_location(location));
+      locations.push_back(all_locations(location));
     }
-    Extender<Context> add_context(samples_.contexts);
+    samples_.locations = std::move(all_locations.values);
+    SerialNumbers<Context> all_contexts(std::move(samples_.contexts));
     std::vector<u32> contexts;
     for (const Context& context : numbering_.contexts.take())
-      contexts.push_back(add_context(context));
+      contexts.push_back(all_contexts(context));
+    samples_.contexts = std::move(all_contexts.values);
     for (const Edge& edge : numbering_.edges.take())
       samples_.edges.push_back({locations[edge.from], locations[edge.to]});
 

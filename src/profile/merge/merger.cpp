@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "binary/symbols/same_code.h"
 #include "formats/perfdata/header.h"
+#include "profile/serial_numbers.h"
 
 namespace bt::profile {
 namespace {
@@ -50,22 +51,6 @@ std::string name_with_kernel(const perfdata::Event& event) {
   if (end == colon + 2) name.erase(colon, 1);
   return name;
 }
-
-// Gives equal values one number, in the order of their first appearance.
-template <class T>
-class SerialNumbers {
- public:
-  u32 operator()(const T& value) {
-    const auto [entry, is_new] = numbers_.try_emplace(value, values.size());
-    if (is_new) values.push_back(value);
-    return entry->second;
-  }
-
-  std::vector<T> values;
-
- private:
-  absl::flat_hash_map<T, u32> numbers_;
-};
 
 // Empty for an object that is like no other.
 std::string key_of(const symbols::Object& object, const symbols::Search& search) {

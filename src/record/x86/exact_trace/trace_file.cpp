@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "formats/perfdata/intel_pt.h"
+#include "record/session/events/sampling.h"
 
 namespace bt::record::exact_trace {
 namespace {
@@ -85,11 +86,7 @@ void TraceFile::start_trace(Reader* first_run) {
   writer.flush();
 }
 
-u64 TraceFile::tick() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return time_ = std::max<u64>(time_ + 1, now.tv_sec * u64{1'000'000'000} + now.tv_nsec);
-}
+u64 TraceFile::tick() { return time_ = std::max(time_ + 1, time_by(CLOCK_MONOTONIC)); }
 
 template <class Write>
 void TraceFile::guarded(const Write& write) {
