@@ -50,11 +50,16 @@ if(BACKTRAIL_SANITIZE STREQUAL thread)
                               COMPILE_OPTIONS "-fno-sanitize=thread;-DBACKTRAIL_TSAN")
 endif()
 
-add_executable(backtrail src/cli/main.cpp)
-target_link_libraries(backtrail PRIVATE core)
+add_library(entry OBJECT src/cli/main.cpp)
+target_link_libraries(entry PUBLIC core)
+add_executable(backtrail)
+target_link_libraries(backtrail PRIVATE entry)
 
 include(cmake/fuzz.cmake)
 include(cmake/install.cmake)
+if(on_x86)
+  include(cmake/static.cmake)
+endif()
 
 find_package(GTest QUIET)
 if(GTest_FOUND)

@@ -7,11 +7,12 @@ CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
+AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 export DEBUGINFOD_URLS :=
 export BACKTRAIL := $(abspath $(BUILD))/backtrail
 
 .PHONY: all configure demo test test-all test-sanitized test-threads test-aarch64 fuzz lint format \
-  bench bench-pgo install deb clean
+  bench bench-pgo install deb static test-static test-static-debian clean
 
 all: configure
 	cmake --build $(BUILD) -j $(JOBS)
@@ -104,6 +105,21 @@ deb: all
 	@tools/install-packages deb
 	cmake --build $(BUILD) --target generated
 	cd $(BUILD) && cpack
+
+static: all
+	@tools/install-packages static
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) cmake --build $(BUILD) -j $(JOBS) --target static
+
+# These two need root.
+test-static: static
+	$(AS_ROOT) tools/check-static $(BUILD)/static/backtrail
+
+SUITE ?= bullseye
+test-static-debian: static
+	@tools/install-packages old-debian
+	test -e $(BUILD)/$(SUITE)/etc/debian_version || \
+	  $(AS_ROOT) debootstrap --variant=minbase $(SUITE) $(BUILD)/$(SUITE) $(MIRROR)
+	$(AS_ROOT) tools/check-static $(BUILD)/static/backtrail $(BUILD)/$(SUITE)
 
 bench-pgo: all
 	@tools/install-packages bench-pgo
