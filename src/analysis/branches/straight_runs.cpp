@@ -31,13 +31,17 @@ bool StraightRuns::check(u32 start_location, u32 end_location) const {
   if (!object) return true;
   const u64 start = object->address_of(first.offset);
   const u64 end = object->address_of(last.offset);
-  if (end - start != last.offset - first.offset) return false;
+  return end - start == last.offset - first.offset && runs_straight(*object, start, end);
+}
+
+bool runs_straight(const symbols::Object& object, u64 start, u64 end) {
+  if (end - start > kLongestRun) return false;
   // The kernel rewrites its own code, so its file does not show what ran.
-  if (!can_decode(object) || object->identity().in_kernel())
-    return object->symbol_at(start) == object->symbol_at(end);
+  if (!can_decode(&object) || object.identity().in_kernel())
+    return object.symbol_at(start) == object.symbol_at(end);
   u64 address = start;
   while (address < end) {
-    const std::optional<isa::Instruction> instruction = instruction_at(*object, address);
+    const std::optional<isa::Instruction> instruction = instruction_at(object, address);
     if (!instruction || !may_fall_through(instruction->transfer)) return false;
     address += instruction->length;
   }

@@ -22,6 +22,9 @@ class StraightRuns {
   absl::flat_hash_map<std::pair<u32, u32>, bool> known_;
 };
 
+// The same, by addresses.
+bool runs_straight(const symbols::Object& object, u64 start, u64 end);
+
 // Whether the object's code is at hand, and for a machine that can be decoded. It may be null.
 bool can_decode(const symbols::Object* object);
 

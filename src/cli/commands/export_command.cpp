@@ -1,8 +1,11 @@
+#include <unistd.h>
+
 #include "analysis/doctor/diagnose.h"
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/compiler_profiles.h"
 #include "cli/display_options.h"
 #include "cli/input_options.h"
 #include "profile/core_kinds.h"
@@ -19,13 +22,13 @@ enum class Format : u8 {
   kPprof,
   kFirefox,
   kTrace,
-  kBolt,
-  kProfgen,
+  kForCompiler,
   kJsonl,
   kCallgrind
 };
 using enum Format;
 using profile::TraceView;
+using CompilerFormat = CompilerProfiles::Format;
 namespace need = profile::need;
 
 struct FormatInfo {
@@ -35,11 +38,13 @@ struct FormatInfo {
   profile::Needs needs = 0;
   bool holds_all_events = false;
   bool suits_a_terminal = false;
+  CompilerFormat for_compiler = {};
 };
 
 constexpr profile::Needs kStacks = need::kChains | need::kComm | need::kInlines;
 constexpr profile::Needs kStacksByLine = kStacks | need::kLines;
 constexpr profile::Needs kCountedRanges = need::kTransfers | need::kRanges;
+constexpr profile::Needs kWithMisses = kCountedRanges | need::kMisses;
 constexpr FormatInfo kFormats[] = {
     {kHtml, "html", ".html", kStacksByLine | need::kBranchSites | need::kHistories},
     {kFolded, "folded", ".folded", kStacks, false, true},
@@ -48,8 +53,11 @@ constexpr FormatInfo kFormats[] = {
     {kFirefox, "firefox", "",
      kStacksByLine | need::kInputs | need::kPid | need::kTid | need::kTime},
     {kTrace, "trace"},
-    {kBolt, "bolt", "", kCountedRanges | need::kMisses, true, true},
-    {kProfgen, "llvm-profgen", "", kCountedRanges, true, true},
+    {kForCompiler, "gcov", ".afdo", kCountedRanges, true, false, CompilerFormat::kGcov},
+    {kForCompiler, "llvm", "", kCountedRanges, true, true, CompilerFormat::kLlvm},
+    {kForCompiler, "fdata", ".fdata", kWithMisses, true, true, CompilerFormat::kFdata},
+    {kForCompiler, "bolt", "", kWithMisses, true, true, CompilerFormat::kBolt},
+    {kForCompiler, "llvm-profgen", "", kCountedRanges, true, true, CompilerFormat::kProfgen},
     {kJsonl, "jsonl", ".jsonl", kStacksByLine | need::kHosts, true, true},
     {kCallgrind, "callgrind", ".callgrind", need::kChains | need::kSource, false, true}};
 
@@ -68,7 +76,7 @@ class ExportCommand final : public Command {
     });
     options.text('o', "output", "FILE", "Write this file (default: standard output)", output_);
     input_.declare_files(options);
-    options.text('x', "binary", "FILE", "bolt, llvm-profgen: the binary to optimize", binary_);
+    compiler_.declare(options);
     options.flag(0, "branches", "jsonl: a row for each edge, not for each stack", branches_);
     options.text(0, "label", "TEXT", "jsonl: put this in the column `label` of each row", label_);
     options.flag(0, "lines", "folded, svg: tell the lines of a function apart", lines_);
@@ -94,10 +102,13 @@ class ExportCommand final : public Command {
     choose_format();
     check_options();
     refuse_to_overwrite(output_, request_.paths);
-    refuse_to_overwrite(output_, {&binary_, 1});
+    if (!format_->suits_a_terminal && output_ == "-" && isatty(STDOUT_FILENO)) refuse_terminal();
+    if (is_one_of({kForCompiler})) {
+      with_threads(input_.threads, [&] { write_for_compiler(); });
+      return 0;
+    }
     WholeFile file(output_);
-    if (file.is_terminal() && !format_->suits_a_terminal)
-      fail("--format {} is not for a terminal; name a file with -o", format_->name);
+    if (!format_->suits_a_terminal && file.is_terminal()) refuse_terminal();
     with_threads(input_.threads,
                  [&] { is_one_of({kTrace}) ? write_calls(file) : read_and_write(file); });
     return 0;
@@ -106,6 +117,10 @@ class ExportCommand final : public Command {
  private:
   bool is_one_of(std::initializer_list<Format> formats) const {
     return std::ranges::count(formats, format_->format);
+  }
+
+  [[noreturn]] void refuse_terminal() const {
+    fail("--format {} is not for a terminal; name a file with -o", format_->name);
   }
 
   void choose_format() {
@@ -118,7 +133,8 @@ class ExportCommand final : public Command {
     const auto allow = [&](bool given, std::string_view option, std::initializer_list<Format> in) {
       if (given && !is_one_of(in)) fail("{} does not apply to --format {}", option, format_->name);
     };
-    allow(!binary_.empty(), "-x", {kBolt, kProfgen});
+    allow(compiler_.names_binaries(), "-x", {kForCompiler});
+    if (format_->name != "gcov") allow(compiler_.names_gcc(), "--gcc", {});
     allow(branches_, "--branches", {kJsonl});
     allow(!label_.empty(), "--label", {kJsonl});
     allow(lines_, "--lines", {kFolded, kSvg});
@@ -137,23 +153,11 @@ class ExportCommand final : public Command {
       fail(
           "--format trace takes one recording, and only --from, --depth, --tid and the other "
           "filters of `flow` choose from it");
-    if (binary_.empty() && is_one_of({kBolt, kProfgen}))
-      fail("--format {} needs -x BINARY, the binary to optimize", format_->name);
     if (output_.empty()) fail("-o needs a file name");
   }
 
-  std::unique_ptr<symbols::ElfFile> open_binary() const {
-    if (binary_.empty()) return nullptr;
-    if (!open_regular_file(binary_)) fail_errno(binary_);
-    auto binary = symbols::ElfFile::open(binary_);
-    if (!binary || !binary->has_code()) fail("-x: {} is not an ELF file with code", binary_);
-    return binary;
-  }
-
-  void read_and_write(WholeFile& file) {
-    Progress progress;
-    const std::unique_ptr<symbols::ElfFile> binary = open_binary();
-    const bool of_branches = binary || branches_;
+  profile::Profile read_chosen(Progress& progress) {
+    const bool of_branches = is_one_of({kForCompiler}) || branches_;
     const auto needs_of = [&](const stream::Recording& recording) {
       if (of_branches) profile::require_branch_stacks(recording);
       if (branches_) return need::kBranchSites | need::kSource | need::kHosts;
@@ -170,8 +174,7 @@ class ExportCommand final : public Command {
                                       : is_one_of({kPprof}) ? join_kinds_of_core(loaded)
                                                             : loaded;
     const bool filters_itself = is_one_of({kHtml}) || branches_;
-    const profile::Profile chosen =
-        filters_itself ? of_event : select(of_event, {.code = request_.code});
+    profile::Profile chosen = filters_itself ? of_event : select(of_event, {.code = request_.code});
     if (of_branches ? chosen.transfers.empty() : chosen.stacks.empty()) {
       const auto what =
           fmt::format("there are no {} to export from {}", of_branches ? "branches" : "samples",
@@ -180,15 +183,24 @@ class ExportCommand final : public Command {
       if (!is_one_of({kFolded, kJsonl})) throw Error(what);
       diagnostics.warn("{}", what);
     }
+    return chosen;
+  }
 
+  void write_for_compiler() {
+    Progress progress;
+    compiler_.open(output_, request_);
+    compiler_.write(format_->for_compiler, read_chosen(progress), diagnostics, progress);
+  }
+
+  void read_and_write(WholeFile& file) {
+    Progress progress;
+    const profile::Profile chosen = read_chosen(progress);
     if (file.is_terminal()) progress.finish();
     progress.begin("Writing");
-    write(chosen, binary.get(), file, progress);
+    write(chosen, file, progress);
     file.commit();
     progress.finish();
-    if (is_one_of({kBolt}) && chosen.is_modelled())
-      diagnostics.note("the counts are exact, and the mispredictions modelled");
-    if (!binary) doctor::warn_of_unknowns(chosen, diagnostics);
+    doctor::warn_of_unknowns(chosen, diagnostics);
   }
 
   void write_calls(WholeFile& file) {
@@ -225,8 +237,7 @@ class ExportCommand final : public Command {
     web::write_page(page, file, progress);
   }
 
-  void write(const profile::Profile& chosen, const symbols::ElfFile* binary, WholeFile& file,
-             Progress& progress) {
+  void write(const profile::Profile& chosen, WholeFile& file, Progress& progress) {
     const flame::FlameOptions names{lines_, input_.full_paths};
     switch (format_->format) {
       case kHtml:
@@ -240,29 +251,26 @@ class ExportCommand final : public Command {
         return exports::write_pprof(chosen, file);
       case kFirefox:
         return exports::write_firefox(chosen, file);
-      case kBolt:
-        return exports::write_bolt(chosen, *binary, file);
-      case kProfgen:
-        return exports::write_llvm_profgen(chosen, *binary, file);
       case kCallgrind:
         return exports::write_callgrind(chosen, file);
       case kJsonl:
         if (!branches_) return exports::write_stack_rows(chosen, label_, file);
         return exports::write_branch_rows(chosen, request_.code, label_, file);
-      case kTrace:  // it is no profile
+      case kTrace:  // these have their own ways
+      case kForCompiler:
         return;
     }
   }
 
   InputOptions input_;
   DisplayOptions display_;
+  CompilerProfiles compiler_;
   profile::Request request_;
   analysis::flow::Options calls_;
   std::optional<bool> cost_;
   const FormatInfo* format_ = nullptr;
   std::string event_;
   std::string output_ = "-";
-  std::string binary_;
   std::string label_;
 
   bool branches_ = false;
@@ -276,7 +284,8 @@ extern const CommandInfo kExportCommand = {
     "export", "Write a web report, or a profile for another tool", "[RECORDING...]",
     "backtrail export -o report.html\n"
     "backtrail export --format pprof -o cpu.pb.gz host1.data host2.data\n"
-    "backtrail export --format bolt -x ./program -o program.pa",
+    "backtrail export --format gcov -x ./program -o program.afdo\n"
+    "backtrail export --format llvm -o profiles/",
     make_command<ExportCommand>};
 
 }  // namespace bt::cli

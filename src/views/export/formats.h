@@ -4,7 +4,6 @@
 #include "analysis/flow/flow.h"
 #include "base/parallel.h"
 #include "base/whole_file.h"
-#include "binary/symbols/elf_file.h"
 
 // The writers of `export`. Each takes a profile that holds only what is to be written.
 namespace bt::exports {
@@ -26,11 +25,6 @@ void write_stack_rows(const profile::Profile& profile, std::string_view label, W
 // This one filters for itself.
 void write_branch_rows(const profile::Profile& profile, const names::CodeFilter& filter,
                        std::string_view label, WholeFile& file);
-
-// These need transfers with their ranges. They throw Error if no branch was in `binary`.
-void write_bolt(const profile::Profile& profile, const symbols::ElfFile& binary, WholeFile& file);
-void write_llvm_profgen(const profile::Profile& profile, const symbols::ElfFile& binary,
-                        WholeFile& file);
 
 // The calls of a trace in the Trace Event format, which Perfetto reads. A trace need not have
 // times, so the axis counts calls: each takes a microsecond, plus those inside it.

@@ -13,6 +13,7 @@ namespace {
 using enum Attribute;
 
 constexpr u16 kMaxAttributes = 256;
+constexpr u16 kGnuDiscriminator = 0x2136;  // elfutils has no name for it
 
 constexpr std::pair<u16, Attribute> kAttributes[] = {
     {DW_AT_name, kName},
@@ -28,6 +29,7 @@ constexpr std::pair<u16, Attribute> kAttributes[] = {
     {DW_AT_call_file, kCallFile},
     {DW_AT_call_line, kCallLine},
     {DW_AT_call_column, kCallColumn},
+    {kGnuDiscriminator, kCallDiscriminator},
     {DW_AT_decl_file, kDeclFile},
     {DW_AT_decl_line, kDeclLine},
     {DW_AT_decl_column, kDeclColumn},
@@ -40,6 +42,7 @@ constexpr std::pair<u16, Attribute> kAttributes[] = {
     {DW_AT_stmt_list, kStmtList},
     {DW_AT_comp_dir, kCompDir},
     {DW_AT_language, kLanguage},
+    {DW_AT_producer, kProducer},
     {DW_AT_addr_base, kAddrBase},
     {DW_AT_GNU_addr_base, kAddrBase},
     {DW_AT_str_offsets_base, kStrOffsetsBase},
@@ -51,7 +54,7 @@ constexpr std::pair<u16, Attribute> kAttributes[] = {
 };
 
 constexpr auto kAttributeByName = [] {
-  std::array<Attribute, DW_AT_GNU_addr_base + 1> table{};
+  std::array<Attribute, kGnuDiscriminator + 1> table{};
   table.fill(kOther);
   for (const auto& [name, attribute] : kAttributes) table[name] = attribute;
   return table;

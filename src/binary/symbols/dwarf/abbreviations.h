@@ -20,6 +20,7 @@ enum class Attribute : u8 {
   kCallFile,
   kCallLine,
   kCallColumn,
+  kCallDiscriminator,
   kDeclFile,
   kDeclLine,
   kDeclColumn,
@@ -32,6 +33,7 @@ enum class Attribute : u8 {
   kStmtList,
   kCompDir,
   kLanguage,
+  kProducer,
   kAddrBase,
   kStrOffsetsBase,
   kRangesBase,
@@ -39,6 +41,7 @@ enum class Attribute : u8 {
   kDwoId,
   kOther,
 };
+static_assert(static_cast<int>(Attribute::kOther) < 32, "a set of them is a u32");
 
 struct AttributeSpec {
   Attribute attribute;

@@ -99,6 +99,7 @@ void DebugInfo::read_frames(size_t index, u64 address, std::vector<SourceFrame>&
     frame.file = lines.file(row->file);
     frame.line = frame.file ? row->line : 0;
     frame.column = row->column;
+    frame.discriminator = row->discriminator;
   }
 
   const auto search = [&](const Lazy<FunctionIndex>& lazy, FunctionIndex::Depth depth) {
@@ -121,6 +122,7 @@ void DebugInfo::read_frames(size_t index, u64 address, std::vector<SourceFrame>&
     frame.file = entry.has(kCallFile) ? lines.file(entry.number(kCallFile)) : nullptr;
     frame.line = frame.file ? entry.number(kCallLine) : 0;
     frame.column = entry.number(kCallColumn);
+    frame.discriminator = entry.number(kCallDiscriminator);
   }
 }
 

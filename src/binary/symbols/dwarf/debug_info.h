@@ -26,6 +26,7 @@ struct SourceFrame {
   const SourceFile* file = nullptr;
   u32 line = 0;  // 0 if unknown
   u32 column = 0;
+  u32 discriminator = 0;
   bool inlined = false;
   DieRef entry;  // of this copy of the function
 

@@ -109,6 +109,7 @@ void LineTable::read_files(ByteReader& in, const Unit& unit, const Encoding& enc
 // Runs the program up to its next row. False at its end.
 inline bool LineTable::step(ByteReader& in, LineRow& row) const {
   if (row.ends_sequence) row = first_row();
+  row.discriminator = 0;
   const auto advance = [&](u64 instructions) { row.address += instructions * instruction_size_; };
   while (!in.done()) {
     const u8 opcode = in.read<u8>();
@@ -123,6 +124,7 @@ inline bool LineTable::step(ByteReader& in, LineRow& row) const {
         ByteReader operands = in.slice(in.uleb());
         const u8 extended = operands.done() ? 0 : operands.read<u8>();
         if (extended == DW_LNE_set_address) row.address = operands.read_sized(operands.remaining());
+        if (extended == DW_LNE_set_discriminator) row.discriminator = operands.uleb();
         if (extended != DW_LNE_end_sequence) break;
         row.ends_sequence = true;
         return true;

@@ -28,6 +28,7 @@ struct LineRow {
   u32 file = 1;
   u32 line = 1;  // 0 for code that belongs to no line
   u32 column = 0;
+  u32 discriminator = 0;  // tells the blocks of one line apart
   bool is_statement = false;
   bool ends_sequence = false;
 };
