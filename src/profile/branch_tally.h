@@ -65,6 +65,10 @@ struct BranchTally {
 // tiny, so they are kept as variable-length numbers, at about a tenth of the size.
 class PackedTallies {
  public:
+  PackedTallies() = default;
+  explicit PackedTallies(std::vector<u8> bytes) : bytes_(std::move(bytes)) {}
+  Bytes bytes() const { return bytes_; }
+
   // `tallies` has the same length at each call, and is left with the sums.
   void add(std::span<BranchTally> tallies);
   void unpack(std::vector<BranchTally>& tallies) const;

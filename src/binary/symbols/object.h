@@ -55,6 +55,7 @@ class Object {
   BuildId build_id() const;
 
   const ObjectFiles& files() const;
+  bool has_sought_files() const { return files_.if_made(); }
   // Null unless this is a jitdump, and it was found.
   const JitDump* jit_dump() const;
   // False if its files say nothing of the places that the recording gives.

@@ -1,6 +1,7 @@
 #include "binary/symbols/symbol_lists.h"
 
 #include <algorithm>
+#include <array>
 #include <ctime>
 
 #include "base/error.h"
@@ -58,7 +59,44 @@ KernelSymbols read_running_kernel(const ObjectIdentity& kernel, const BuildId& i
 }
 
 bool is_code_or_data(std::string_view type) {
-  return type.size() == 1 && std::string_view("TtWwDdBb").find(type[0]) != std::string_view::npos;
+  const int letter = type.size() == 1 ? type[0] | 0x20 : 0;
+  return letter == 't' || letter == 'w' || letter == 'd' || letter == 'b';
+}
+
+struct ListedSymbol {
+  u64 address = 0;
+  std::string_view type;
+  std::string_view name;
+  std::string_view module;
+};
+
+// The kernel proper has over 100,000 lines of one layout, on which a short report spends half of
+// its time.
+std::optional<ListedSymbol> parse_usual_line(std::string_view line) {
+  static constexpr auto kDigits = [] {
+    std::array<i8, 256> digits{};
+    digits.fill(-1);
+    for (i8 value = 0; value < 16; ++value) digits["0123456789abcdef"[value]] = value;
+    return digits;
+  }();
+  if (line.size() < 20 || line[16] != ' ' || line[18] != ' ') return std::nullopt;
+  ListedSymbol symbol{0, line.substr(17, 1), line.substr(19)};
+  i8 all = 0;
+#pragma GCC unroll 16
+  for (size_t i = 0; i < 16; ++i) {
+    const i8 digit = kDigits[static_cast<u8>(line[i])];
+    all = static_cast<i8>(all | digit);
+    symbol.address = symbol.address << 4 | static_cast<u8>(digit);
+  }
+  if (all < 0 || symbol.name.find('\t') != line.npos || symbol.name.find(' ') != line.npos)
+    return std::nullopt;
+  return symbol;
+}
+
+ListedSymbol parse_listed_symbol(std::string_view line) {
+  if (const auto usual = parse_usual_line(line)) return *usual;
+  return {parse_unsigned(take_word(line), 16).value_or(0), take_word(line), take_word(line),
+          take_word(line)};
 }
 
 }  // namespace
@@ -87,11 +125,7 @@ Kallsyms::Kallsyms(std::string text) : text_(std::move(text)) {
   std::string_view current_module;
   std::deque<Line>* symbols = nullptr;
   for (std::string_view rest = text_; !rest.empty();) {
-    std::string_view line = take_saved_line(rest);
-    const u64 address = parse_unsigned(take_word(line), 16).value_or(0);
-    const std::string_view type = take_word(line);
-    const std::string_view name = take_word(line);
-    const std::string_view module = take_word(line);
+    const auto [address, type, name, module] = parse_listed_symbol(take_saved_line(rest));
     if (address == 0 || !is_code_or_data(type) || name.empty() || name[0] == '$') continue;
     if (!symbols || module != current_module) symbols = &modules_[current_module = module];
     symbols->push_back({name, address});

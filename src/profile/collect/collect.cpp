@@ -2,6 +2,8 @@
 
 #include "profile/collect/collector.h"
 #include "profile/collect/second_run.h"
+#include "profile/collect/stored_samples.h"
+#include "replay/stream/trace_cache.h"
 
 namespace bt::profile {
 
@@ -11,13 +13,27 @@ Samples collect(stream::Recording& recording, const CollectOptions& options, Pro
   stream::StreamOptions stream = options.stream;
   stream.whole_slices = true;
   stream.predicts = options.wants(need::kMisses | need::kHistories);
+  stream.keeps_order = stream.predicts || options.wants(need::kRanges | need::kPasses);
+  std::optional<stream::TraceCache> cache;
+  std::optional<std::string> known;
+  const auto knows_trace = [&] {
+    if (auto found = stream::TraceCache::of(recording, question_of(options)))
+      known = cache.emplace(std::move(*found)).load();
+    return known.has_value();
+  };
+  stream.knows_trace = knows_trace;
   recording.stream(
       stream, progress,
       [&](const stream::Batch& batch, size_t) { collectors.local(shared).add(batch); },
       [](size_t) {});
   Samples samples = Collector::gather(shared, collectors);
-  if (recording.second_run() && options.wants(need::kTransfers | need::kHistories | need::kEfforts))
+  if (recording.second_run() &&
+      options.wants(need::kTransfers | need::kHistories | need::kEfforts) && !knows_trace())
     add_second_run(recording, options, shared.background, progress, samples);
+  if (known)
+    samples = restore_samples(as_bytes(*known), recording.machine().objects());
+  else if (cache)
+    cache->store(store_samples(samples));
   progress.begin("Reading symbols");
   return samples;
 }

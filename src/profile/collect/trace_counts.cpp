@@ -27,6 +27,10 @@ u64 TraceCounts::add_instructions(const trace::Slice& slice, u32 context) {
     total += branch.instructions;
   }
   runs.add({position, slice.instructions_after});
+  for (const auto& [branch, start, times] : slice.repeats) {
+    runs.add({branch.start_after(start), branch.instructions}, times);
+    total += times * branch.instructions;
+  }
   size_ += runs.size();
   return total;
 }
@@ -46,6 +50,11 @@ u64 TraceCounts::add_branches(const trace::Slice& slice, u32 context, bool with_
     previous_from = branch.from;
     previous_to = branch.to;
     ++total;
+  }
+  for (const auto& [branch, start, times] : slice.repeats) {
+    if (!is_edge(branch)) continue;
+    tables.edges.add({branch.from, branch.to}, times);
+    total += times;
   }
   size_ += tables.size();
   return total;

@@ -18,11 +18,11 @@ class WordCounts {
  public:
   using Key = std::array<u64, kWords>;
 
-  [[gnu::always_inline]] void add(const Key& key) {
+  [[gnu::always_inline]] void add(const Key& key, u64 times = 1) {
     if (2 * size_ >= entries_.size()) [[unlikely]]
       grow();
     Entry& entry = slot_of(key);
-    if (entry.count++) [[likely]]
+    if (std::exchange(entry.count, entry.count + times)) [[likely]]
       return;
     entry.key = key;
     ++size_;
@@ -89,7 +89,7 @@ class TraceCounts {
 
   explicit TraceCounts(trace::Trace& trace) : trace_(trace) {}
 
-  // These return how many they counted.
+  // These return how many they counted. Only they take repeats, and then not `with_previous`.
   u64 add_instructions(const trace::Slice& slice, u32 context);
   u64 add_branches(const trace::Slice& slice, u32 context, bool with_previous);
   void add_runs(const trace::Slice& slice, u32 context);

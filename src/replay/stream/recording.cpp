@@ -1,5 +1,6 @@
 #include "replay/stream/recording.h"
 
+#include "base/cache_folder.h"
 #include "base/parallel.h"
 #include "replay/stream/deferred_chains.h"
 #include "replay/stream/trace_samples.h"
@@ -14,7 +15,9 @@ constexpr size_t kFetchAhead = 16;  // records
 
 Recording::Recording(const std::string& path, symbols::Search search, const TraceChoice& choice,
                      Diagnostics& diagnostics)
-    : reader_(path),
+    : stamp_at_opening_(stamp_of_file(path)),
+      trace_choice_(choice),
+      reader_(path),
       order_(reader_),
       machine_(reader_.header(), std::move(search)),
       stitcher_(reader_.header()),
@@ -23,6 +26,14 @@ Recording::Recording(const std::string& path, symbols::Search search, const Trac
 }
 
 Recording::~Recording() = default;
+
+std::string Recording::stamp() const {
+  const bool is_one_file = reader_.files().size() == 1 && open_regular_file(reader_.name());
+  return is_one_file && !trace_choice_.itrace && !time_choice_ &&
+                 stamp_of_file(reader_.name()) == stamp_at_opening_
+             ? stamp_at_opening_
+             : "";
+}
 
 void Recording::choose_time(TimeView view) {
   if (view == TimeView::kAsRecorded) return;

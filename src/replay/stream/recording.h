@@ -82,7 +82,10 @@ struct StreamOptions {
   bool side_band = false;  // also deliver the records that are not samples
   bool stitch_call_stacks = false;
   bool whole_slices = false;
-  bool predicts = false;  // a trace's branches go through the model
+  bool keeps_order = true;  // or else whole slices may have repeats
+  bool predicts = false;    // a trace's branches go through the model
+  // Is asked once all records around a trace are read. True ends the stream there.
+  std::function<bool()> knows_trace;
 };
 
 struct RecordingTotals {
@@ -109,6 +112,12 @@ class Recording {
   const perfdata::Reader& reader() const { return reader_; }
   // The file's, with the events whose samples are made from its trace.
   const perfdata::Header& header() const { return header_ ? *header_ : reader_.header(); }
+  // Equal for two readings of one file that make the same samples of it, given the same view of its
+  // trace. Empty if that cannot be told.
+  std::string stamp() const;
+  TraceChoice::View trace_view() const { return trace_choice_.view; }
+  // Null if it has none.
+  trace::Trace* trace() const { return trace_.get(); }
   // Null unless stream() reads a trace.
   const TraceSamples* trace_samples() const { return trace_samples_.get(); }
   // What the figures from a trace mean, or nothing.
@@ -158,6 +167,8 @@ class Recording {
   void apply_time_choice(Batch& batch, size_t first) const;
   void count_losses(const perfdata::Record& record);
 
+  std::string stamp_at_opening_;
+  TraceChoice trace_choice_;
   perfdata::Reader reader_;
   perfdata::TimeOrder order_;
   process::Machine machine_;

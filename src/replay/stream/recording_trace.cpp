@@ -41,7 +41,7 @@ void Recording::find_trace(const TraceChoice& choice, Diagnostics& diagnostics) 
     const auto found = std::ranges::find_if(records, ends_search);
     if (found == records.end()) continue;
     if (found->type() != RecordType::kAuxtraceInfo) break;
-    trace_ = trace::Trace::of_buffers(header, *found, machine_);
+    trace_ = trace::Trace::of_buffers(reader_, *found, machine_);
     if (!trace_)
       diagnostics.warn("{}: its trace is left out, as only Intel PT and BTS are decoded",
                        reader_.name());
@@ -50,7 +50,7 @@ void Recording::find_trace(const TraceChoice& choice, Diagnostics& diagnostics) 
   // Samples that are branches already need no decoding to be listed or counted.
   const bool samples_suffice =
       !choice.itrace && (choice.view == View::kList || choice.view == View::kInstructions);
-  if (!trace_ && !samples_suffice) trace_ = trace::Trace::of_branch_samples(header, machine_);
+  if (!trace_ && !samples_suffice) trace_ = trace::Trace::of_branch_samples(reader_, machine_);
   if (!trace_ && choice.itrace)
     diagnostics.warn("{} has no trace for --itrace to decode", reader_.name());
   if (!trace_ || choice.view == View::kPath) return;
@@ -109,8 +109,10 @@ void Recording::stream_with_trace(const StreamOptions& options, Progress& progre
                                   const std::function<void(size_t)>& consume) {
   Batch others;
   read_around_trace(options, progress, others);
+  if (options.knows_trace && options.knows_trace()) return;
   const bool whole =
       options.whole_slices && trace_samples_->exact() != TraceSamples::Exact::kNothing;
+  if (whole && !options.keeps_order) trace_->fold();
   trace::Slicer slicer = trace_samples_->make_slicer(whole, options.predicts);
   stream_slices(slicer, trace_samples_->branches_per_batch(), others.items, whole, progress,
                 transform, consume);
@@ -151,7 +153,8 @@ void Recording::stream_slices(trace::Slicer& slicer, size_t branches_per_batch,
     if (!items.empty()) return true;
     for (size_t branches = 0; has_slice && !item_is_next() && branches < branches_per_batch &&
                               slices[slot].size() < kMostSlicesPerBatch;) {
-      branches += slices[slot].emplace_back(std::move(slice)).branches.size();
+      branches += slice.branches.size() + slice.repeats.size();
+      slices[slot].push_back(std::move(slice));
       has_slice = slicer.next(slice = {});
     }
     progress.set(trace_->progress());

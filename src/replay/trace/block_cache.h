@@ -44,6 +44,8 @@ class BlockCache {
   explicit BlockCache(const CodeSource& source) : source_(source) {}
 
   void look_at(const Context& context);
+  // Equal for two contexts only if their code is.
+  u64 view() const { return view_; }
 
   // `guess` saves the look-up if it is right, and is made right.
   Block& at(u64 address, Block*& guess) {

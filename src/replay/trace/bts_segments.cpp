@@ -90,7 +90,7 @@ bool BtsSegments::note(const perfdata::Record& record) {
   return false;
 }
 
-std::vector<Segments::Extent> BtsSegments::cut() {
+std::vector<Segments::Extent> BtsSegments::cut(const HaveRead&) {
   absl::flat_hash_set<i32> interrupted;
   for (Run& run : runs_) {
     const i32 tid = run.context.tid;

@@ -13,7 +13,7 @@ class BtsSegments : public Segments {
   explicit BtsSegments(BufferSettings settings) : settings_(std::move(settings)) {}
 
   bool note(const perfdata::Record& record) override;
-  std::vector<Extent> cut() override;
+  std::vector<Extent> cut(const HaveRead&) override;
   void decode(size_t index, BlockCache& blocks, Path& path) const override;
 
  private:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,55 @@ struct Branch {
 
 inline u8 at_most_255(u32 count) { return std::min<u32>(count, UINT8_MAX); }
 
+// A list of branches to which some of another's are added without a loop, whose end the host would
+// mispredict.
+class Branches {
+ public:
+  void clear() { size_ = 0; }
+  size_t size() const { return size_; }
+  std::span<const Branch> all() const { return {room_.data(), size_}; }
+
+  // An assignment would put it together on the stack first, and wait for that.
+  [[gnu::always_inline]] void add(const Branch& branch) {
+    Branch& added = *extend(1);
+    added.from = branch.from;
+    added.to = branch.to;
+    added.instructions = branch.instructions;
+    added.passed = branch.passed;
+    added.length = branch.length;
+    added.transfer = branch.transfer;
+    added.cause = branch.cause;
+    added.ends = branch.ends;
+  }
+  [[gnu::always_inline]] void add(const Branches& other, size_t first, size_t count) {
+    const Branch* from = other.room_.data() + first;
+    Branch* to = extend(count);
+    std::memcpy(to, from, kSpare * sizeof(Branch));
+    if (count > kSpare) [[unlikely]]
+      std::copy_n(from, count, to);
+  }
+
+ private:
+  static constexpr size_t kSpare = 6;
+
+  [[gnu::always_inline]] Branch* extend(size_t count) {
+    size_ += count;
+    if (size_ + kSpare > room_.size()) [[unlikely]]
+      room_.resize(2 * size_ + kSpare);
+    return room_.data() + size_ - count;
+  }
+
+  std::vector<Branch> room_{kSpare};
+  size_t size_ = 0;
+};
+
+// A branch with the straight code that led to it, and how often both ran.
+struct Repeat {
+  Branch branch;
+  u64 start = 0;
+  u64 times = 0;
+};
+
 // Who ran, and when. Ids are -1 where they are unknown.
 struct Context {
   i32 pid = -1;
@@ -73,36 +123,33 @@ struct Stretch {
   u32 instructions_after = 0;  // that ran after the last branch
   std::optional<Gap> gap;      // after those
   u64 end_time = 0;            // when its last branch entered the kernel; 0 if unknown
+  // More of its branches, in no order. Only a trace that was told to fold has them.
+  std::span<const Repeat> repeats;
 };
 
 // What was decoded between two synchronization points.
 class Path {
  public:
-  void clear() {
-    size_ = 0;
+  // With `folds`, a decoder may count branches as repeats.
+  void clear(bool folds) {
+    folds_ = folds;
+    branches_.clear();
+    repeats_.clear();
     marks_.clear();
   }
+  bool folds() const { return folds_; }
+
   void begin_stretch(const Context& context, u64 start) {
-    if (!marks_.empty() && marks_.back().first == size_ && !marks_.back().gap) marks_.pop_back();
-    marks_.push_back({context, start, size_});
+    if (!marks_.empty() && marks_.back().first == branches_.size() &&
+        marks_.back().first_repeat == repeats_.size() && !marks_.back().gap)
+      marks_.pop_back();
+    marks_.push_back({context, start, branches_.size(), repeats_.size()});
   }
-  // push_back would put it together on the stack first, and wait for that.
-  [[gnu::always_inline]] void add(const Branch& branch) {
-    if (size_ == branches_.size()) [[unlikely]]
-      branches_.resize(2 * size_ + 64);
-    Branch& added = branches_[size_++];
-    added.from = branch.from;
-    added.to = branch.to;
-    added.instructions = branch.instructions;
-    added.passed = branch.passed;
-    added.length = branch.length;
-    added.transfer = branch.transfer;
-    added.cause = branch.cause;
-    added.ends = branch.ends;
+  [[gnu::always_inline]] void add(const Branch& branch) { branches_.add(branch); }
+  [[gnu::always_inline]] void add(const Branches& known, size_t first, size_t count) {
+    branches_.add(known, first, count);
   }
-  size_t size() const { return size_; }
-  // Within the last stretch.
-  void take_back_to(size_t size) { size_ = size; }
+  void add_repeat(const Repeat& repeat) { repeats_.push_back(repeat); }
   // These two end a stretch.
   void add_instructions(u32 count) { marks_.back().instructions_after = count; }
   void add_gap(const Gap& gap) { marks_.back().gap = gap; }
@@ -111,13 +158,16 @@ class Path {
   size_t stretches() const { return marks_.size(); }
   Stretch stretch(size_t index) const {
     const Mark& mark = marks_[index];
-    const size_t end = index + 1 < marks_.size() ? marks_[index + 1].first : size_;
+    const bool is_last = index + 1 == marks_.size();
+    const size_t end = is_last ? branches_.size() : marks_[index + 1].first;
+    const size_t repeats_end = is_last ? repeats_.size() : marks_[index + 1].first_repeat;
     return {mark.context,
             mark.start,
-            std::span(branches_).subspan(mark.first, end - mark.first),
+            branches_.all().first(end).subspan(mark.first),
             mark.instructions_after,
             mark.gap,
-            mark.end_time};
+            mark.end_time,
+            std::span(repeats_).first(repeats_end).subspan(mark.first_repeat)};
   }
 
  private:
@@ -125,13 +175,15 @@ class Path {
     Context context;
     u64 start;
     size_t first;
+    size_t first_repeat;
     u32 instructions_after = 0;
     std::optional<Gap> gap;
     u64 end_time = 0;
   };
 
-  std::vector<Branch> branches_;
-  size_t size_ = 0;  // of those in use
+  bool folds_ = false;
+  Branches branches_;
+  std::vector<Repeat> repeats_;
   std::vector<Mark> marks_;
 };
 

@@ -62,12 +62,15 @@ class Segments {
     size_t size = 0;  // roughly, in branches
   };
 
+  // Is told of bytes that will not be needed for a while.
+  using HaveRead = std::function<void(size_t bytes)>;
+
   virtual ~Segments() = default;
   virtual bool has_clock() const { return false; }
   // Gets every record. Returns whether it keeps pointers into this one.
   virtual bool note(const perfdata::Record& record) = 0;
   // Once all records are noted. In order of time, and for each thread in its own order.
-  virtual std::vector<Extent> cut() = 0;
+  virtual std::vector<Extent> cut(const HaveRead& have_read) = 0;
   // Appends to an empty path.
   virtual void decode(size_t index, BlockCache& blocks, Path& path) const = 0;
 };

@@ -13,10 +13,15 @@ constexpr u64 kSyscallSize = 2;  // the kernel steps back over it to restart a c
 u64 Slice::instructions() const {
   u64 count = instructions_after;
   for (const Branch& branch : branches) count += branch.instructions;
+  for (const Repeat& repeat : repeats) count += repeat.times * repeat.branch.instructions;
   return count;
 }
 
-u64 Slice::edges() const { return std::ranges::count_if(branches, is_edge); }
+u64 Slice::edges() const {
+  u64 count = std::ranges::count_if(branches, is_edge);
+  for (const Repeat& repeat : repeats) count += is_edge(repeat.branch) * repeat.times;
+  return count;
+}
 
 bool Slicer::next(Slice& slice) {
   if (rest_.branches.empty() && !trace_.next(rest_)) return false;
@@ -24,6 +29,7 @@ bool Slicer::next(Slice& slice) {
   slice.branches = rest_.branches.first(std::min(rest_.branches.size(), most_branches_));
   rest_.branches = rest_.branches.subspan(slice.branches.size());
   if (!rest_.branches.empty()) {
+    rest_.repeats = {};
     rest_.start = slice.branches.back().to;
     slice.instructions_after = 0;
     slice.gap.reset();

@@ -8,34 +8,35 @@ namespace {
 
 constexpr size_t kBranchesAheadPerThread = 128 << 10;
 constexpr size_t kSegmentsAheadPerThread = 64;
+constexpr size_t kMostResidentBytes = 16 << 20;
 
 }  // namespace
 
-std::unique_ptr<Trace> Trace::of_buffers(const perfdata::Header& header,
+std::unique_ptr<Trace> Trace::of_buffers(const perfdata::Reader& reader,
                                          const perfdata::Record& info, process::Machine& machine) {
-  const auto settings = BufferSettings::parse(header, info);
+  const auto settings = BufferSettings::parse(reader.header(), info);
   if (!settings) return nullptr;
   std::unique_ptr<Segments> segments;
   if (settings->type == perfdata::intel_pt::kAuxtraceType)
-    segments = make_pt_segments(header, *settings);
+    segments = make_pt_segments(reader.header(), *settings);
   else
     segments = std::make_unique<BtsSegments>(*settings);
-  return std::make_unique<Trace>(*settings->event, std::move(segments), machine);
+  return std::make_unique<Trace>(reader, *settings->event, std::move(segments), machine);
 }
 
-std::unique_ptr<Trace> Trace::of_branch_samples(const perfdata::Header& header,
+std::unique_ptr<Trace> Trace::of_branch_samples(const perfdata::Reader& reader,
                                                 process::Machine& machine) {
-  for (const perfdata::Event& event : header.events) {
+  for (const perfdata::Event& event : reader.header().events) {
     if (event.attr.lists_branches())
-      return std::make_unique<Trace>(event, std::make_unique<BtsSegments>(BufferSettings{&event}),
-                                     machine);
+      return std::make_unique<Trace>(
+          reader, event, std::make_unique<BtsSegments>(BufferSettings{&event}), machine);
   }
   return nullptr;
 }
 
-Trace::Trace(const perfdata::Event& event, std::unique_ptr<Segments> segments,
-             process::Machine& machine)
-    : event_(event), segments_(std::move(segments)), machine_(machine) {
+Trace::Trace(const perfdata::Reader& reader, const perfdata::Event& event,
+             std::unique_ptr<Segments> segments, process::Machine& machine)
+    : reader_(reader), event_(event), segments_(std::move(segments)), machine_(machine) {
   for (unsigned i = 0; i < thread_count(); ++i) blocks_.emplace_back(history_);
   machine.watch_generated_code(
       [this](i32 pid, u64 time) { history_.note_space(pid, time, machine_); });
@@ -48,6 +49,8 @@ void Trace::note(const perfdata::Record& record,
     perfdata::ThreadNotes::read(record, notes_);
   if (record.type() == perfdata::RecordType::kSample && !is_made_of(*record.event)) return;
   if (!segments_->note(record)) return;
+  size_ += record.size;
+  have_read(record.size);
   for (const auto& chunk : chunks)
     if (chunks_.empty() || chunks_.back() != chunk) chunks_.push_back(chunk);
 }
@@ -76,18 +79,31 @@ std::shared_ptr<Path> Trace::spare_path() {
   return paths_.emplace_back(path ? std::move(path) : std::make_shared<Path>());
 }
 
+void Trace::cut() {
+  if (!extents_) extents_ = segments_->cut([this](size_t bytes) { have_read(bytes); });
+}
+
+void Trace::have_read(size_t bytes) {
+  resident_ += bytes;
+  if (resident_ < kMostResidentBytes) return;
+  resident_ = 0;
+  for (const auto& [name, file] : reader_.files()) file->release(file->bytes());
+}
+
 void Trace::decode_ahead() {
   std::vector<std::shared_ptr<Path>> paths;
-  for (size_t size = 0; decoded_ + paths.size() < extents_->size() &&
-                        size < kBranchesAheadPerThread * thread_count() &&
-                        paths.size() < kSegmentsAheadPerThread * thread_count();) {
+  size_t size = 0;
+  while (decoded_ + paths.size() < extents_->size() &&
+         size < kBranchesAheadPerThread * thread_count() &&
+         paths.size() < kSegmentsAheadPerThread * thread_count()) {
     size += (*extents_)[decoded_ + paths.size()].size;
     paths.push_back(spare_path());
   }
   parallel_for(paths.size(), [&](size_t i) {
-    paths[i]->clear();
+    paths[i]->clear(folds_);
     segments_->decode(decoded_ + i, blocks_[thread_index()], *paths[i]);
   });
+  have_read(size);
   for (std::shared_ptr<Path>& path : paths) {
     cursors_.push({(*extents_)[decoded_].time, decoded_, 0, std::move(path)});
     ++decoded_;
@@ -95,7 +111,7 @@ void Trace::decode_ahead() {
 }
 
 bool Trace::next(ThreadStretch& stretch) {
-  if (!extents_) extents_ = segments_->cut();
+  cut();
   stretch.path.reset();
   while (decoded_ < extents_->size() &&
          (cursors_.empty() || (*extents_)[decoded_].time < cursors_.top().time))
@@ -111,6 +127,7 @@ bool Trace::next(ThreadStretch& stretch) {
     stretch.thread.name = machine_.view(stretch.context.pid, stretch.context.tid).name;
   if (stretch.gap) ++gaps_[stretch.gap->code];
   branches_ += stretch.branches.size();
+  for (const Repeat& repeat : stretch.repeats) branches_ += repeat.times;
   times_system_calls_ |= stretch.end_time != 0;
   if (++cursor.stretch < cursor.path->stretches()) {
     cursor.time = cursor.path->stretch(cursor.stretch).context.time;
@@ -120,6 +137,7 @@ bool Trace::next(ThreadStretch& stretch) {
 }
 
 void Trace::rewind() {
+  folds_ = false;
   decoded_ = 0;
   cursors_ = {};
   gaps_.clear();
@@ -127,7 +145,7 @@ void Trace::rewind() {
 }
 
 u64 Trace::estimate_branches() {
-  if (!extents_) extents_ = segments_->cut();
+  cut();
   u64 size = 0;
   for (const Segments::Extent& extent : *extents_) size += extent.size;
   return size;

@@ -3,7 +3,7 @@
 #include <memory>
 #include <queue>
 
-#include "formats/perfdata/byte_stream.h"
+#include "formats/perfdata/reader.h"
 #include "formats/perfdata/thread_notes.h"
 #include "replay/trace/history.h"
 #include "replay/trace/segments.h"
@@ -22,14 +22,14 @@ struct ThreadStretch : Stretch {
 class Trace {
  public:
   // For an AUXTRACE_INFO record; null if it is of another kind of trace.
-  static std::unique_ptr<Trace> of_buffers(const perfdata::Header& header,
+  static std::unique_ptr<Trace> of_buffers(const perfdata::Reader& reader,
                                            const perfdata::Record& info, process::Machine& machine);
   // Null if no event's samples are branches.
-  static std::unique_ptr<Trace> of_branch_samples(const perfdata::Header& header,
+  static std::unique_ptr<Trace> of_branch_samples(const perfdata::Reader& reader,
                                                   process::Machine& machine);
 
-  Trace(const perfdata::Event& event, std::unique_ptr<Segments> segments,
-        process::Machine& machine);
+  Trace(const perfdata::Reader& reader, const perfdata::Event& event,
+        std::unique_ptr<Segments> segments, process::Machine& machine);
 
   const perfdata::Event& event() const { return event_; }
   // Whether the event's samples are its branches. A hybrid CPU has such an event for each kind of
@@ -43,10 +43,16 @@ class Trace {
   // In time order, each after the machine has applied it. `chunks` hold the record.
   void note(const perfdata::Record& record,
             std::span<const std::shared_ptr<const perfdata::Chunk>> chunks);
+  // For a reader that only counts: from now on, stretches may have repeats.
+  void fold() { folds_ = true; }
   // False at the end.
   bool next(ThreadStretch& stretch);
-  // Starts again.
+  // In place of decoding it, where that is known to give so many branches and no gap.
+  void skip(u64 branches) { branches_ = branches; }
+  // Starts again, without folding.
   void rewind();
+  // Of its packets so far, in bytes.
+  u64 size() const { return size_; }
   // Once all records are noted. Within a factor of ten.
   u64 estimate_branches();
   // Of the stretches so far.
@@ -76,9 +82,12 @@ class Trace {
     }
   };
 
+  void cut();
+  void have_read(size_t bytes);
   void decode_ahead();
   std::shared_ptr<Path> spare_path();
 
+  const perfdata::Reader& reader_;
   const perfdata::Event& event_;
   std::unique_ptr<Segments> segments_;
   process::Machine& machine_;
@@ -87,6 +96,9 @@ class Trace {
   bool times_system_calls_ = false;
   std::vector<std::shared_ptr<const perfdata::Chunk>> chunks_;
   std::optional<std::vector<Segments::Extent>> extents_;
+  u64 size_ = 0;
+  size_t resident_ = 0;  // bytes of the recording that were read since its pages were given back
+  bool folds_ = false;
   size_t decoded_ = 0;
   u64 branches_ = 0;
   std::map<Gap::Code, u64> gaps_;

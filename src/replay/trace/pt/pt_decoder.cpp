@@ -57,14 +57,27 @@ class SegmentDecoder {
         context_(segment.context),
         has_clock_(trace.has_clock()) {}
 
+  // Without libipt, as far as that goes. False, with a path of no use, if it does not.
+  bool run_plainly(PlainDecoder& plain) {
+    const u64 start = synchronize();
+    if (status_ < 0 || !segment_.header_size || segment_.header_size > packets_.size())
+      return false;
+    // The translator's synchronization points have no news but their address.
+    if (!trace_.made_in_software()) {
+      while (status_ >= 0 && (status_ & pts_event_pending)) take_event();
+      if (status_ != 0 || ip_ != start || state_ != State::kRunning) return false;
+    }
+    PlainPackets packets(packets_.subspan(segment_.header_size), ip_);
+    while (!packets.done())
+      if (!(state_ == State::kRunning ? follow_plainly(packets, plain) : resume_plainly(packets)))
+        return false;
+    status_ = pts_eos;
+    finish();
+    return true;
+  }
+
   void run() {
-    u64 start = 0;
-    status_ = pt_qry_sync_set(query_.get(), &start, 0);
-    if (status_ >= 0 && !(status_ & pts_ip_suppressed)) ip_ = start;
-    state_ = ip_ ? State::kRunning : State::kOff;
-    begin_stretch();
-    while (status_ >= 0 && (status_ & pts_event_pending)) take_event();
-    if (status_ == 0 && ip_ == start && state_ == State::kRunning) try_shortcut();
+    synchronize();
     while (status_ >= 0 && (status_ & (pts_event_pending | pts_eos)) != pts_eos) {
       if (status_ & pts_event_pending)
         take_event();
@@ -73,6 +86,21 @@ class SegmentDecoder {
       else
         skip_packet();
     }
+    finish();
+  }
+
+ private:
+  enum class State { kOff, kRunning, kLost };
+
+  u64 synchronize() {
+    u64 start = 0;
+    status_ = pt_qry_sync_set(query_.get(), &start, 0);
+    if (status_ >= 0 && !(status_ & pts_ip_suppressed)) ip_ = start;
+    state_ = ip_ ? State::kRunning : State::kOff;
+    begin_stretch();
+    return start;
+  }
+  void finish() {
     if (status_ < 0 && status_ != -pte_eos) lose_track(Gap::Code::kBadPacket);
     if (segment_.lossy) lose_track(Gap::Code::kLost);
     if (state_ != State::kRunning || segment_.next.empty()) return;
@@ -80,23 +108,39 @@ class SegmentDecoder {
     status_ == -pte_eos ? lose_track(Gap::Code::kMismatch) : walk_to_next_segment();
   }
 
- private:
-  enum class State { kOff, kRunning, kLost };
+  // Up to the end, or into a system call as the translator writes it.
+  bool follow_plainly(PlainPackets& packets, PlainDecoder& plain) {
+    const std::optional<Position> end = plain.follow(packets, ip_, blocks_, path_);
+    if (!end) return false;
+    ip_ = end->address;
+    instructions_ = end->instructions;
+    passed_ = end->passed;
+    if (path_.folds()) path_.begin_stretch(context_, end->start);
+    if (packets.done()) return true;
+    const u64 counter = packets.take_time();
+    if (!trace_.made_in_software() || !counter || !packets.take_stop()) return false;
+    walk_to_end(0);
+    set_end_time(counter);
+    return true;
+  }
+  bool resume_plainly(PlainPackets& packets) {
+    packets.take_time();
+    const u64 address = packets.take_address(PlainPackets::kEnable);
+    if (!address) return false;
+    if (packets.last_time()) set_time(packets.last_time());
+    begin_at(address);
+    return true;
+  }
 
   void begin_stretch() {
     context_.mode = mode_;
     blocks_.look_at(context_);
     path_.begin_stretch(context_, state_ == State::kRunning ? ip_ : 0);
   }
-  void try_shortcut() {
-    if (!segment_.header_size || segment_.header_size > packets_.size()) return;
-    const auto end =
-        follow_plain_packets(packets_.subspan(segment_.header_size), ip_, blocks_, path_);
-    if (!end) return;
-    ip_ = end->address;
-    instructions_ = end->instructions;
-    passed_ = end->passed;
-    status_ = pts_eos;
+  // The translator gives the time right before a system call. Any other is an earlier one.
+  void set_end_time(u64 counter) {
+    if (const u64 time = trace_.context_at(segment_, counter).time; time > context_.time)
+      path_.set_end_time(time);
   }
   void set_time(u64 counter) {
     counter_ = counter;
@@ -324,11 +368,7 @@ class SegmentDecoder {
         return begin_at(event.variant.enabled.ip);
       case ptev_disabled:
         walk_to_end(known(event.variant.disabled.ip));
-        // The translator gives the time right here. Any other is an earlier one.
-        if (trace_.made_in_software() && event.has_tsc) {
-          if (const u64 time = trace_.context_at(segment_, event.tsc).time; time > context_.time)
-            path_.set_end_time(time);
-        }
+        if (trace_.made_in_software() && event.has_tsc) set_end_time(event.tsc);
         return;
       case ptev_async_disabled:
         return take_asynchronous(event.variant.async_disabled.at,
@@ -387,11 +427,14 @@ class SegmentDecoder {
 }  // namespace
 
 void decode_segment(const PtSegments& trace, const PtSegment& segment, BlockCache& blocks,
-                    Path& path) {
+                    PlainDecoder& plain, Path& path) {
   std::vector<u8> joined;
   if (segment.parts.size() > 1)
     for (const Bytes part : segment.parts) joined.insert(joined.end(), part.begin(), part.end());
-  SegmentDecoder(trace, segment, joined.empty() ? segment.parts[0] : joined, blocks, path).run();
+  const Bytes packets = joined.empty() ? segment.parts[0] : joined;
+  if (SegmentDecoder(trace, segment, packets, blocks, path).run_plainly(plain)) return;
+  path.clear(path.folds());
+  SegmentDecoder(trace, segment, packets, blocks, path).run();
 }
 
 }  // namespace bt::trace

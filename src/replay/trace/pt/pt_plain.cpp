@@ -1,121 +1,179 @@
-#include <array>
-#include <bit>
-#include <cstring>
+#include "replay/trace/pt/pt_plain.h"
 
-#include "replay/trace/pt/pt_segments.h"
+#include <bit>
 
 namespace bt::trace {
 namespace {
 
-using isa::Transfer;
-
 constexpr unsigned kMostPlainSilentBlocks = 1000;
 constexpr u32 kReturnStackSize = 64;  // the processor's
+// Past these, all is forgotten, so that memory does not follow the length of the trace.
+constexpr size_t kMostHops = 120'000;
+constexpr size_t kMostKnownBranches = 4 * kMostHops;
 
-// Short TNT and TIP packets, and padding.
-class PlainPackets {
- public:
-  PlainPackets(Bytes packets, u64 last_address)
-      : next_(packets.data()), end_(next_ + packets.size()), last_address_(last_address) {}
+}  // namespace
 
-  // Goes to the next answer. False at the end.
-  bool advance() {
-    while (outcomes_ == kNoOutcome) {
-      if (next_ == end_) return false;
-      const u8 header = *next_;
-      if (header & 1 || header == kExtended) break;
-      ++next_;
-      if (header) outcomes_ = (header | 1U) << (32 - std::bit_width(header) + 1);
-    }
-    return true;
-  }
-  bool has_outcome() const { return outcomes_ != kNoOutcome; }
-  bool take_outcome() { return std::exchange(outcomes_, outcomes_ << 1) >> 31; }
+std::optional<Position> PlainDecoder::follow(PlainPackets& packets, u64 start, BlockCache& blocks,
+                                             Path& path) {
+  if (hop_count_ > kMostHops || positions_.size() > kMostHops ||
+      branches_.size() > kMostKnownBranches)
+    *this = {};
+  const u32 first = number_of({blocks.view(), start, start});
+  const auto last = path.folds() ? hop_along<true>(packets, first, blocks, path)
+                                 : hop_along<false>(packets, first, blocks, path);
+  add_repeats(path);
+  return last ? std::optional(positions_[*last]) : std::nullopt;
+}
 
-  // 0 unless a target is next.
-  u64 take_target() {
-    constexpr u8 kTip = 0x0d;
-    constexpr std::array<u8, 8> kSizes = {0, 2, 4, 6, 6, 0, 8, 0};
-    constexpr unsigned kSignExtended = 3;
-    const unsigned form = *next_ >> 5;
-    const ptrdiff_t size = kSizes[form];
-    if (has_outcome() || (*next_ & 0x1f) != kTip || !size || end_ - next_ <= size) return 0;
-    u64 bytes = 0;
-    if (end_ - next_ > 8) [[likely]]
-      std::memcpy(&bytes, next_ + 1, 8);
-    else
-      for (ptrdiff_t i = size; i > 0; --i) bytes = bytes << 8 | next_[i];
-    next_ += 1 + size;
-    const u64 given = ~u64{0} >> (64 - 8 * size);
-    last_address_ = (bytes & given) | (last_address_ & ~given);
-    if (form == kSignExtended) last_address_ = static_cast<i64>(last_address_ << 16) >> 16;
-    return last_address_;
-  }
-
- private:
-  static constexpr u8 kExtended = 0x02;
-  static constexpr u32 kNoOutcome = u32{1} << 31;
-
-  const u8* next_;
-  const u8* const end_;
-  u64 last_address_;
-  u32 outcomes_ = kNoOutcome;  // the oldest at the top, and a marker bit after the last
-};
-
-std::optional<Position> follow(PlainPackets packets, u64 start, BlockCache& blocks, Path& path) {
-  std::array<Block*, kReturnStackSize> calls;
+template <bool kFolds>
+std::optional<u32> PlainDecoder::hop_along(PlainPackets& packets, u32 position, BlockCache& blocks,
+                                           Path& path) {
+  std::array<u64, kReturnStackSize> returns;
   u32 top = 0;
   u32 depth = 0;
-  const auto push = [&](Block* call) {
-    calls[++top % kReturnStackSize] = call;
-    depth += depth < kReturnStackSize;
+  PlainPackets rest = packets;  // a copy can stay in registers
+  for (u64 answer = 0;;) {
+    if (!answer) answer = rest.take_outcomes();
+    if (!answer) answer = rest.take_address(PlainPackets::kTarget);
+    if (!answer) break;
+    Hop* hop = &slot_of(position, answer);
+    if (!hop->answer) [[unlikely]] {
+      hop = learn(position, answer, blocks, path);
+      if (!hop) return std::nullopt;
+    }
+    if constexpr (!kFolds)
+      path.add(branches_, hop->first_branch, hop->branches);
+    else if (hop->times++ == 0) [[unlikely]]
+      counted_.push_back(hop);
+    position = hop->to;
+    answer = 0;
+
+    for (u32 i = 0; i < hop->calls; ++i) {
+      returns[++top % kReturnStackSize] = calls_[hop->first_call + i];
+      depth += depth < kReturnStackSize;
+    }
+    if (hop->ends_before_return) {
+      if (depth-- == 0) return std::nullopt;
+      answer = returns[top-- % kReturnStackSize];
+      if (!answer) return std::nullopt;
+    } else {
+      const bool drops = hop->leaves_call && depth;
+      depth -= drops;
+      top -= drops;
+    }
+  }
+  packets = rest;
+  return position;
+}
+
+[[gnu::always_inline]] inline PlainDecoder::Hop& PlainDecoder::slot_of(u32 from, u64 answer) {
+  const size_t mask = hops_.size() - 1;
+  for (size_t at = (from * 0x9e3779b97f4a7c15 + answer * 0xbf58476d1ce4e5b9) >> 36;; ++at) {
+    Hop& hop = hops_[at & mask];
+    if ((hop.answer == answer && hop.from == from) || !hop.answer) [[likely]]
+      return hop;
+  }
+}
+
+PlainDecoder::Hop* PlainDecoder::learn(u32 from, u64 answer, BlockCache& blocks, Path& path) {
+  Hop hop{.answer = answer, .from = from};
+  if (!walk(hop, blocks)) return nullptr;
+  // The host mispredicts each collision, so a small table is kept emptier than a large one can be.
+  if (++hop_count_ * (hops_.size() < 2 * kMostHops ? 8 : 2) > hops_.size()) {
+    add_repeats(path);
+    grow();
+  }
+  return &(slot_of(from, answer) = hop);
+}
+
+void PlainDecoder::grow() {
+  for (const Hop& hop : std::exchange(hops_, std::vector<Hop>(2 * hops_.size())))
+    if (hop.answer) slot_of(hop.from, hop.answer) = hop;
+}
+
+bool PlainDecoder::walk(Hop& hop, BlockCache& blocks) {
+  using isa::Transfer;
+  Position at = positions_[hop.from];
+  hop.first_branch = branches_.size();
+  hop.first_call = calls_.size();
+  u64 target = 0;
+  if (at.outcomes > 1)
+    calls_.push_back(hop.answer);
+  else if (hop.answer <= UINT8_MAX)
+    at.outcomes = hop.answer;
+  else
+    target = hop.answer;
+
+  Block* block = &blocks.at(at.address);
+  const auto take_outcome = [&] {
+    const unsigned oldest = std::bit_floor(at.outcomes) / 2;
+    return std::exchange(at.outcomes, oldest | at.outcomes % oldest) & oldest;
   };
-  Block* block = &blocks.at(start);
-  u32 instructions = 0;
-  u32 passed = 0;
   const auto take = [&](u64 to, Block*& guess) {
-    path.add({block->last, to, std::exchange(instructions, 0),
-              at_most_255(std::exchange(passed, 0)), block->last_length, block->transfer});
+    branches_.add({block->last, to, std::exchange(at.instructions, 0), std::exchange(at.passed, 0),
+                   block->last_length, block->transfer});
+    at.start = to;
     block = &blocks.at(to, guess);
   };
   const auto fall_through = [&] { block = &blocks.at(block->end(), block->following); };
 
-  for (unsigned silent = 0; packets.advance();) {
-    instructions += block->instructions;
+  for (unsigned silent = 0; at.outcomes > 1 || target;) {
     const Transfer transfer = block->transfer;
-    if (transfer == Transfer::kConditional) {
-      if (!packets.has_outcome()) return std::nullopt;
-      packets.take_outcome() ? take(block->target, block->taken) : (++passed, fall_through());
-    } else if (transfer == Transfer::kReturn && packets.has_outcome()) {
-      if (!packets.take_outcome() || depth-- == 0) return std::nullopt;
-      Block* call = calls[top-- % kReturnStackSize];
-      take(call->end(), call->following);
-    } else if (transfer == Transfer::kJump || transfer == Transfer::kCall ||
-               transfer == Transfer::kNone) {
-      if (!block->instructions || ++silent == kMostPlainSilentBlocks) return std::nullopt;
-      if (transfer == Transfer::kCall && block->target != block->end()) push(block);
+    const bool has_call = calls_.size() > hop.first_call;
+    hop.ends_before_return = transfer == Transfer::kReturn && !target && !has_call;
+    if (hop.ends_before_return) break;
+    at.instructions += block->instructions;
+    if (transfer == Transfer::kJump || transfer == Transfer::kCall || transfer == Transfer::kNone) {
+      if (!block->instructions || ++silent == kMostPlainSilentBlocks) return false;
+      if (transfer == Transfer::kCall && block->target != block->end())
+        calls_.push_back(block->end());
       transfer == Transfer::kNone ? fall_through() : take(block->target, block->taken);
       continue;
-    } else {
-      const u64 to = packets.take_target();
-      if (!to || transfer > Transfer::kReturn) return std::nullopt;
-      if (transfer == Transfer::kIndirectCall) push(block);
-      if (transfer == Transfer::kReturn && depth) --depth, --top;
-      take(to, blocks.guess_for(to));
     }
     silent = 0;
+    if (target) {
+      if (transfer == Transfer::kConditional || transfer > Transfer::kReturn) return false;
+      if (transfer == Transfer::kIndirectCall) calls_.push_back(block->end());
+      if (transfer == Transfer::kReturn && has_call) calls_.pop_back();
+      hop.leaves_call = transfer == Transfer::kReturn && !has_call;
+      take(target, blocks.guess_for(target));
+      break;
+    }
+    const bool is_taken = take_outcome();
+    if (transfer == Transfer::kReturn && is_taken) {
+      take(calls_.back(), blocks.guess_for(calls_.back()));
+      calls_.pop_back();
+    } else if (transfer != Transfer::kConditional) {
+      return false;
+    } else if (is_taken) {
+      take(block->target, block->taken);
+    } else {
+      at.passed = at_most_255(at.passed + 1);
+      fall_through();
+    }
   }
-  return Position{block->start, instructions, passed};
+  if (calls_.size() - hop.first_call > kReturnStackSize) return false;
+  at.address = block->start;
+  hop.to = number_of(at);
+  hop.branches = branches_.size() - hop.first_branch;
+  hop.calls = calls_.size() - hop.first_call;
+  return true;
 }
 
-}  // namespace
+u32 PlainDecoder::number_of(const Position& position) {
+  const auto [entry, is_new] = numbers_.try_emplace(position, positions_.size());
+  if (is_new) positions_.push_back(position);
+  return entry->second;
+}
 
-std::optional<Position> follow_plain_packets(Bytes packets, u64 start, BlockCache& blocks,
-                                             Path& path) {
-  const size_t size = path.size();
-  const auto end = follow(PlainPackets(packets, start), start, blocks, path);
-  if (!end) path.take_back_to(size);
-  return end;
+void PlainDecoder::add_repeats(Path& path) {
+  for (Hop* hop : counted_) {
+    u64 start = positions_[hop->from].start;
+    for (const Branch& branch : branches_.all().subspan(hop->first_branch, hop->branches))
+      path.add_repeat({branch, std::exchange(start, branch.to), hop->times});
+    hop->times = 0;
+  }
+  counted_.clear();
 }
 
 }  // namespace bt::trace

@@ -149,7 +149,7 @@ PtSegment& PtSegments::add_segment(const Piece& piece, u64 earliest, u64 counter
   return segment;
 }
 
-void PtSegments::split_buffer(std::span<const Piece> pieces) {
+void PtSegments::split_buffer(std::span<const Piece> pieces, const HaveRead& have_read) {
   bool open = false;  // the last segment goes on in the next piece
   const size_t first = segments_.size();
   Bytes previous;
@@ -174,6 +174,7 @@ void PtSegments::split_buffer(std::span<const Piece> pieces) {
     previous = piece.bytes;
 
     const std::vector<SyncPoint> points = find_sync_points(bytes);
+    have_read(bytes.size());
     if (segments_.size() == first) {
       // A buffer begins with a synchronization point. Only a snapshot may begin anywhere.
       const bool is_excused =
@@ -203,10 +204,10 @@ void PtSegments::split_buffer(std::span<const Piece> pieces) {
   }
 }
 
-std::vector<Segments::Extent> PtSegments::cut() {
+std::vector<Segments::Extent> PtSegments::cut(const HaveRead& have_read) {
   for (auto* lists : {&switches_, &starts_})
     for (auto& [key, list] : *lists) std::ranges::stable_sort(list, {}, &Switch::time);
-  for (const auto& [index, pieces] : buffers_) split_buffer(pieces);
+  for (const auto& [index, pieces] : buffers_) split_buffer(pieces, have_read);
   std::ranges::stable_sort(segments_, {}, [](const PtSegment& s) { return s.context.time; });
   std::vector<Extent> extents;
   for (const PtSegment& segment : segments_) {
@@ -218,7 +219,7 @@ std::vector<Segments::Extent> PtSegments::cut() {
 
 void PtSegments::decode(size_t index, BlockCache& blocks, Path& path) const {
   const PtSegment& segment = segments_[index];
-  if (!segment.headless) return decode_segment(*this, segment, blocks, path);
+  if (!segment.headless) return decode_segment(*this, segment, blocks, plain_.local(), path);
   path.begin_stretch(segment.context, 0);
   path.add_gap({Gap::Code::kBadPacket});
 }

@@ -2,7 +2,8 @@
 
 #include <map>
 
-#include "replay/trace/block_cache.h"
+#include "base/parallel.h"
+#include "replay/trace/pt/pt_plain.h"
 #include "replay/trace/segments.h"
 
 namespace bt::trace {
@@ -36,7 +37,7 @@ class PtSegments : public Segments {
 
   bool has_clock() const override;
   bool note(const perfdata::Record& record) override;
-  std::vector<Extent> cut() override;
+  std::vector<Extent> cut(const HaveRead& have_read) override;
   void decode(size_t index, BlockCache& blocks, Path& path) const override;
 
   bool made_in_software() const { return made_in_software_; }
@@ -53,7 +54,7 @@ class PtSegments : public Segments {
   };
 
   void note_switch(const perfdata::Record& record);
-  void split_buffer(std::span<const Piece> pieces);
+  void split_buffer(std::span<const Piece> pieces, const HaveRead& have_read);
   PtSegment& add_segment(const Piece& piece, u64 earliest, u64 counter);
   bool loses_data_after(const Piece& piece) const;
 
@@ -65,24 +66,12 @@ class PtSegments : public Segments {
   std::map<i32, std::vector<Switch>> switches_;  // by CPU
   std::map<i32, std::vector<Switch>> starts_;    // by thread
   std::multimap<u64, BufferLoss> losses_;        // by offset in a buffer
+  mutable PerThread<PlainDecoder> plain_;
 };
 
 // Appends the branches of one segment. libipt answers which way each branch went; the
 // code is walked here, a cached block at a time. After a gap, it goes on at the next known address.
 void decode_segment(const PtSegments& trace, const PtSegment& segment, BlockCache& blocks,
-                    Path& path);
-
-// Where decoding stands, between two packets.
-struct Position {
-  u64 address = 0;
-  u32 instructions = 0;  // these two since the last branch
-  u32 passed = 0;
-};
-
-// A shortcut for the packets after a synchronization point at `start`, if they hold nothing but
-// outcomes and targets, as nearly all of a busy thread's do: a call into libipt for each would
-// cost more than all the rest. Empty, with `path` as it was, at any other packet or any doubt.
-std::optional<Position> follow_plain_packets(Bytes packets, u64 start, BlockCache& blocks,
-                                             Path& path);
+                    PlainDecoder& plain, Path& path);
 
 }  // namespace bt::trace
