@@ -69,6 +69,4 @@ class Follower {
   Counts counts_;
 };
 
-inline constexpr const char* kDamagedLog = "the program has overwritten the translator's memory";
-
 }  // namespace bt::record::exact_trace

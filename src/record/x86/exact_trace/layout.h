@@ -38,6 +38,8 @@ struct Log {
   u32 exits[kRecords];           // indices of an Exit
 };
 
+inline constexpr const char* kDamagedLog = "the program has overwritten the translator's memory";
+
 inline constexpr u32 kSlotSize = sizeof(Log) + kPageSize;
 inline constexpr u32 kMostThreads = 1500;
 inline constexpr u32 kSlots = kMostThreads + 1;  // one holds the log that is being encoded

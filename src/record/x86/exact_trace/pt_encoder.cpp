@@ -5,6 +5,9 @@
 #include <cstring>
 #include <utility>
 
+#include "base/error.h"
+#include "record/x86/exact_trace/layout.h"
+
 namespace bt::record::exact_trace {
 namespace {
 
@@ -22,10 +25,14 @@ constexpr size_t kLongestStep = 128;
 // With one more step's, the outcomes still fit the eight packets that write_outcomes() can make.
 constexpr unsigned kMostWaitingOutcomes = 32;
 
-// These two write 8 bytes too many, and hold no branch: it would be mispredicted all the time.
+// These two write 8 bytes too many, and hold no loop: its end would be mispredicted all the time.
 
 // Short TNT packets: six outcomes each, oldest first, below a marker bit. `outcomes` has one too.
-u8* write_outcomes(u8* out, u64 outcomes) {
+[[gnu::always_inline]] inline u8* write_outcomes(u8* out, u64 outcomes) {
+  if (outcomes < 0x80) {
+    *out = outcomes << 1;
+    return out + (outcomes > 1);
+  }
   const unsigned count = std::bit_width(outcomes) - 1;
   const unsigned packets = (count + 5) / 6;
   u64 spread = (outcomes & 0xffffff) | (outcomes >> 24) << 32;
@@ -103,48 +110,52 @@ void PtEncoder::add_branch(const Step& step) {
   }
 }
 
-// The same as add_branch(), in two passes: one gathers what lies between packets, one writes it.
+// The same as add_branch(), with its state in registers. The host predicts the kinds of step about
+// as well as it did the program's branches, and that beats code without decisions by half.
 u64 PtEncoder::add_all(std::span<const PackedStep> steps, std::span<const u32> exits,
                        const u64* targets, u64 position) {
   constexpr size_t kBatch = 512;
-  constexpr u64 kNoTarget = u64{1} << 63;
-  std::array<u64, kBatch + 1> waiting_outcomes;
-  std::array<u64, kBatch + 1> waiting_targets;
   std::array<u64, kReturnStackSize> returns = returns_;
   u64 outcomes = outcomes_;
+  u64 last = last_address_;
   i64 top = return_top_;
   i64 floor = return_floor_;
   u64 branches = 0;
-  for (size_t begin = 0; begin < exits.size(); begin += kBatch) {
-    size_t waiting = 0;
-    for (size_t i = begin; i < std::min(begin + kBatch, exits.size()); ++i) {
-      const PackedStep& step = steps[std::min<size_t>(exits[i], steps.size() - 1)];
-      const u64 target = targets[i];
-      const u64 expected =
-          step.returns & (top > floor) & (returns[top % kReturnStackSize] == target);
-      returns[(top + 1) % kReturnStackSize] = step.return_address;
-      top += step.pushes - expected;
-      floor = std::max<i64>(floor, top - ((kReturnStackSize - 1) & (step.returns - expected - 1)));
-      outcomes = outcomes << (step.outcomes + expected) | step.taken | expected;
-      const u64 needs_target = step.indirect - expected;
-      const u64 flushes = needs_target | (outcomes >> kMostWaitingOutcomes != 0);
-      waiting_outcomes[waiting] = outcomes;
-      waiting_targets[waiting] = target | (needs_target - 1) << 63;
-      waiting += flushes;
-      outcomes = (outcomes & (flushes - 1)) | flushes;
-      branches += step.branches;
-    }
-    reserve(waiting * (8 + kLongestAddressPacket) + kLongestStep);
+  for (size_t i = 0; i < exits.size();) {
+    reserve(kBatch * (8 + kLongestAddressPacket) + kLongestStep);
     u8* out = next_;
-    u64 last = last_address_;
-    for (size_t i = 0; i < waiting; ++i) {
-      out = write_outcomes(out, waiting_outcomes[i]);
-      if (waiting_targets[i] & kNoTarget) continue;
-      out = write_address(out, kTip, waiting_targets[i], std::exchange(last, waiting_targets[i]));
+    for (const size_t end = std::min(i + kBatch, exits.size()); i < end; ++i) {
+      const u32 exit = exits[i];
+      if (exit >= steps.size()) [[unlikely]]
+        fail(kDamagedLog);
+      const PackedStep& step = steps[exit];
+      outcomes = outcomes << step.outcomes | step.taken;
+      branches += step.branches;
+      if (step.pushes | step.indirect) {
+        const u64 target = targets[i];
+        const bool is_expected =
+            step.returns && top > floor && returns[top % kReturnStackSize] == target;
+        if (is_expected) {
+          --top;
+          outcomes = outcomes << 1 | 1;
+        } else if (step.returns) {
+          floor = top;
+        } else {
+          returns[(top + 1) % kReturnStackSize] = step.return_address;
+          top += step.pushes;
+          floor = std::max<i64>(floor, top - (kReturnStackSize - 1));
+        }
+        if (step.indirect && !is_expected) {
+          out = write_outcomes(out, std::exchange(outcomes, 1));
+          out = write_address(out, kTip, target, std::exchange(last, target));
+        }
+      }
+      if (outcomes >> kMostWaitingOutcomes) [[unlikely]]
+        out = write_outcomes(out, std::exchange(outcomes, 1));
     }
     next_ = out;
-    last_address_ = last;
   }
+  last_address_ = last;
   returns_ = returns;
   outcomes_ = outcomes;
   return_top_ = top;

@@ -45,7 +45,7 @@ struct Step {
   u8 instructions = 0;  // that ran of the fragment, its own included
 };
 
-// A branch or fall-through in the form that is encoded without a decision. Flags are 0 or 1.
+// A branch or fall-through in the form that is quickest to encode and to count. Flags are 0 or 1.
 struct PackedStep {
   explicit PackedStep(const Step& step)
       : return_address(step.from + step.length),
@@ -69,6 +69,7 @@ struct PackedStep {
   u8 indirect;
   u8 branches;
   u8 instructions;
+  u8 unused = 0;
 };
 
 }  // namespace bt::record::exact_trace

@@ -10,6 +10,11 @@ constexpr u32 kReturnStackSize = 64;  // the processor's
 // Past these, all is forgotten, so that memory does not follow the length of the trace.
 constexpr size_t kMostHops = 120'000;
 constexpr size_t kMostKnownBranches = 4 * kMostHops;
+// A position's number is its index times this, and so is a hash already. Each look-up waits for the
+// number that the last one gave.
+constexpr u32 kSpread = 0x9e3779b1;
+constexpr u32 kUnspread = 0x0e8b2f51;
+static_assert(kSpread * kUnspread == 1);
 
 }  // namespace
 
@@ -22,7 +27,7 @@ std::optional<Position> PlainDecoder::follow(PlainPackets& packets, u64 start, B
   const auto last = path.folds() ? hop_along<true>(packets, first, blocks, path)
                                  : hop_along<false>(packets, first, blocks, path);
   add_repeats(path);
-  return last ? std::optional(positions_[*last]) : std::nullopt;
+  return last ? std::optional(numbered(*last)) : std::nullopt;
 }
 
 template <bool kFolds>
@@ -32,14 +37,16 @@ std::optional<u32> PlainDecoder::hop_along(PlainPackets& packets, u32 position, 
   u32 top = 0;
   u32 depth = 0;
   PlainPackets rest = packets;  // a copy can stay in registers
+  std::span<u8> table = table_.writable();
   for (u64 answer = 0;;) {
     if (!answer) answer = rest.take_outcomes();
     if (!answer) answer = rest.take_address(PlainPackets::kTarget);
     if (!answer) break;
-    Hop* hop = &slot_of(position, answer);
+    Hop* hop = &slot_of(table, position, answer);
     if (!hop->answer) [[unlikely]] {
       hop = learn(position, answer, blocks, path);
       if (!hop) return std::nullopt;
+      table = table_.writable();
     }
     if constexpr (!kFolds)
       path.add(branches_, hop->first_branch, hop->branches);
@@ -47,6 +54,7 @@ std::optional<u32> PlainDecoder::hop_along(PlainPackets& packets, u32 position, 
       counted_.push_back(hop);
     position = hop->to;
     answer = 0;
+    if (!hop->calls && !hop->ends_before_return && !hop->leaves_call) continue;
 
     for (u32 i = 0; i < hop->calls; ++i) {
       returns[++top % kReturnStackSize] = calls_[hop->first_call + i];
@@ -66,10 +74,11 @@ std::optional<u32> PlainDecoder::hop_along(PlainPackets& packets, u32 position, 
   return position;
 }
 
-[[gnu::always_inline]] inline PlainDecoder::Hop& PlainDecoder::slot_of(u32 from, u64 answer) {
-  const size_t mask = hops_.size() - 1;
-  for (size_t at = (from * 0x9e3779b97f4a7c15 + answer * 0xbf58476d1ce4e5b9) >> 36;; ++at) {
-    Hop& hop = hops_[at & mask];
+[[gnu::always_inline]] inline PlainDecoder::Hop& PlainDecoder::slot_of(std::span<u8> table,
+                                                                       u32 from, u64 answer) {
+  const size_t mask = table.size() - sizeof(Hop);
+  for (size_t at = (from >> 4) + (answer * 0xbf58476d1ce4e5b9 >> 32);; at += sizeof(Hop)) {
+    Hop& hop = *reinterpret_cast<Hop*>(table.data() + (at & mask));
     if ((hop.answer == answer && hop.from == from) || !hop.answer) [[likely]]
       return hop;
   }
@@ -79,21 +88,25 @@ PlainDecoder::Hop* PlainDecoder::learn(u32 from, u64 answer, BlockCache& blocks,
   Hop hop{.answer = answer, .from = from};
   if (!walk(hop, blocks)) return nullptr;
   // The host mispredicts each collision, so a small table is kept emptier than a large one can be.
-  if (++hop_count_ * (hops_.size() < 2 * kMostHops ? 8 : 2) > hops_.size()) {
+  const size_t slots = table_.bytes().size() / sizeof(Hop);
+  if (++hop_count_ * (slots < 2 * kMostHops ? 8 : 2) > slots) {
     add_repeats(path);
     grow();
   }
-  return &(slot_of(from, answer) = hop);
+  return &(slot_of(table_.writable(), from, answer) = hop);
 }
 
 void PlainDecoder::grow() {
-  for (const Hop& hop : std::exchange(hops_, std::vector<Hop>(2 * hops_.size())))
-    if (hop.answer) slot_of(hop.from, hop.answer) = hop;
+  const MappedMemory old =
+      std::exchange(table_, MappedMemory::anonymous(2 * table_.bytes().size()));
+  for (size_t at = 0; at < old.bytes().size(); at += sizeof(Hop))
+    if (const Hop& hop = *reinterpret_cast<const Hop*>(&old.bytes()[at]); hop.answer)
+      slot_of(table_.writable(), hop.from, hop.answer) = hop;
 }
 
 bool PlainDecoder::walk(Hop& hop, BlockCache& blocks) {
   using isa::Transfer;
-  Position at = positions_[hop.from];
+  Position at = numbered(hop.from);
   hop.first_branch = branches_.size();
   hop.first_call = calls_.size();
   u64 target = 0;
@@ -163,12 +176,17 @@ bool PlainDecoder::walk(Hop& hop, BlockCache& blocks) {
 u32 PlainDecoder::number_of(const Position& position) {
   const auto [entry, is_new] = numbers_.try_emplace(position, positions_.size());
   if (is_new) positions_.push_back(position);
-  return entry->second;
+  return entry->second * kSpread;
+}
+
+const Position& PlainDecoder::numbered(u32 number) const {
+  const u32 index = number * kUnspread;
+  return positions_[index];
 }
 
 void PlainDecoder::add_repeats(Path& path) {
   for (Hop* hop : counted_) {
-    u64 start = positions_[hop->from].start;
+    u64 start = numbered(hop->from).start;
     for (const Branch& branch : branches_.all().subspan(hop->first_branch, hop->branches))
       path.add_repeat({branch, std::exchange(start, branch.to), hop->times});
     hop->times = 0;

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstring>
 
+#include "base/file.h"
 #include "base/interner.h"
 #include "replay/trace/block_cache.h"
 
@@ -120,14 +121,16 @@ class PlainDecoder {
 
   template <bool kFolds>
   std::optional<u32> hop_along(PlainPackets& packets, u32 position, BlockCache& blocks, Path& path);
-  Hop& slot_of(u32 from, u64 answer);
+  static Hop& slot_of(std::span<u8> table, u32 from, u64 answer);
   Hop* learn(u32 from, u64 answer, BlockCache& blocks, Path& path);
   bool walk(Hop& hop, BlockCache& blocks);
   u32 number_of(const Position& position);
+  const Position& numbered(u32 number) const;
   void grow();
   void add_repeats(Path& path);
 
-  std::vector<Hop> hops_ = std::vector<Hop>(size_t{1} << 10);  // a hash table
+  // A hash table, in large pages: its busy slots lie far apart.
+  MappedMemory table_ = MappedMemory::anonymous(sizeof(Hop) << 10);
   size_t hop_count_ = 0;
   std::vector<Hop*> counted_;  // those whose `times` are not 0
   std::vector<Position> positions_;
