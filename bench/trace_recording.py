@@ -10,7 +10,7 @@ from measure import print_head, print_row
 from record_overhead import make_workloads
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
-PROGRAMS = ("gzip", "sort", "python3")
+PROGRAMS = os.environ.get("PROGRAMS", "gzip sort python3").split()
 RECORD = ["record", "-e", "branches:u", "-c", "1", "-d", "--branch-source", "software"]
 
 

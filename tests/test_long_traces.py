@@ -2,6 +2,7 @@
 import platform
 import shutil
 import zlib
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from support.programs import backtrail, run
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64 only")
 
+TWICE = ("record", "-q", "-g", "-b", "--twice", "--branch-source", "software", "-e", "cpu-clock:u")
 ANSWERS = Path(".cache/backtrail/traces")
 
 
@@ -52,18 +54,20 @@ def test_counts_are_the_programs_own(build, threads):
     assert not ANSWERS.exists()
 
 
-def test_branches_counted_out_of_order_are_those_counted_in_order(build):
-    record(build)
-    keys = "sample,symbol_from,symbol_to"
-    in_order = [row[:3] for row in rows("-b", "-F", f"{keys},predicted")]
-    assert sorted(rows("-b", "-F", keys)) == sorted(in_order)
+def test_the_branches_that_are_counted_are_those_that_perf_lists(build, newest_perf):
+    record(build, 120)
+    lines = traces.script("--itrace=be", "-F", "ip,addr", tool=newest_perf)
+    listed = Counter(tuple(int(end, 16) for end in line.split("=>")) for line in lines)
+    counted = {(int(source, 16), int(target, 16)): int(count)
+               for count, source, target in rows("-b", "-F", "sample,ip_from,ip_to")}
+    assert counted == {ends: count for ends, count in listed.items() if all(ends)}
 
 
 VIEWS = ["report", "report -b", "report --branch-history", "report -s tid,sym", "branches",
          "report --comms other", "annotate --stdio descend"]
 
 
-@pytest.mark.parametrize("options", [traces.RECORD, ("record", "-q", "-g", "-b", "--twice")])
+@pytest.mark.parametrize("options", [traces.RECORD, TWICE])
 def test_a_second_look_gives_the_same(build, options):
     record(build, 400, options)
 

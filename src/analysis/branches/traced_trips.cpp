@@ -1,6 +1,13 @@
 #include "analysis/branches/traced_trips.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+
+#include "base/byte_reader.h"
+#include "profile/collect/stored_samples.h"
+#include "replay/stream/trace_cache.h"
+#include "replay/trace/trace.h"
 
 namespace bt::analysis {
 namespace {
@@ -61,11 +68,16 @@ class LoopIndex {
   absl::flat_hash_map<u64, std::map<u32, const MachineLoop*>> by_line_;
 };
 
+std::string key_of_binary(const symbols::Object& object) {
+  const BuildId id = object.build_id();
+  return id.empty() ? object.identity().path : id.hex();
+}
+
 class TripCounter {
  public:
   explicit TripCounter(std::span<const MachineLoop* const> loops) : counts_(loops.size()) {
     for (u32 number = 0; number < loops.size(); ++number)
-      indices_[key_of(*loops[number]->object)].add(number, *loops[number]);
+      indices_[key_of_binary(*loops[number]->object)].add(number, *loops[number]);
   }
 
   void add(const trace::ThreadStretch& stretch) {
@@ -89,9 +101,13 @@ class TripCounter {
     if (stretch.gap) thread = {};
   }
 
-  void add_to(std::span<TripDistribution> distributions) const {
-    for (size_t loop = 0; loop < counts_.size(); ++loop)
-      for (const auto& [trips, times] : counts_[loop]) distributions[loop].times[trips] += times;
+  // Each loop's number, a number of trips, and how often that was seen; in LEB128.
+  std::string answer() const {
+    std::string out;
+    for (u64 loop = 0; loop < counts_.size(); ++loop)
+      for (const auto& [trips, times] : counts_[loop])
+        for (const u64 number : {loop, trips, times}) write_uleb(std::back_inserter(out), number);
+    return out;
   }
 
  private:
@@ -112,17 +128,12 @@ class TripCounter {
     u32 end_event = 0;
   };
 
-  static std::string key_of(const symbols::Object& object) {
-    const BuildId id = object.build_id();
-    return id.empty() ? object.identity().path : id.hex();
-  }
-
   std::pair<const LoopIndex*, u64> locate(const process::ThreadView& thread, u64 address) {
     const process::Mapping* mapping = thread.find_anywhere(address);
     if (!mapping) return {};
     const auto [index, is_new] = by_object_.try_emplace(mapping->object);
     if (is_new) {
-      const auto found = indices_.find(key_of(*mapping->object));
+      const auto found = indices_.find(key_of_binary(*mapping->object));
       index->second = found == indices_.end() ? nullptr : &found->second;
     }
     return {index->second,
@@ -169,11 +180,19 @@ class TripCounter {
   std::vector<absl::flat_hash_map<u64, u64>> counts_;
 };
 
-}  // namespace
+std::string question_about(std::span<const MachineLoop* const> loops,
+                           const profile::SampleFilter& filter) {
+  std::string question = "trips " + profile::question_of(filter);
+  for (const MachineLoop* loop : loops) {
+    const auto& [object, header, header_end, closing_branch, body, is_tested_at_bottom] = *loop;
+    question += fmt::format(" {} {} {} {} {}", key_of_binary(*object), header, header_end, body,
+                            is_tested_at_bottom);
+  }
+  return question;
+}
 
-void count_traced_trips(trace::Trace& trace, const profile::SampleFilter& filter,
-                        std::span<const MachineLoop* const> loops,
-                        std::span<TripDistribution> distributions, Progress& progress) {
+std::string walk_for_trips(trace::Trace& trace, const profile::SampleFilter& filter,
+                           std::span<const MachineLoop* const> loops, Progress& progress) {
   progress.begin("Counting trips");
   TripCounter counter(loops);
   for (trace::ThreadStretch stretch; trace.next(stretch); progress.set(trace.progress())) {
@@ -182,7 +201,26 @@ void count_traced_trips(trace::Trace& trace, const profile::SampleFilter& filter
     if (filter.covers_moment(who) && filter.covers_thread(who, stretch.thread.name->text))
       counter.add(stretch);
   }
-  counter.add_to(distributions);
+  return counter.answer();
+}
+
+}  // namespace
+
+void count_traced_trips(stream::Recording& recording, const profile::SampleFilter& filter,
+                        std::span<const MachineLoop* const> loops,
+                        std::span<TripDistribution> distributions, Progress& progress) {
+  trace::Trace& trace = recording.read_trace(progress);
+  const auto cache = stream::TraceCache::of(recording, question_about(loops, filter));
+  std::optional<std::string> answer = cache ? cache->load() : std::nullopt;
+  if (!answer) {
+    answer = walk_for_trips(trace, filter, loops, progress);
+    if (cache) cache->store(*answer);
+  }
+  for (ByteReader in(as_bytes(*answer)); !in.done();) {
+    const u64 loop = in.uleb();
+    const u64 trips = in.uleb();
+    distributions[loop].times[trips] += in.uleb();
+  }
 }
 
 }  // namespace bt::analysis

@@ -91,8 +91,7 @@ class BranchesCommand final : public Command {
       Diagnostics repeated;
       for (const std::string& path : request.paths) {
         const auto recording = request.open(path, profile::TraceView::kPath, repeated);
-        analysis::count_traced_trips(recording->read_trace(progress), request.samples, loops,
-                                     distributions, progress);
+        analysis::count_traced_trips(*recording, request.samples, loops, distributions, progress);
       }
       progress.finish();
     });

@@ -13,7 +13,7 @@ Samples collect(stream::Recording& recording, const CollectOptions& options, Pro
   stream::StreamOptions stream = options.stream;
   stream.whole_slices = true;
   stream.predicts = options.wants(need::kMisses | need::kHistories);
-  stream.keeps_order = stream.predicts || options.wants(need::kRanges | need::kPasses);
+  stream.keeps_order = options.wants(kNeedsOfOrder);
   std::optional<stream::TraceCache> cache;
   std::optional<std::string> known;
   const auto knows_trace = [&] {

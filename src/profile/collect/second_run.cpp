@@ -51,6 +51,7 @@ class SecondRun {
     by_name_.time_quantum = 0;
     const SampleFilter filter{.comms = options_.filter.comms};
     const bool picks = options_.wants(need::kHistories);
+    if (!options_.wants(need::kTransfers | kNeedsOfOrder)) recording_.second_run()->fold();
     recording_.stream_second_run(
         picks ? PickedHistory::kEdges : 1, options_.wants(need::kMisses | need::kHistories),
         progress, [&](const trace::Slice& slice) {
@@ -62,7 +63,7 @@ class SecondRun {
                   ? reader.slices.add(slice, reader.locator.context_of(event(), slice.thread, {}))
                   : reader.slices.skip(slice);
           reader.totals.branches +=
-              options_.wants(need::kTransfers) ? totals.branches : slice.branches.size();
+              options_.wants(need::kTransfers) ? totals.branches : slice.branch_count();
           reader.totals.passes += totals.passes;
           if (passes && picks) reader.picker.add(slice);
         });

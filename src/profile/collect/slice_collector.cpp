@@ -14,9 +14,13 @@ SliceCollector::Totals SliceCollector::add(const trace::Slice& slice, u32 contex
     locator_.prepare(*mapping->object);
   Totals totals{.passes = passes_in(slice)};
   if (wanted_.instructions) totals.instructions = counts_.add_instructions(slice, context);
-  if (wanted_.branches)
-    totals.branches = counts_.add_branches(slice, context, wanted_.previous_edges);
-  if (wanted_.runs) counts_.add_runs(slice, context);
+  if (wanted_.branches && wanted_.previous_edges && wanted_.runs) {
+    totals.branches = counts_.add_pairs_and_runs(slice, context);
+  } else {
+    if (wanted_.branches)
+      totals.branches = counts_.add_branches(slice, context, wanted_.previous_edges);
+    if (wanted_.runs) counts_.add_runs(slice, context);
+  }
   if (wanted_.misses) counts_.add_misses(slice, context);
   if (wanted_.passes) counts_.add_passes(slice, context);
   if (counts_.is_large()) drain();

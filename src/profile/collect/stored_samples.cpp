@@ -103,12 +103,16 @@ std::string text_of_intervals(const std::vector<Interval>& intervals) {
 
 }  // namespace
 
+std::string question_of(const SampleFilter& filter) {
+  const auto& [pids, tids, comms, cpus, times] = filter;
+  return fmt::format("{} {} {} [{}] [{}]", pids, tids, comms, text_of_intervals(cpus),
+                     text_of_intervals(times));
+}
+
 std::string question_of(const CollectOptions& options) {
   const auto& [needs, filter, stream, time_quantum, most_frames, prepares_debug_info] = options;
-  const auto& [pids, tids, comms, cpus, times] = filter;
-  return fmt::format("samples {} {} {} {} {} {} {} [{}] [{}]", needs & ~need::kSource,
-                     stream.stitch_call_stacks, time_quantum, most_frames, pids, tids, comms,
-                     text_of_intervals(cpus), text_of_intervals(times));
+  return fmt::format("samples {} {} {} {} {}", needs & ~need::kSource, stream.stitch_call_stacks,
+                     time_quantum, most_frames, question_of(filter));
 }
 
 std::string store_samples(Samples& samples) {

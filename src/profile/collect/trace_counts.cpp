@@ -6,6 +6,17 @@ namespace {
 constexpr size_t kMostEntries = 1 << 19;
 constexpr size_t kEntriesPerGroup = 16;  // what a group costs by itself
 
+bool ends_run(const trace::Branch& branch) {
+  return is_edge(branch) && branch.cause == trace::Branch::Cause::kInstruction;
+}
+
+bool is_run(u64 start, u64 end) { return start && start <= end; }
+
+[[gnu::always_inline]] inline void add_run(WordCounts<2>& runs, u64 start, u64 end,
+                                           bool ends_in_branch) {
+  if (is_run(start, end)) runs.add({start, 2 * (end - start) + ends_in_branch});
+}
+
 }  // namespace
 
 TraceCounts::Tables& TraceCounts::tables_of(const trace::Slice& slice, u32 context) {
@@ -32,6 +43,33 @@ u64 TraceCounts::add_instructions(const trace::Slice& slice, u32 context) {
     total += times * branch.instructions;
   }
   size_ += runs.size();
+  return total;
+}
+
+// A pair nearly always tells its run, so one probe does for both.
+u64 TraceCounts::add_pairs_and_runs(const trace::Slice& slice, u32 context) {
+  Tables& tables = tables_of(slice, context);
+  size_ -= tables.size();
+  u64 total = 0;
+  u64 start = slice.start;
+  u64 previous_from = slice.before.empty() ? 0 : slice.before.back().from;
+  u64 previous_to = slice.before.empty() ? 0 : slice.before.back().to;
+  for (const trace::Branch& branch : slice.branches) {
+    const WordCounts<4>::Key pair{branch.from, branch.to, previous_from, previous_to};
+    if (ends_run(branch) && start == previous_to) [[likely]] {
+      tables.pairs_with_runs.add(pair);
+    } else {
+      add_run(tables.runs, start, branch.from, ends_run(branch));
+      if (is_edge(branch)) tables.pairs.add(pair);
+    }
+    start = branch.to;
+    if (!is_edge(branch)) continue;
+    previous_from = branch.from;
+    previous_to = branch.to;
+    ++total;
+  }
+  add_last_run(tables.runs, slice);
+  size_ += tables.size();
   return total;
 }
 
@@ -64,17 +102,16 @@ void TraceCounts::add_runs(const trace::Slice& slice, u32 context) {
   WordCounts<2>& runs = tables_of(slice, context).runs;
   size_ -= runs.size();
   u64 start = slice.start;
-  const auto add = [&](u64 end, bool ends_in_branch) {
-    if (start && start <= end) runs.add({start, 2 * (end - start) + ends_in_branch});
-  };
-  for (const trace::Branch& branch : slice.branches) {
-    const bool is_taken = is_edge(branch) && branch.cause == trace::Branch::Cause::kInstruction;
-    add(branch.from, is_taken);
-    start = branch.to;
-  }
-  if (slice.instructions_after)
-    add(trace_.blocks(slice.context).skip(start, slice.instructions_after), false);
+  for (const trace::Branch& branch : slice.branches)
+    add_run(runs, std::exchange(start, branch.to), branch.from, ends_run(branch));
+  add_last_run(runs, slice);
   size_ += runs.size();
+}
+
+void TraceCounts::add_last_run(WordCounts<2>& runs, const trace::Slice& slice) {
+  if (!slice.instructions_after) return;
+  const u64 start = slice.branches.empty() ? slice.start : slice.branches.back().to;
+  add_run(runs, start, trace_.blocks(slice.context).skip(start, slice.instructions_after), false);
 }
 
 void TraceCounts::add_misses(const trace::Slice& slice, u32 context) {
@@ -118,6 +155,10 @@ void TraceCounts::drain(const Visitor& visit) {
     });
     tables.pairs.for_each([&](const auto& pair, u64 count) {
       visit.branch(group, {pair[0], pair[1]}, {pair[2], pair[3]}, count);
+    });
+    tables.pairs_with_runs.for_each([&](const auto& pair, u64 count) {
+      visit.branch(group, {pair[0], pair[1]}, {pair[2], pair[3]}, count);
+      if (is_run(pair[3], pair[0])) visit.run(group, pair[3], pair[0], true, count);
     });
     tables.runs.for_each([&](const auto& run, u64 count) {
       visit.run(group, run[0], run[0] + run[1] / 2, run[1] % 2, count);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/types.h"
+#include "profile/needs.h"
 #include "replay/trace/slicer.h"
 
 namespace bt::profile {
@@ -68,6 +69,10 @@ class WordCounts {
   int shift_ = 0;
 };
 
+// What cannot be counted from a trace that is folded.
+inline constexpr Needs kNeedsOfOrder =
+    need::kHistories | need::kRanges | need::kMisses | need::kPasses;
+
 // One thread's counts of what ran in slices of a trace, by run-time address. A slice's branches
 // cost one probe each; addresses get their meaning later, once for each distinct one.
 class TraceCounts {
@@ -93,6 +98,8 @@ class TraceCounts {
   u64 add_instructions(const trace::Slice& slice, u32 context);
   u64 add_branches(const trace::Slice& slice, u32 context, bool with_previous);
   void add_runs(const trace::Slice& slice, u32 context);
+  // The same as add_branches() with the previous edges, and add_runs().
+  u64 add_pairs_and_runs(const trace::Slice& slice, u32 context);
   void add_misses(const trace::Slice& slice, u32 context);
   void add_passes(const trace::Slice& slice, u32 context);
 
@@ -104,21 +111,23 @@ class TraceCounts {
  private:
   struct Tables {
     Group group;
-    WordCounts<2> instructions;   // by the first one and their number
-    WordCounts<2> runs;           // by start, and twice the size plus whether a branch ends it
-    WordCounts<2> edges;          // by source and target
-    WordCounts<4> pairs;          // by those, and the previous edge's
-    WordCounts<2> taken_misses;   // as edges
-    WordCounts<2> passed_misses;  // as a trace::PassedMiss
-    WordCounts<2> passes;         // by the start of straight code, and their number in it
+    WordCounts<2> instructions;     // by the first one and their number
+    WordCounts<2> runs;             // by start, and twice the size plus whether a branch ends it
+    WordCounts<2> edges;            // by source and target
+    WordCounts<4> pairs;            // by those, and the previous edge's
+    WordCounts<4> pairs_with_runs;  // the same, and each stands for the run between its edges
+    WordCounts<2> taken_misses;     // as edges
+    WordCounts<2> passed_misses;    // as a trace::PassedMiss
+    WordCounts<2> passes;           // by the start of straight code, and their number in it
 
     size_t size() const {
-      return instructions.size() + runs.size() + edges.size() + pairs.size() + taken_misses.size() +
-             passed_misses.size() + passes.size();
+      return instructions.size() + runs.size() + edges.size() + pairs.size() +
+             pairs_with_runs.size() + taken_misses.size() + passed_misses.size() + passes.size();
     }
   };
 
   Tables& tables_of(const trace::Slice& slice, u32 context);
+  void add_last_run(WordCounts<2>& runs, const trace::Slice& slice);
 
   trace::Trace& trace_;
   absl::node_hash_map<std::tuple<u32, i32, u64, isa::Mode>, Tables> tables_;

@@ -125,6 +125,12 @@ struct Stretch {
   u64 end_time = 0;            // when its last branch entered the kernel; 0 if unknown
   // More of its branches, in no order. Only a trace that was told to fold has them.
   std::span<const Repeat> repeats;
+
+  u64 branch_count() const {
+    u64 count = branches.size();
+    for (const Repeat& repeat : repeats) count += repeat.times;
+    return count;
+  }
 };
 
 // What was decoded between two synchronization points.

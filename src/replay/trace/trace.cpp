@@ -8,6 +8,7 @@ namespace {
 
 constexpr size_t kBranchesAheadPerThread = 128 << 10;
 constexpr size_t kSegmentsAheadPerThread = 64;
+constexpr size_t kKeptPathsPerThread = 24;
 constexpr size_t kMostResidentBytes = 16 << 20;
 
 }  // namespace
@@ -67,16 +68,21 @@ BlockCache& Trace::blocks(const Context& context) {
   return blocks;
 }
 
-std::shared_ptr<Path> Trace::spare_path() {
-  std::shared_ptr<Path> path;
-  // One that is still in use goes out of the rotation: an idle thread can hold it for long.
-  if (paths_.size() > 2 * pipeline_slots() ||
-      (!paths_.empty() && paths_.front().use_count() == 1)) {
-    // Not moved: counting down acquires what its last user released.
-    if (paths_.front().use_count() == 1) path = paths_.front();
-    paths_.pop_front();
+// The first ones that are free are taken, so that few paths grow large, and those stay in the
+// cache.
+std::vector<std::shared_ptr<Path>> Trace::spare_paths(size_t count) {
+  std::vector<std::shared_ptr<Path>> spare;
+  for (std::shared_ptr<Path>& path : paths_) {
+    if (spare.size() == count || path.use_count() > 1) continue;
+    // Counting down acquires what its last user released.
+    std::shared_ptr(path).swap(path);
+    spare.push_back(path);
   }
-  return paths_.emplace_back(path ? std::move(path) : std::make_shared<Path>());
+  while (spare.size() < count) {
+    spare.push_back(std::make_shared<Path>());
+    if (paths_.size() < kKeptPathsPerThread * thread_count()) paths_.push_back(spare.back());
+  }
+  return spare;
 }
 
 void Trace::cut() {
@@ -91,14 +97,12 @@ void Trace::have_read(size_t bytes) {
 }
 
 void Trace::decode_ahead() {
-  std::vector<std::shared_ptr<Path>> paths;
+  size_t count = 0;
   size_t size = 0;
-  while (decoded_ + paths.size() < extents_->size() &&
-         size < kBranchesAheadPerThread * thread_count() &&
-         paths.size() < kSegmentsAheadPerThread * thread_count()) {
-    size += (*extents_)[decoded_ + paths.size()].size;
-    paths.push_back(spare_path());
-  }
+  while (decoded_ + count < extents_->size() && size < kBranchesAheadPerThread * thread_count() &&
+         count < kSegmentsAheadPerThread * thread_count())
+    size += (*extents_)[decoded_ + count++].size;
+  std::vector<std::shared_ptr<Path>> paths = spare_paths(count);
   parallel_for(paths.size(), [&](size_t i) {
     paths[i]->clear(folds_);
     segments_->decode(decoded_ + i, blocks_[thread_index()], *paths[i]);
@@ -126,8 +130,7 @@ bool Trace::next(ThreadStretch& stretch) {
   if (!stretch.thread.name)
     stretch.thread.name = machine_.view(stretch.context.pid, stretch.context.tid).name;
   if (stretch.gap) ++gaps_[stretch.gap->code];
-  branches_ += stretch.branches.size();
-  for (const Repeat& repeat : stretch.repeats) branches_ += repeat.times;
+  branches_ += stretch.branch_count();
   times_system_calls_ |= stretch.end_time != 0;
   if (++cursor.stretch < cursor.path->stretches()) {
     cursor.time = cursor.path->stretch(cursor.stretch).context.time;

@@ -85,7 +85,7 @@ class Trace {
   void cut();
   void have_read(size_t bytes);
   void decode_ahead();
-  std::shared_ptr<Path> spare_path();
+  std::vector<std::shared_ptr<Path>> spare_paths(size_t count);
 
   const perfdata::Reader& reader_;
   const perfdata::Event& event_;
@@ -103,8 +103,8 @@ class Trace {
   u64 branches_ = 0;
   std::map<Gap::Code, u64> gaps_;
   std::priority_queue<Cursor> cursors_;
-  std::deque<BlockCache> blocks_;            // for each thread
-  std::deque<std::shared_ptr<Path>> paths_;  // kept for their memory, oldest first
+  std::deque<BlockCache> blocks_;             // for each thread
+  std::vector<std::shared_ptr<Path>> paths_;  // kept for their memory
 };
 
 }  // namespace bt::trace
