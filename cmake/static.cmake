@@ -10,8 +10,9 @@ set(tbb_archive ${static_parts}/tbb/libtbb.a)
 ExternalProject_Add(static_tbb EXCLUDE_FROM_ALL ON PREFIX ${static_parts}
   DOWNLOAD_COMMAND ${CMAKE_SOURCE_DIR}/bench/fetch-source onetbb <SOURCE_DIR>
   CMAKE_ARGS -Wno-dev --log-level=ERROR -DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=OFF
-             -DTBB_TEST=OFF -DTBB_STRICT=OFF -DTBBMALLOC_BUILD=OFF -DTBB_ENABLE_IPO=OFF
-             -DTBB_OUTPUT_DIR_BASE=tbb -DCMAKE_CXX_COMPILER_LAUNCHER=$<$<BOOL:${CCACHE}>:${CCACHE}>
+             -DCMAKE_CXX_FLAGS=-w -DTBB_TEST=OFF -DTBB_STRICT=OFF -DTBBMALLOC_BUILD=OFF
+             -DTBB_ENABLE_IPO=OFF -DTBB_OUTPUT_DIR_BASE=tbb
+             -DCMAKE_CXX_COMPILER_LAUNCHER=$<$<BOOL:${CCACHE}>:${CCACHE}>
   INSTALL_COMMAND ${CMAKE_COMMAND} -E copy <BINARY_DIR>/tbb_release/libtbb.a ${tbb_archive}
   BUILD_BYPRODUCTS ${tbb_archive})
 
