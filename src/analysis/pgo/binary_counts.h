@@ -39,6 +39,10 @@ struct BinaryCounts {
 
   const symbols::ElfFile& file() const { return *object->files().binary; }
   u64 taken_branches() const;
+  auto jumps_from(u64 address) const {
+    return std::ranges::subrange(jumps.lower_bound({address, 0}),
+                                 jumps.upper_bound({address, kOutside}));
+  }
 };
 
 // A file that the user named. It need not be where it was recorded.

@@ -65,9 +65,8 @@ class FallCounter {
     for (const CountedInstruction& instruction : code) {
       if (instruction.is_direct()) labels.insert(instruction.target);
       if (instruction.transfer != Transfer::kIndirectJump) continue;
-      for (auto it = counts_.jumps.lower_bound({instruction.address, 0});
-           it != counts_.jumps.end() && it->first.from == instruction.address; ++it)
-        labels.insert(it->first.to);
+      for (const auto& [jump, tally] : counts_.jumps_from(instruction.address))
+        labels.insert(jump.to);
     }
     return labels;
   }

@@ -10,8 +10,6 @@ namespace bt::analysis::pgo {
 namespace dwarf = symbols::dwarf;
 
 ExecutedCode::ExecutedCode(const BinaryCounts& counts) : counts_(counts) {
-  if (!can_decode(counts.object))
-    fail("{} is not for x86; --format bolt and llvm-profgen serve other machines", counts.name);
   for (const auto& [range, count] : counts.ranges) {
     levels_[range.start] += count;
     levels_[range.last + 1] -= count;
@@ -26,6 +24,8 @@ u64 ExecutedCode::count_at(u64 address) const {
 }
 
 void ExecutedCode::append(u64 start, u64 end, std::vector<CountedInstruction>& code) const {
+  if (!can_decode(counts_.object))
+    fail("{} is not for x86; --format bolt and llvm-profgen serve other machines", counts_.name);
   for (u64 address = start; address < end;) {
     const auto instruction = instruction_at(*counts_.object, address);
     if (!instruction) return;

@@ -20,10 +20,10 @@ struct CountedFunction {
 // The instructions of a binary, each with its executions.
 class ExecutedCode {
  public:
-  // Throws Error if its machine's code cannot be decoded.
   explicit ExecutedCode(const BinaryCounts& counts);
 
-  // Up to `end`, or to the first bytes that are no instruction.
+  // Up to `end`, or to the first bytes that are no instruction. Throws Error if the machine's
+  // code cannot be decoded.
   void append(u64 start, u64 end, std::vector<CountedInstruction>& code) const;
   u64 count_at(u64 address) const;
 

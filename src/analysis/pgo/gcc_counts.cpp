@@ -1,3 +1,5 @@
+#include <set>
+
 #include "analysis/pgo/producer.h"
 #include "analysis/pgo/source_counts.h"
 #include "base/error.h"
@@ -48,6 +50,8 @@ class GccCounter {
       line->count = std::max(line->count, instruction.count);
       add_targets(instruction, function, *line);
     }
+    if (knob("MARK")) add_marks(function, copy);
+    if (knob("NOZERO")) drop_zeros(copy);
     copy.entries = entries_of(function);
     add_instance(result_[name], copy);
   }
@@ -62,6 +66,73 @@ class GccCounter {
   }
 
  private:
+  using LineRow = symbols::dwarf::LineRow;
+  void drop_zeros(Instance& instance) {
+    std::erase_if(instance.lines, [](auto& it) { return it.second.count == 0; });
+    for (auto& [call, inlined] : instance.inlined) drop_zeros(inlined);
+  }
+  std::map<const void*, std::multimap<u64, LineRow>> marks_;
+  void add_marks(const CountedFunction& function, Instance& copy) {
+    const auto& lines = function.entry.unit->lines();
+    auto [entry, is_new] = marks_.try_emplace(&lines);
+    if (is_new)
+      lines.for_each_row([&](const LineRow& row) {
+        if (row.is_statement && !row.ends_sequence) entry->second.emplace(row.address, row);
+      });
+    struct Sum {
+      u64 done = 0, run = 0;
+    };
+    std::map<std::pair<Instance::Line*, u32>, Sum> sums;
+    std::pair<Instance::Line*, u32> last;
+    const int mode = atoi(getenv("MARK"));
+    std::vector<SourceFrame> best;
+    for (const CountedInstruction& instruction : function.code) {
+      auto [from, to] = entry->second.equal_range(instruction.address);
+      for (; from != to; ++from) {
+        const LineRow& row = from->second;
+        const auto* file = lines.file(row.file);
+        if (!file) continue;
+        best.clear();
+        for (u64 address : {instruction.address, instruction.address - 1}) {
+          counts_.object->frames_at(address, frames_);
+          if (frames_.empty() || frames_.back().entry != function.entry) continue;
+          for (size_t i = 0; i < frames_.size(); ++i) {
+            const auto& f = frames_[i].function;
+            if (f.file() && base_name(f.file()->name) == base_name(file->name) &&
+                f.first_line <= row.line &&
+                (best.empty() || f.first_line > best[0].function.first_line))
+              best.assign(frames_.begin() + i, frames_.end());
+          }
+        }
+        if (best.empty()) continue;
+        frames_ = best;
+        frames_[0].line = row.line;
+        frames_[0].discriminator = row.discriminator;
+        Instance::Line* line = line_in(copy);
+        if (!line) continue;
+        const std::pair key(line, row.column);
+        Sum& sum = sums[key];
+        if (key != last && (mode & 1)) sum.done += std::exchange(sum.run, 0);
+        sum.run = std::max(sum.run, instruction.count);
+        last = key;
+      }
+    }
+    if (mode & 2)
+      for (auto& [key, sum] : sums) key.first->count = 0;
+    for (auto& [key, sum] : sums) key.first->count = std::max(key.first->count, sum.done + sum.run);
+    if (mode & 4) {
+      std::set<const Instance::Line*> marked;
+      for (auto& [key, sum] : sums) marked.insert(key.first);
+      keep(copy, marked);
+    }
+  }
+  void keep(Instance& instance, const std::set<const Instance::Line*>& marked) {
+    std::erase_if(instance.lines, [&](auto& it) {
+      return !marked.contains(&it.second) && it.second.targets.empty();
+    });
+    for (auto& [call, inlined] : instance.inlined) keep(inlined, marked);
+  }
+
   void offline(Instance& instance, SourceCounts& extra) {
     for (auto& [call, inlined] : instance.inlined) {
       inlined.entries = inlined.lines.empty() ? 0 : inlined.lines.begin()->second.count;
@@ -72,6 +143,10 @@ class GccCounter {
 
   Instance::Line* line_of(u64 address, Instance& copy) {
     counts_.object->frames_at(address, frames_);
+    return line_in(copy);
+  }
+
+  Instance::Line* line_in(Instance& copy) {
     if (frames_.empty() || frames_[0].line == 0) return nullptr;
     Instance* instance = &copy;
     for (size_t i = frames_.size() - 1; i > 0; --i) {
@@ -96,14 +171,13 @@ class GccCounter {
     if (instruction.transfer != isa::Transfer::kIndirectCall &&
         instruction.transfer != isa::Transfer::kIndirectJump)
       return;
-    for (auto it = counts_.jumps.lower_bound({instruction.address, 0});
-         it != counts_.jumps.end() && it->first.from == instruction.address; ++it) {
-      counts_.object->frames_at(it->first.to, frames_);
+    for (const auto& [jump, tally] : counts_.jumps_from(instruction.address)) {
+      counts_.object->frames_at(jump.to, frames_);
       const auto entry = frames_.empty() ? symbols::dwarf::DieRef() : frames_.back().entry;
-      if (entry && entry_address(entry) == it->first.to)
-        line.targets[gcc_name_of(frames_.back().function)] += it->second.taken;
+      if (entry && entry_address(entry) == jump.to)
+        line.targets[gcc_name_of(frames_.back().function)] += tally.taken;
       else if (entry != function.entry)  // or it is a switch
-        line.targets[kUnknownTarget] += it->second.taken;
+        line.targets[kUnknownTarget] += tally.taken;
     }
   }
 

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "analysis/pgo/producer.h"
+#include "analysis/pgo/pseudo_probes.h"
 #include "analysis/pgo/source_counts.h"
 #include "base/error.h"
 #include "base/text.h"
@@ -45,8 +46,6 @@ class LlvmCounter {
   }
 
   SourceCounts count() {
-    if (counts_.file().has(".pseudo_probe"))
-      fail("{} has pseudo probes, which only --format llvm-profgen serves", counts_.name);
     const std::vector<CountedFunction> functions = ExecutedCode(counts_).functions();
     if (Producer::of_most(functions).kind != Producer::Kind::kLlvm)
       diagnostics_.warn("{} was not built by clang or rustc, so its profile fits them only roughly",
@@ -131,10 +130,23 @@ class LlvmCounter {
   SourceCounts result_;
 };
 
+// A call that was copied ran more often than its busiest copy.
+void raise_to_calls(Instance& instance) {
+  for (auto& [position, line] : instance.lines) {
+    u64 calls = 0;
+    for (const auto& [target, count] : line.targets) calls += count;
+    line.count = std::max(line.count, calls);
+  }
+  for (auto& [call, inlined] : instance.inlined) raise_to_calls(inlined);
+}
+
 }  // namespace
 
 SourceCounts count_for_llvm(const BinaryCounts& counts, Diagnostics& diagnostics) {
-  return LlvmCounter(counts, diagnostics).count();
+  SourceCounts result = has_probes(counts) ? count_by_probes(counts, diagnostics)
+                                           : LlvmCounter(counts, diagnostics).count();
+  for (auto& [name, instance] : result) raise_to_calls(instance);
+  return result;
 }
 
 }  // namespace bt::analysis::pgo

@@ -14,7 +14,7 @@ struct FunctionName {
 };
 
 struct Position {
-  u16 line = 0;  // below the function's first; it wraps around
+  u32 line = 0;  // below the function's first, wrapping around at 16 bits; or a probe's number
   u32 discriminator = 0;
 
   static Position of(const symbols::dwarf::SourceFrame& frame, u32 discriminator) {
@@ -31,7 +31,8 @@ struct Instance {
   };
 
   u64 entries = 0;
-  u64 weight = 0;  // executed bytes, with all that was inlined; only LLVM has it
+  u64 weight = 0;  // executed bytes or probes, with all that was inlined; only LLVM has it
+  std::optional<u64> checksum;  // only with probes
   std::map<Position, Line> lines;
   std::map<std::pair<Position, FunctionName>, Instance> inlined;
 };
@@ -44,6 +45,7 @@ inline std::string_view symbol_of(const symbols::dwarf::Function& function) {
 
 // By the rules of llvm-profgen. These throw Error.
 SourceCounts count_for_llvm(const BinaryCounts& counts, Diagnostics& diagnostics);
+SourceCounts count_by_probes(const BinaryCounts& counts, Diagnostics& diagnostics);
 
 struct GccCounts {
   static constexpr u32 kOldest = 12;

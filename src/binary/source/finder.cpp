@@ -1,6 +1,5 @@
 #include "binary/source/finder.h"
 
-#include <md5.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/md5.h"
 #include "base/path.h"
 #include "binary/symbols/debuginfod.h"
 #include "binary/symbols/dwarf/debug_info.h"
@@ -33,15 +33,6 @@ std::optional<Time> build_time(const symbols::Object* object) {
   return oldest;
 }
 
-bool has_checksum(std::string_view text, Bytes md5) {
-  MD5_CTX context;
-  MD5Init(&context);
-  MD5Update(&context, as_bytes(text).data(), text.size());
-  u8 sum[MD5_DIGEST_LENGTH];
-  MD5Final(sum, &context);
-  return std::ranges::equal(sum, md5);
-}
-
 // What one path holds. `tried` says why, if it is missing for a less plain reason than absence.
 File read_candidate(const std::string& path, Bytes md5, std::optional<Time> built) {
   File file{.tried = {path}};
@@ -60,7 +51,7 @@ File read_candidate(const std::string& path, Bytes md5, std::optional<Time> buil
   std::optional<std::string> bytes = status.st_size ? read_regular_file(path) : "";
   if (!bytes) return file;
   if (!md5.empty())
-    file.state = has_checksum(*bytes, md5) ? State::kSame : State::kDifferent;
+    file.state = std::ranges::equal(md5_of(*bytes), md5) ? State::kSame : State::kDifferent;
   else
     file.state = built && modified(status) > *built ? State::kNewer : State::kUnchecked;
   file.path = path;
@@ -73,8 +64,9 @@ File read_packed(const symbols::Search& search, const std::string& path, Bytes m
     const std::optional<MappedMemory> member = search.read_packed(packed_name(path, is_newer));
     if (!member || member->bytes().size() > Finder::kMostBytes) continue;
     const std::string_view bytes = as_text(member->bytes());
-    const State state = !md5.empty() ? (has_checksum(bytes, md5) ? State::kSame : State::kDifferent)
-                                     : (is_newer ? State::kNewer : State::kUnchecked);
+    const State state =
+        !md5.empty() ? (std::ranges::equal(md5_of(bytes), md5) ? State::kSame : State::kDifferent)
+                     : (is_newer ? State::kNewer : State::kUnchecked);
     return {state, path, path, {"the archive"}, Text(std::string(bytes))};
   }
   return {};

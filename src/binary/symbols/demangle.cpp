@@ -96,8 +96,8 @@ std::string demangle(std::string_view name) {
 
 std::string_view without_clone_suffix(std::string_view name) {
   size_t end = name.size();
-  for (const std::string_view suffix :
-       {".cold", ".isra.", ".part.", ".constprop.", ".lto_priv.", ".llvm.", ".localalias"})
+  for (const std::string_view suffix : {".cold", ".isra.", ".part.", ".constprop.", ".lto_priv.",
+                                        ".llvm.", ".__uniq.", ".localalias"})
     end = std::min(end, name.find(suffix, 1));
   return name.substr(0, end);
 }

@@ -43,7 +43,7 @@ class GcovWriter {
 
  private:
   static u32 word_of(const analysis::pgo::Position& position) {
-    return u32{position.line} << 16 | position.discriminator;
+    return position.line << 16 | position.discriminator;
   }
 
   u32 number_of(const FunctionName& name) {

@@ -29,6 +29,7 @@ void write_body(const Instance& instance, size_t depth, TextBuffer& out) {
     out.print("{}:{}\n", printable(call.second.symbol), inlined.weight);
     write_body(inlined, depth + 1, out);
   }
+  if (instance.checksum) out.repeat(' ', depth).print("!CFGChecksum: {}\n", *instance.checksum);
 }
 
 }  // namespace
