@@ -38,7 +38,7 @@ test-all:
 	@tools/install-packages build test test-all
 	@tools/newest-perf >/dev/null
 	@tools/stackvis >/dev/null
-	@tools/duckdb >/dev/null
+	@for program in duckdb go gcc-15 gcc-16; do tools/conda-program $$program >/dev/null || exit; done
 	@BACKTRAIL_TEST_ALL=1 $(MAKE) --no-print-directory test
 
 # One Clang build, under ASan and UBSan, serves the tests and the fuzzers.

@@ -14,7 +14,8 @@ namespace {
 using analysis::pgo::GccCounts;
 
 std::string_view ending_of(CompilerProfiles::Format format) {
-  constexpr std::string_view kEndings[] = {".afdo", ".prof", ".fdata", ".counts", ".ranges"};
+  constexpr std::string_view kEndings[] = {".afdo",  ".prof",   ".pgo",
+                                           ".fdata", ".counts", ".ranges"};
   return kEndings[static_cast<size_t>(format)];
 }
 
@@ -83,6 +84,9 @@ TextBuffer CompilerProfiles::spell(Format format, const Counts& counts,
       break;
     case Format::kLlvm:
       pgo::write_llvm(count_for_llvm(counts, diagnostics), text);
+      break;
+    case Format::kGo:
+      pgo::write_go(count_for_go(counts, diagnostics), text);
       break;
     case Format::kFdata:
       pgo::write_fdata(counts, text);

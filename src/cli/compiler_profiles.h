@@ -12,7 +12,7 @@ namespace bt::cli {
 // The part of `export` that writes for optimizers: a file for one binary, or a folder for several.
 class CompilerProfiles {
  public:
-  enum class Format : u8 { kGcov, kLlvm, kFdata, kBolt, kProfgen };
+  enum class Format : u8 { kGcov, kLlvm, kGo, kFdata, kBolt, kProfgen };
 
   void declare(OptionTable& options);
   bool names_binaries() const { return !paths_.empty(); }

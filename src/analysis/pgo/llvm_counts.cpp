@@ -45,11 +45,7 @@ class LlvmCounter {
         is_flow_sensitive_ |= symbol.name == "__llvm_fs_discriminator__";
   }
 
-  SourceCounts count() {
-    const std::vector<CountedFunction> functions = ExecutedCode(counts_).functions();
-    if (Producer::of_most(functions).kind != Producer::Kind::kLlvm)
-      diagnostics_.warn("{} was not built by clang or rustc, so its profile fits them only roughly",
-                        counts_.name);
+  SourceCounts count(std::span<const CountedFunction> functions) {
     for (const CountedFunction& function : functions) add_body(function);
     for (const auto& [jump, tally] : counts_.jumps)
       if (tally.taken && jump.to != kOutside) add_call(jump, tally.taken);
@@ -88,9 +84,10 @@ class LlvmCounter {
   }
 
   void add_body(const CountedFunction& function) {
-    if (Producer::of(function).kind != Producer::Kind::kLlvm)
+    if (Producer::of(function).kind == Producer::Kind::kLlvm)
+      warn_of_namesake(symbols::dwarf::Function::of(symbols::dwarf::Die(function.entry)));
+    else
       foreign_units_.insert(function.entry.unit);
-    warn_of_namesake(symbols::dwarf::Function::of(symbols::dwarf::Die(function.entry)));
     for (const CountedInstruction& instruction : function.code) {
       const auto [line, iterations] =
           spot_of(instruction.address, instruction.count * instruction.length);
@@ -143,10 +140,25 @@ void raise_to_calls(Instance& instance) {
 }  // namespace
 
 SourceCounts count_for_llvm(const BinaryCounts& counts, Diagnostics& diagnostics) {
-  SourceCounts result = has_probes(counts) ? count_by_probes(counts, diagnostics)
-                                           : LlvmCounter(counts, diagnostics).count();
+  SourceCounts result;
+  if (has_probes(counts)) {
+    result = count_by_probes(counts, diagnostics);
+  } else {
+    const std::vector<CountedFunction> functions = ExecutedCode(counts).functions();
+    if (Producer::of_most(functions).kind != Producer::Kind::kLlvm)
+      diagnostics.warn("{} was not built by clang or rustc, so its profile fits them only roughly",
+                       counts.name);
+    result = LlvmCounter(counts, diagnostics).count(functions);
+  }
   for (auto& [name, instance] : result) raise_to_calls(instance);
   return result;
+}
+
+SourceCounts count_for_go(const BinaryCounts& counts, Diagnostics& diagnostics) {
+  const std::vector<CountedFunction> functions = ExecutedCode(counts).functions();
+  if (std::ranges::count(functions, Producer{Producer::Kind::kGo}, Producer::of) == 0)
+    fail("no Go code ran in {}", counts.name);
+  return LlvmCounter(counts, diagnostics).count(functions);
 }
 
 }  // namespace bt::analysis::pgo

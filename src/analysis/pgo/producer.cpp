@@ -4,11 +4,13 @@
 
 namespace bt::analysis::pgo {
 
-// "GNU C17 12.2.0 -O2", "Debian clang version 19.1.7", "clang LLVM (rustc version 1.95.0)".
+// "GNU C17 12.2.0 -O2", "Debian clang version 19.1.7", "clang LLVM (rustc version 1.95.0)",
+// "Go cmd/compile go1.26.3; regabi".
 Producer Producer::of(const CountedFunction& function) {
   std::string_view text =
       symbols::dwarf::Die(function.entry.unit->root()).text(symbols::dwarf::Attribute::kProducer);
   if (text.find("clang") != text.npos) return {Kind::kLlvm};
+  if (text.starts_with("Go cmd/compile")) return {Kind::kGo};
   if (take_word(text) != "GNU" || take_word(text) == "AS") return {};
   const std::string_view major = trim(text.substr(0, text.find('.')));
   return {Kind::kGcc, static_cast<u32>(parse_unsigned(major).value_or(0))};

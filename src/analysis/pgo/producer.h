@@ -6,7 +6,7 @@ namespace bt::analysis::pgo {
 
 // The compiler that built some code. Each numbers the blocks of a line in its own way.
 struct Producer {
-  enum class Kind : u8 { kOther, kGcc, kLlvm };
+  enum class Kind : u8 { kOther, kGcc, kLlvm, kGo };
 
   Kind kind = Kind::kOther;
   u32 version = 0;  // the major one, of GCC only

@@ -46,6 +46,8 @@ inline std::string_view symbol_of(const symbols::dwarf::Function& function) {
 // By the rules of llvm-profgen. These throw Error.
 SourceCounts count_for_llvm(const BinaryCounts& counts, Diagnostics& diagnostics);
 SourceCounts count_by_probes(const BinaryCounts& counts, Diagnostics& diagnostics);
+// Go needs only the calls among them.
+SourceCounts count_for_go(const BinaryCounts& counts, Diagnostics& diagnostics);
 
 struct GccCounts {
   static constexpr u32 kOldest = 12;

@@ -55,6 +55,7 @@ constexpr FormatInfo kFormats[] = {
     {kTrace, "trace"},
     {kForCompiler, "gcov", ".afdo", kCountedRanges, true, false, CompilerFormat::kGcov},
     {kForCompiler, "llvm", "", kCountedRanges, true, true, CompilerFormat::kLlvm},
+    {kForCompiler, "go", "", kCountedRanges, true, false, CompilerFormat::kGo},
     {kForCompiler, "fdata", ".fdata", kWithMisses, true, true, CompilerFormat::kFdata},
     {kForCompiler, "bolt", "", kWithMisses, true, true, CompilerFormat::kBolt},
     {kForCompiler, "llvm-profgen", "", kCountedRanges, true, true, CompilerFormat::kProfgen},

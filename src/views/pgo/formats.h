@@ -12,6 +12,8 @@ using analysis::pgo::BinaryCounts;
 void write_gcov(const analysis::pgo::GccCounts& counts, TextBuffer& out);
 // LLVM's sample profile, as text.
 void write_llvm(const analysis::pgo::SourceCounts& counts, TextBuffer& out);
+// For go build -pgo.
+void write_go(const analysis::pgo::SourceCounts& counts, TextBuffer& out);
 // For llvm-bolt. Throws Error.
 void write_fdata(const BinaryCounts& counts, TextBuffer& out);
 
