@@ -1,4 +1,5 @@
-"""The same command lines under Backtrail and perf 7.3."""
+"""The same command lines under Backtrail and perf 7.3. RECORDINGS names those to read."""
+import os
 from pathlib import Path
 
 from measure import median, print_head, print_row
@@ -20,6 +21,8 @@ JOBS = [
 def run(backtrail: Path, work: Path) -> None:
     print_head("command", "recording", "Backtrail", "perf 7.3", "times faster", figures_from=2)
     for command, name in JOBS:
+        if name not in os.environ.get("RECORDINGS", name).split():
+            continue
         words = [*command.split(), "-i", str(recording(work, name))]
         ours, theirs = median([backtrail, *words]), median([newest_perf(), *words])
         print_row(f"`{command}`", name, ours, theirs, ours.against(theirs))

@@ -1,5 +1,6 @@
 """Times commands. Their output is thrown away, and no cache but the kernel's outlives a run."""
 import os
+import resource
 import statistics
 import subprocess
 import tempfile
@@ -14,6 +15,14 @@ TIME_LIMIT = int(os.environ.get("TIME_LIMIT", "120"))
 PATIENCE = 5
 
 Command = Sequence[str | Path]
+
+
+def now() -> float:
+    """With CLOCK=cpu, for a busy machine: the time that the commands have spent on all cores."""
+    if os.environ.get("CLOCK") != "cpu":
+        return time.perf_counter()
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 @dataclass
@@ -36,11 +45,11 @@ def once(command: Command, stdin: Path | None = None, cache: Path | None = None)
         memory = Path(folder) / "memory"
         # GNU time reports the command's own peak; a child of Python would start with Python's.
         limited = ["/usr/bin/time", "-qf%M", "-o", memory, "timeout", str(TIME_LIMIT), *command]
-        start = time.perf_counter()
+        start = now()
         result = subprocess.run([str(word) for word in limited], stdin=source, text=True,
                                 stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, cwd=folder,
                                 env=dict(os.environ, XDG_CACHE_HOME=str(cache or folder)))
-        seconds = time.perf_counter() - start
+        seconds = now() - start
         if result.returncode not in (0, 124):
             raise SystemExit(f"{' '.join(map(str, command))} failed:\n{result.stderr[-2000:]}")
         return Cost(seconds, int(memory.read_text()) / 1024, result.returncode == 0)

@@ -1,26 +1,27 @@
-"""What recording every branch in software costs, beside valgrind's callgrind."""
+"""What tracing and counting in software cost, beside valgrind's callgrind."""
 import os
 import re
 import statistics
 import subprocess
-import time
 from pathlib import Path
 
-from measure import print_head, print_row
+from measure import now, print_head, print_row
 from record_overhead import make_workloads
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 PROGRAMS = os.environ.get("PROGRAMS", "gzip sort python3").split()
 RECORD = ["record", "-e", "branches:u", "-c", "1", "-d", "--branch-source", "software"]
+STAT = ["stat", "--exact", "-e", "instructions"]
+COUNT = ["record", "--exact", "-e", "instructions", "-o", "counts.data"]
 
 
 def timed(command: list[str], work: Path) -> tuple[float, str]:
-    """Elapsed seconds from start to exit, and the command's standard error."""
+    """Seconds from start to exit, and the command's standard error."""
     environment = dict(os.environ, LC_ALL="C", PERF_BUILDID_DIR=str(work / "cache"))
-    start = time.perf_counter()
+    start = now()
     log = subprocess.run(command, cwd=work, env=environment, check=True, text=True, timeout=900,
                          stdout=subprocess.DEVNULL, stderr=subprocess.PIPE).stderr
-    return time.perf_counter() - start, log
+    return now() - start, log
 
 
 def record(backtrail: Path, program: list[str], work: Path) -> tuple[float, int]:
@@ -33,15 +34,21 @@ def record(backtrail: Path, program: list[str], work: Path) -> tuple[float, int]
 def run(backtrail: Path, work: Path) -> None:
     work = work.resolve()
     workloads = make_workloads(work)
-    print_head("program", "alone", "traced", "callgrind", "branches", "bytes per branch")
+    print_head("program", "alone", "`record --trace`", "`stat`", "`record -e instructions`",
+               "callgrind", "branches", "bytes per branch")
+    slowdowns = []
     for name in PROGRAMS:
         program = workloads[name]
-        rounds = [(timed(program, work)[0], *record(backtrail, program, work))
+        rounds = [(timed(program, work)[0], *record(backtrail, program, work),
+                   *(timed([str(backtrail), *job, *program], work)[0] for job in (STAT, COUNT)))
                   for _ in range(ROUNDS)]
-        alone, traced, branches = (float(statistics.median(column)) for column in zip(*rounds))
+        alone, traced, branches, *counted = map(statistics.median, zip(*rounds))
         size = (work / "perf.data").stat().st_size
         (work / "perf.data").unlink()
         peer, _ = timed(["valgrind", "--tool=callgrind", "--callgrind-out-file=callgrind.out",
                          *program], work)
-        print_row(name, f"{alone:.2f} s", f"{traced / alone:.1f}×", f"{peer / alone:.0f}×",
+        slowdowns.append([seconds / alone for seconds in (traced, *counted, peer)])
+        print_row(name, f"{alone:.2f} s", *(f"{times:.1f}×" for times in slowdowns[-1]),
                   f"{branches / 1e6:.0f} M", f"{size / branches:.2f}")
+    print_row("geometric mean", "",
+              *(f"{statistics.geometric_mean(column):.1f}×" for column in zip(*slowdowns)), "", "")

@@ -87,7 +87,9 @@ template <class Signature>
 Signature* llvm_function(const std::string& name) {
   static void* const library = open_library();
   if (!library)
-    fail("code that is not for x86 needs libLLVM to be disassembled; install libllvm19");
+    fail(
+        "code that is not for x86 needs libLLVM to be disassembled; install libllvm19, and use a "
+        "Backtrail that is not linked statically");
   void* function = dlsym(library, name.c_str());
   if (!function) fail("the installed libLLVM lacks {}", name);
   return reinterpret_cast<Signature*>(function);

@@ -1,5 +1,7 @@
 #include "profile/symbolize/place_cache.h"
 
+#include <algorithm>
+
 #include "base/byte_reader.h"
 #include "base/error.h"
 #include "binary/symbols/object.h"
@@ -63,7 +65,10 @@ std::string ResolvedPlaces::serialize() const {
     put(text.size());
     out += text;
   }
-  for (const auto& [address, place] : places_) {
+  // They are looked up in this order, and their frames then lie side by side.
+  std::vector<std::pair<u64, Place>> in_order(places_.begin(), places_.end());
+  std::ranges::sort(in_order, {}, &std::pair<u64, Place>::first);
+  for (const auto& [address, place] : in_order) {
     for (const u64 number :
          {address, u64{place.symbol}, place.symbol_offset, u64{place.frame_count}})
       put(number);

@@ -28,6 +28,7 @@ struct FoundPlaces {
   std::vector<u32> functions;  // by frame
   std::vector<u32> symbols;    // by location: the function that stands there without inlines
   size_t first_frame = 0;      // among all that are shown
+  bool has_news = false;       // for the memory of some object
 };
 
 using FunctionKey = std::pair<const symbols::Object*, Definition>;
@@ -52,7 +53,7 @@ class Symbolizer {
       const u64 back = location.is_return_address;
       const u64 address =
           object ? object->address_of(location.offset - back) : location.offset - back;
-      place = look_up(object, address, found.frames);
+      place = look_up(object, address, found);
       place.address = address + back;
       if (place.symbol) place.symbol_offset += back;
     } else {
@@ -78,11 +79,14 @@ class Symbolizer {
   }
 
  private:
-  Place look_up(const symbols::Object* object, u64 address, std::vector<FoundFrame>& frames) {
-    if (const auto remembered = memory_.find(object); remembered != memory_.end())
-      if (const auto place = remembered->second.places.find(
-              address, std::bind_front(&Symbolizer::text, this), frames))
+  Place look_up(const symbols::Object* object, u64 address, FoundPlaces& found) {
+    std::vector<FoundFrame>& frames = found.frames;
+    if (const auto remembered = memory_.find(object); remembered != memory_.end()) {
+      const auto translate = [this](std::string_view kept) { return text(kept); };
+      if (const auto place = remembered->second.places.find(address, translate, frames))
         return *place;
+      found.has_news = true;
+    }
     code_.look_up(object, address, naming_.needs_debug_info());
     for (size_t i = 0; i < code_.frames.size(); ++i) {
       const names::SourceFrame& source = code_.frames[i];
@@ -169,6 +173,7 @@ void store_memory(const NamedCode& code, std::span<const FoundPlaces> tasks,
     auto& [cache, places] = entries[i]->second;
     const size_t known = places.size();
     for (const FoundPlaces& task : tasks) {
+      if (!task.has_news) continue;
       for (const u32 id : task.locations) {
         const Location& location = code.locations[id];
         if (location.object != entries[i]->first || location.role != Location::Role::kCode)
