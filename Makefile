@@ -107,7 +107,7 @@ deb: all
 
 bench-pgo: all
 	@tools/install-packages bench-pgo
-	$(PYTHON) bench/pgo/speedup.py $(BUILD)
+	PYTHONPATH=bench $(PYTHON) bench/pgo/speedup.py $(BUILD)
 
 clean:
 	rm -rf $(BUILD)

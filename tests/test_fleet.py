@@ -1,7 +1,6 @@
 """Runs the SQL of docs/fleet.md on the exports of three hosts."""
 import gzip
 import json
-import os
 import re
 import shutil
 from pathlib import Path
@@ -10,7 +9,7 @@ import pytest
 
 from support import clickhouse
 from support.exports import SOURCE, branched, export, large, line, sampled
-from support.programs import CACHE, ROOT, run, skip_missing
+from support.programs import ROOT, from_conda, run
 
 pytestmark = large
 
@@ -35,9 +34,7 @@ def exported(export_program, moved_program):
 
 @pytest.fixture
 def duckdb(exported):
-    program = shutil.which("duckdb") or CACHE / "backtrail-duckdb/bin/duckdb"
-    if not os.access(program, os.X_OK):
-        skip_missing("duckdb")
+    program = shutil.which("duckdb") or from_conda("duckdb", "duckdb")
     return lambda sql: [list(row.values()) for row in
                         json.loads(run(program, "-json", "-c", SQL["DuckDB"] + sql).stdout)]
 

@@ -1,6 +1,7 @@
-"""`make bench-pgo`: optimizes Debian's Lua 5.4 in four ways, and prints what each gains."""
+"""`make bench-pgo`: optimizes Lua and SQLite with each kind of profile, and prints the gains."""
 import os
 import random
+import re
 import shutil
 import statistics
 import subprocess
@@ -8,92 +9,72 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-TRAINING = [str(HERE / "workload.lua"), "1", "200"]
-MEASURED = [str(HERE / "workload.lua"), "2", "30"]
-ROUNDS = 31
-CFLAGS = ["-O2", "-g", "-fdebug-info-for-profiling", "-fno-pie", "-DLUA_USE_POSIX"]
-BOLT_FLAGS = ["-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions",
-              "-split-all-cold"]
+from builds import INSTRUMENTED, PLAIN, Builds, compilers, fetch_programs, run
+from measure import print_head, print_row
+
+ROUNDS = 21
+EVENTS = ["instructions", "taken-branches", "branch-misses"]
 
 
-def run(*command: str | Path) -> None:
-    result = subprocess.run(command, capture_output=True, text=True, timeout=600)
-    if result.returncode:
-        sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stdout}{result.stderr}")
+def count(builds: Builds, binary: Path) -> list[float]:
+    counts = builds.folder / "counts.csv"
+    run(builds.backtrail, "stat", "--exact", "-x,", "-o", counts, "-e", ",".join(EVENTS), "--",
+        binary, *builds.program.testing)
+    return [float(number) for number in re.findall(r"^(\d+),", counts.read_text(), re.M)]
 
 
-def compile_lua(name: str, *flags: str) -> str:
-    print(f"Building {name}", file=sys.stderr)
-    sources = sorted(path for path in Path("source/src").glob("*.c") if path.name != "luac.c")
-    objects = [f"{source.stem}.o" for source in sources]
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        list(pool.map(lambda source: run("clang-19", *CFLAGS, *flags, "-c", source), sources))
-    run("clang-19", *flags, *objects, "-no-pie", "-Wl,--emit-relocs", "-lm", "-o", name)
-    return f"./{name}"
-
-
-def bolt(program: str, name: str, *profile: str) -> str:
-    run("perf2bolt-19", program, "--aggregate-only", *profile, "-o", f"{name}.fdata")
-    run("llvm-bolt-19", program, "-data", f"{name}.fdata", "-o", name, *BOLT_FLAGS)
-    return f"./{name}"
-
-
-def make_variants(backtrail: Path) -> dict[str, str]:
-    plain = compile_lua("lua")
-    run(backtrail, "record", "-b", "-F", "2500", "-o", "branches.data", "--", plain, *TRAINING)
-    run(backtrail, "record", "-e", "cpu-clock:u", "-F", "2500", "-o", "samples.data", "--", plain,
-        *TRAINING)
-    for form in "bolt", "llvm-profgen":
-        run(backtrail, "export", "--format", form, "-i", "branches.data", "-x", plain, "-o", form)
-    run("llvm-profgen-19", f"--binary={plain}", "--unsymbolized-profile=llvm-profgen",
-        "--output=sampled.prof")
-    run(compile_lua("lua-counting", "-fprofile-generate=counts"), *TRAINING)
-    run("llvm-profdata-19", "merge", "-o", "counted.prof", "counts")
-    return {
-        "`clang -O2`": plain,
-        "the same binary again, for the noise": shutil.copy(plain, "./lua-again"),
-        "BOLT, from `record -b`": bolt(plain, "lua-bolt", "-pa", "-p", "bolt"),
-        "BOLT without branch stacks (`-nl`)": bolt(plain, "lua-nl", "-nl", "-p", "samples.data"),
-        "clang's sample profile, from `record -b`":
-            compile_lua("lua-sampled", "-fprofile-sample-use=sampled.prof"),
-        "clang's instrumented profile": compile_lua("lua-counted", "-fprofile-use=counted.prof"),
-    }
-
-
-def time_in_turns(programs: list[str]) -> dict[str, list[float]]:
-    """User CPU seconds. Each round runs every program once, in a new order."""
-    seconds: dict[str, list[float]] = {program: [] for program in programs}
+def time_in_turns(builds: Builds) -> dict[str, list[float]]:
+    """User CPU seconds. Each round runs every variant once, in a new order."""
+    variants = builds.variants()
+    seconds: dict[str, list[float]] = {title: [] for title in variants}
     answers = set()
     for _ in range(ROUNDS):
-        for program in random.sample(programs, len(programs)):
-            with subprocess.Popen([program, *MEASURED], stdout=subprocess.PIPE) as process:
+        for title in random.sample(list(variants), len(variants)):
+            with subprocess.Popen([variants[title], *builds.program.testing], text=True,
+                                  stdout=subprocess.PIPE) as process:
                 assert process.stdout
-                answers.add(process.stdout.read())
+                answer = re.search(builds.program.answer, process.stdout.read())
                 _, status, usage = os.wait4(process.pid, 0)
-            if status or len(answers) > 1:
-                sys.exit(f"{program} failed, or gave another answer")
-            seconds[program].append(usage.ru_utime)
+            answers.add(answer and answer[0])
+            if status or not answer or len(answers) > 1:
+                sys.exit(f"{variants[title]} failed, or gave another answer")
+            seconds[title].append(usage.ru_utime)
     return seconds
+
+
+def print_gains(builds: Builds) -> None:
+    counts = {title: count(builds, binary) for title, binary in builds.variants().items()}
+    seconds = time_in_turns(builds)
+    print_row(f"**{builds.program.name}, {builds.title}** {PLAIN}",
+              *(f"{number / 1e6:.1f} M" for number in counts[PLAIN]),
+              f"{statistics.median(seconds[PLAIN]):.2f} s")
+    for title in list(counts)[1:]:
+        cells = [f"{after / before - 1:+.1%}" for before, after in zip(counts[PLAIN], counts[title])]
+        for event in 0, 1:
+            before, best, after = (counts[each][event] for each in (PLAIN, INSTRUMENTED, title))
+            if title.startswith("ours"):
+                cells[event] += f" ({(before - after) / (before - best):.0%})"
+        low, middle, high = statistics.quantiles(
+            [after / before - 1 for before, after in zip(seconds[PLAIN], seconds[title])], n=4)
+        print_row(title, *cells, f"{middle:+.0%} ({low:+.0%} to {high:+.0%})")
+
+
+def all_builds(build: Path) -> list[Builds]:
+    work = build / "bench-pgo"
+    work.mkdir(exist_ok=True)
+    return [Builds(build / "backtrail", work, program, title, compiler)
+            for program in fetch_programs(work) for title, compiler in compilers().items()]
 
 
 def main() -> None:
     build = Path(sys.argv[1]).resolve()
-    work = build / "bench-pgo"
-    work.mkdir(exist_ok=True)
-    os.chdir(work)
-    if not Path("source/src/lua.c").exists():
-        run(HERE.parent / "fetch-source", "lua5.4", "source")
-    shutil.rmtree("counts", ignore_errors=True)
-    variants = make_variants(build / "backtrail")
-    seconds = time_in_turns(list(variants.values()))
-    plain, *_ = seconds.values()
-    print("| build | user seconds, median | speed-up, median | its quartiles |\n|---|---|---|---|")
-    for title, program in variants.items():
-        gains = [100 * (before / after - 1) for before, after in zip(plain, seconds[program])]
-        low, middle, high = statistics.quantiles(gains, n=4)
-        gain = "|" if seconds[program] is plain else f"{middle:+.1f}% | {low:+.1f}% to {high:+.1f}%"
-        print(f"| {title} | {statistics.median(seconds[program]):.3f} | {gain} |")
+    shutil.rmtree(build / "bench-pgo/builds", ignore_errors=True)
+    everything = all_builds(build)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(Builds.make, everything))
+    print_head("build", "instructions", "taken branches", "modelled mispredicts", "time")
+    for builds in everything:
+        print_gains(builds)
 
 
 if __name__ == "__main__":

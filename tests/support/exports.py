@@ -9,7 +9,7 @@ import pytest
 
 from .binaries import Binary
 from .perfdata import CALLCHAIN, PLAIN, Branch, Event, Recording, branch_event
-from .programs import FIXTURES, backtrail, run
+from .programs import FIXTURES, backtrail, need, run
 from .reports import line_of
 
 SOURCE = FIXTURES / "export_program.c"
@@ -103,6 +103,10 @@ def branched(program, taken, not_taken, mispredicted=0, host=None, flags=True):
 
 def export(form, *arguments, **options):
     return backtrail("export", "--format", form, *arguments, **options).stdout
+
+
+def in_llvm_order(profile):
+    return run(need("llvm-profdata-19"), "merge", "--sample", "--text", profile, "-o", "-").stdout
 
 
 def folded(*arguments):

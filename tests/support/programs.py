@@ -26,6 +26,12 @@ def need(program):
     return shutil.which(program) or skip_missing(program)
 
 
+def from_conda(name, program):
+    """Where tools/conda-program puts it."""
+    path = CACHE / f"backtrail-{name}" / "bin" / program
+    return path if os.access(path, os.X_OK) else skip_missing(name)
+
+
 def run(*command, check=True, timeout=120, binary=False, **options):
     """Returns the finished process, with its output as text unless `binary`."""
     if "input" not in options:

@@ -1,7 +1,6 @@
-#include <set>
-
 #include "analysis/pgo/producer.h"
 #include "analysis/pgo/source_counts.h"
+#include "analysis/pgo/statement_marks.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -10,16 +9,22 @@ namespace {
 
 using symbols::dwarf::SourceFrame;
 
-bool knob(const char* name) { return getenv(name); }
-
 constexpr u32 kFirstWithDiscriminators = 13;
 constexpr u32 kFirstWithFileNames = 16;
+// Before it, GCC gives each block the largest count among its lines, so a line must not have the
+// count of an instruction that was moved.
+constexpr u32 kFirstToBearMovedCode = 16;
 
 // GCC judges a target by its share of those that are listed, so unknown ones must be there too.
 constexpr FunctionName kUnknownTarget{"[unknown]"};
 
 FunctionName gcc_name_of(const symbols::dwarf::Function& function) {
   return {symbol_of(function), function.file() ? base_name(function.file()->name) : ""};
+}
+
+bool is_indirect(const isa::Instruction& instruction) {
+  return instruction.transfer == isa::Transfer::kIndirectCall ||
+         instruction.transfer == isa::Transfer::kIndirectJump;
 }
 
 void add_instance(Instance& sum, const Instance& part) {
@@ -32,9 +37,49 @@ void add_instance(Instance& sum, const Instance& part) {
   for (const auto& [call, inlined] : part.inlined) add_instance(sum.inlined[call], inlined);
 }
 
+u64 executions_in(const Instance& instance) {
+  u64 sum = 0;
+  for (const auto& [position, line] : instance.lines) sum += line.count;
+  for (const auto& [call, inlined] : instance.inlined) sum += executions_in(inlined);
+  return sum;
+}
+
+// An inlined function is told from its namesakes by its caller, so only the outermost can clash.
+Instance without_files(const Instance& instance) {
+  Instance result{.entries = instance.entries};
+  for (const auto& [position, line] : instance.lines) {
+    Instance::Line& kept = result.lines[position];
+    kept.count = line.count;
+    for (const auto& [target, count] : line.targets) kept.targets[{target.symbol}] += count;
+  }
+  for (const auto& [call, inlined] : instance.inlined)
+    add_instance(result.inlined[{call.first, {call.second.symbol}}], without_files(inlined));
+  return result;
+}
+
+// The sum of two functions' lines would fit neither.
+SourceCounts keep_busiest_namesakes(const SourceCounts& functions, u32 version,
+                                    Diagnostics& diagnostics) {
+  SourceCounts kept;
+  std::string_view example;
+  for (const auto& [name, instance] : functions) {
+    const auto [entry, is_new] = kept.try_emplace({name.symbol});
+    if (!is_new) example = name.symbol;
+    if (is_new || executions_in(instance) > executions_in(entry->second))
+      entry->second = without_files(instance);
+  }
+  if (!example.empty())
+    diagnostics.warn(
+        "GCC {} cannot tell apart functions of one name, such as `{}`; all get the profile of the "
+        "busiest",
+        version, example);
+  return kept;
+}
+
 class GccCounter {
  public:
-  GccCounter(const BinaryCounts& counts, u32 version) : counts_(counts), version_(version) {}
+  GccCounter(const BinaryCounts& counts, u32 version)
+      : counts_(counts), version_(version), marks_(*counts.object) {}
 
   void add(const CountedFunction& function) {
     const Producer producer = Producer::of(function);
@@ -43,123 +88,58 @@ class GccCounter {
     const FunctionName name =
         gcc_name_of(symbols::dwarf::Function::of(symbols::dwarf::Die(function.entry)));
     if (name.symbol.empty()) return;
-    Instance copy;
+
+    Instance copy{.entries = entries_of(function)};
+    const bool goes_by_marks =
+        version_ < kFirstToBearMovedCode && producer.kind == Producer::Kind::kGcc;
+    const Statements statements = goes_by_marks ? count_statements(function, copy) : Statements();
     for (const CountedInstruction& instruction : function.code) {
-      Instance::Line* line = line_of(instruction.address, copy);
-      if (!line) continue;
-      line->count = std::max(line->count, instruction.count);
-      add_targets(instruction, function, *line);
+      if (!statements.empty() && !is_indirect(instruction)) continue;
+      counts_.object->frames_at(instruction.address, frames_);
+      if (frames_.empty() || frames_[0].line == 0) continue;
+      Instance::Line& line = line_of(frames_, copy);
+      line.count = std::max(line.count, instruction.count);
+      if (is_indirect(instruction)) add_targets(instruction, function, line);
     }
-    if (knob("MARK")) add_marks(function, copy);
-    if (knob("NOZERO")) drop_zeros(copy);
-    copy.entries = entries_of(function);
+    for (const auto& [statement, count] : statements)
+      statement.first->count = std::max(statement.first->count, count);
     add_instance(result_[name], copy);
   }
 
-  SourceCounts finish() {
-    if (knob("OFFLINE")) {
-      SourceCounts extra;
-      for (auto& [name, instance] : result_) offline(instance, extra);
-      for (auto& [name, instance] : extra) add_instance(result_[name], instance);
-    }
-    return std::move(result_);
-  }
+  SourceCounts finish() { return std::move(result_); }
 
  private:
-  using LineRow = symbols::dwarf::LineRow;
-  void drop_zeros(Instance& instance) {
-    std::erase_if(instance.lines, [](auto& it) { return it.second.count == 0; });
-    for (auto& [call, inlined] : instance.inlined) drop_zeros(inlined);
-  }
-  std::map<const void*, std::multimap<u64, LineRow>> marks_;
-  void add_marks(const CountedFunction& function, Instance& copy) {
-    const auto& lines = function.entry.unit->lines();
-    auto [entry, is_new] = marks_.try_emplace(&lines);
-    if (is_new)
-      lines.for_each_row([&](const LineRow& row) {
-        if (row.is_statement && !row.ends_sequence) entry->second.emplace(row.address, row);
-      });
-    struct Sum {
-      u64 done = 0, run = 0;
-    };
-    std::map<std::pair<Instance::Line*, u32>, Sum> sums;
-    std::pair<Instance::Line*, u32> last;
-    const int mode = atoi(getenv("MARK"));
-    std::vector<SourceFrame> best;
-    for (const CountedInstruction& instruction : function.code) {
-      auto [from, to] = entry->second.equal_range(instruction.address);
-      for (; from != to; ++from) {
-        const LineRow& row = from->second;
-        const auto* file = lines.file(row.file);
-        if (!file) continue;
-        best.clear();
-        for (u64 address : {instruction.address, instruction.address - 1}) {
-          counts_.object->frames_at(address, frames_);
-          if (frames_.empty() || frames_.back().entry != function.entry) continue;
-          for (size_t i = 0; i < frames_.size(); ++i) {
-            const auto& f = frames_[i].function;
-            if (f.file() && base_name(f.file()->name) == base_name(file->name) &&
-                f.first_line <= row.line &&
-                (best.empty() || f.first_line > best[0].function.first_line))
-              best.assign(frames_.begin() + i, frames_.end());
-          }
-        }
-        if (best.empty()) continue;
-        frames_ = best;
-        frames_[0].line = row.line;
-        frames_[0].discriminator = row.discriminator;
-        Instance::Line* line = line_in(copy);
-        if (!line) continue;
-        const std::pair key(line, row.column);
-        Sum& sum = sums[key];
-        if (key != last && (mode & 1)) sum.done += std::exchange(sum.run, 0);
-        sum.run = std::max(sum.run, instruction.count);
-        last = key;
-      }
-    }
-    if (mode & 2)
-      for (auto& [key, sum] : sums) key.first->count = 0;
-    for (auto& [key, sum] : sums) key.first->count = std::max(key.first->count, sum.done + sum.run);
-    if (mode & 4) {
-      std::set<const Instance::Line*> marked;
-      for (auto& [key, sum] : sums) marked.insert(key.first);
-      keep(copy, marked);
-    }
-  }
-  void keep(Instance& instance, const std::set<const Instance::Line*>& marked) {
-    std::erase_if(instance.lines, [&](auto& it) {
-      return !marked.contains(&it.second) && it.second.targets.empty();
+  using Statement = std::pair<Instance::Line*, u32>;  // with its column
+  using Statements = std::map<Statement, u64>;
+
+  // The copies of a statement add up, as in an unrolled loop. Marks in a row are one copy: the
+  // statements of a macro all have its place.
+  Statements count_statements(const CountedFunction& function, Instance& copy) {
+    Statements statements;
+    Statement last;
+    u64 in_row = 0;
+    marks_.for_each(function, [&](StatementMarks::Frames frames, u64 count) {
+      const Statement statement(&line_of(frames, copy), frames[0].column);
+      if (std::exchange(last, statement) != statement) in_row = 0;
+      const u64 beyond = count - std::min(count, in_row);
+      statements[statement] += beyond;
+      in_row += beyond;
     });
-    for (auto& [call, inlined] : instance.inlined) keep(inlined, marked);
+    return statements;
   }
 
-  void offline(Instance& instance, SourceCounts& extra) {
-    for (auto& [call, inlined] : instance.inlined) {
-      inlined.entries = inlined.lines.empty() ? 0 : inlined.lines.begin()->second.count;
-      add_instance(extra[call.second], inlined);
-      offline(inlined, extra);
-    }
-  }
-
-  Instance::Line* line_of(u64 address, Instance& copy) {
-    counts_.object->frames_at(address, frames_);
-    return line_in(copy);
-  }
-
-  Instance::Line* line_in(Instance& copy) {
-    if (frames_.empty() || frames_[0].line == 0) return nullptr;
+  Instance::Line& line_of(StatementMarks::Frames frames, Instance& copy) const {
     Instance* instance = &copy;
-    for (size_t i = frames_.size() - 1; i > 0; --i) {
-      const SourceFrame& caller = frames_[i];
-      const SourceFrame& callee = frames_[i - 1];
+    for (size_t i = frames.size() - 1; i > 0; --i) {
+      const SourceFrame& caller = frames[i];
+      const SourceFrame& callee = frames[i - 1];
       // A part that GCC split off and inlined again is no call.
       if (callee.function.declaration == caller.function.declaration &&
           caller.line <= caller.function.first_line)
         continue;
       instance = &instance->inlined[{position_of(caller), gcc_name_of(callee.function)}];
     }
-    if (knob("INSIDE") && !frames_[0].line_offset()) return nullptr;
-    return &instance->lines[position_of(frames_[0])];
+    return instance->lines[position_of(frames[0])];
   }
 
   Position position_of(const SourceFrame& frame) const {
@@ -168,9 +148,6 @@ class GccCounter {
 
   void add_targets(const CountedInstruction& instruction, const CountedFunction& function,
                    Instance::Line& line) {
-    if (instruction.transfer != isa::Transfer::kIndirectCall &&
-        instruction.transfer != isa::Transfer::kIndirectJump)
-      return;
     for (const auto& [jump, tally] : counts_.jumps_from(instruction.address)) {
       counts_.object->frames_at(jump.to, frames_);
       const auto entry = frames_.empty() ? symbols::dwarf::DieRef() : frames_.back().entry;
@@ -197,6 +174,7 @@ class GccCounter {
 
   const BinaryCounts& counts_;
   const u32 version_;
+  StatementMarks marks_;
   bool has_discriminators_ = false;
   std::vector<SourceFrame> frames_;
   SourceCounts result_;
@@ -208,12 +186,16 @@ GccCounts count_for_gcc(const BinaryCounts& counts, std::optional<u32> version,
                         Diagnostics& diagnostics) {
   const std::vector<CountedFunction> functions = ExecutedCode(counts).functions();
   const Producer producer = Producer::of_most(functions);
+  if (!version && (producer.kind != Producer::Kind::kGcc || producer.version < GccCounts::kOldest ||
+                   producer.version > GccCounts::kNewest))
+    fail("{} was not built by GCC {} to {}; name the one that will read the profile with --gcc",
+         counts.name, GccCounts::kOldest, GccCounts::kNewest);
   GccCounts result{version.value_or(producer.version)};
   GccCounter counter(counts, result.version);
   for (const CountedFunction& function : functions) counter.add(function);
   result.functions = counter.finish();
-  (void)diagnostics;
-  (void)kFirstWithFileNames;
+  if (result.version < kFirstWithFileNames)
+    result.functions = keep_busiest_namesakes(result.functions, result.version, diagnostics);
   return result;
 }
 
