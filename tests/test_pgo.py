@@ -24,8 +24,10 @@ def gcc(version):
 
 
 def compile_program(compiler="gcc", *flags, part=("-c",)):
-    run(compiler, "-O2", "-g", *flags, "-DPART", *part, SOURCE, "-o", "part")
-    run(compiler, "-O2", "-g", *flags, SOURCE, Path("part").resolve(), "-o", "program")
+    shutil.copy(SOURCE, "pgo_part.c")  # clang makes names unique by their file's
+    run(compiler, "-O2", "-g", *flags, "-DPART", *part, "pgo_part.c", "-o", "part")
+    run(compiler, "-O2", "-g", *flags, SOURCE, "-Wl,--no-as-needed", Path("part").resolve(),
+        "-o", "program")
 
 
 def train(*compiling, **options):
@@ -177,14 +179,14 @@ def follow_recipe(title, source, rounds):
 
 
 def promotes_the_target(binary):
-    """`main` compares the pointer with its usual target, and so has that address at hand."""
-    return "<leaf>" in run("objdump", "--disassemble=main", binary).stdout
+    """The caller compares the pointer with its usual target, and so has that address at hand."""
+    return "<common_target>" in run("objdump", "--disassemble=dispatches", binary).stdout
 
 
-@pytest.mark.parametrize("title, rounds", [("GCC", 10000), ("clang", 60000000)])
+@pytest.mark.parametrize("title, rounds", [("GCC", 10000), ("clang", 30000000)])
 def test_the_recipe_for_c(title, rounds):
     need("clang-19")
-    follow_recipe(title, "export_program.c", rounds)
+    follow_recipe(title, "pgo_program.c", rounds)
     assert promotes_the_target("program.fast") and not promotes_the_target("program")
 
 
@@ -197,7 +199,7 @@ def test_the_recipe_for_bolt_keeps_the_lines():
     assert Binary(Path("program.fast"))["choose"] != Binary(Path("program"))["choose"]
     backtrail("record", "-e", "instructions", "--exact", "--", "./program.fast", 1000)
     report = backtrail("report", "--stdio", "-s", "srcline", "-S", "mix").stdout
-    assert "program.c:7" in report
+    assert set(re.findall(r"\S+:7\b", report)) == {"program.c:7"}
 
 
 @large
@@ -222,7 +224,7 @@ def test_the_recipe_for_go_and_its_profile_from_a_trace(monkeypatch):
     follow_recipe("Go", "pgo_program.go", 10000000)
 
     def calls_scramble(binary):
-        return "main.scramble>" in run("objdump", "-d", binary).stdout
+        return "<main.scramble>" in run("objdump", "--disassemble=main.total", binary).stdout
 
     assert calls_scramble("program") and not calls_scramble("program.fast")
     traces.record("./program", ROUNDS)
