@@ -61,18 +61,19 @@ Instance without_files(const Instance& instance) {
 SourceCounts keep_busiest_namesakes(const SourceCounts& functions, u32 version,
                                     Diagnostics& diagnostics) {
   SourceCounts kept;
-  std::string_view example;
+  std::pair<u64, std::string_view> busiest_lost;
   for (const auto& [name, instance] : functions) {
     const auto [entry, is_new] = kept.try_emplace({name.symbol});
-    if (!is_new) example = name.symbol;
-    if (is_new || executions_in(instance) > executions_in(entry->second))
-      entry->second = without_files(instance);
+    const u64 own = executions_in(instance);
+    const u64 other = executions_in(entry->second);
+    if (!is_new) busiest_lost = std::max(busiest_lost, {std::min(own, other), name.symbol});
+    if (is_new || own > other) entry->second = without_files(instance);
   }
-  if (!example.empty())
+  if (!busiest_lost.second.empty())
     diagnostics.warn(
         "GCC {} cannot tell apart functions of one name, such as `{}`; all get the profile of the "
         "busiest",
-        version, example);
+        version, busiest_lost.second);
   return kept;
 }
 
