@@ -123,7 +123,7 @@ test-static-debian: static
 
 bench-pgo: all
 	@tools/install-packages bench-pgo
-	$(PYTHON) bench/pgo/speedup.py $(BUILD)
+	PYTHONPATH=bench $(PYTHON) bench/pgo/speedup.py $(BUILD)
 
 clean:
 	rm -rf $(BUILD)
