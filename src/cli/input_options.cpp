@@ -85,7 +85,8 @@ void InputOptions::declare_search(OptionTable& options) {
   options.value(0, "kallsyms", "FILE", "A copy of the recorded kernel's /proc/kallsyms",
                 [&search](std::string_view text) { search.kallsyms = existing(text, false); });
   search.uses_cache = true;
-  options.flag(0, "cache", "Keep resolved addresses for the next run (the default)",
+  options.flag(0, "cache",
+               "Keep resolved addresses and a trace's counts for the next run (the default)",
                search.uses_cache);
 }
 
