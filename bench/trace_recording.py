@@ -42,7 +42,8 @@ def run(backtrail: Path, work: Path) -> None:
         rounds = [(timed(program, work)[0], *record(backtrail, program, work),
                    *(timed([str(backtrail), *job, *program], work)[0] for job in (STAT, COUNT)))
                   for _ in range(ROUNDS)]
-        alone, traced, branches, *counted = map(statistics.median, zip(*rounds))
+        alone, traced, branches, *counted = (float(statistics.median(each))
+                                             for each in zip(*rounds))
         size = (work / "perf.data").stat().st_size
         (work / "perf.data").unlink()
         peer, _ = timed(["valgrind", "--tool=callgrind", "--callgrind-out-file=callgrind.out",

@@ -27,8 +27,9 @@ def test_a_terminal_shows_progress_until_the_work_ends(command):
     recording.sample(0x1010)
     arguments, data = [*command.split(), "-i", "-"], recording.as_pipe()
     screen, terminal = pty.openpty()
-    with open("output", "w+") as output, subprocess.Popen(
-            [BACKTRAIL, *arguments], stdin=subprocess.PIPE, stdout=output, stderr=terminal) as child:
+    with (open("output", "w+") as output,
+          subprocess.Popen([BACKTRAIL, *arguments], stdin=subprocess.PIPE, stdout=output,
+                           stderr=terminal) as child):
         # The work lasts for as long as the pipe stays open.
         child.stdin.write(data)
         child.stdin.flush()
