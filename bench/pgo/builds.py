@@ -11,7 +11,7 @@ RUNS_FOR_STACKS = 8
 PROBES = "-fpseudo-probe-for-profiling"
 LINES = ["-fdebug-info-for-profiling", "-funique-internal-linkage-names"]
 BOLT_FLAGS = ["-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions",
-              "-split-all-cold"]
+              "-split-all-cold", "-skip-funcs=luaV_execute.*"]  # it has computed gotos
 PLAIN, INSTRUMENTED = "`-O2`", "instrumented"
 
 
