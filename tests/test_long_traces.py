@@ -1,4 +1,5 @@
 """A long trace is counted by what repeats in it, and a second look at it comes from the cache."""
+import json
 import platform
 import shutil
 import zlib
@@ -107,3 +108,12 @@ def test_code_that_goes_missing_is_a_gap_on_every_look(build):
         assert (result.stdout, result.stderr) == (expected.stdout, expected.stderr)
     Path("away").rename("program")
     assert counted_calls(calls) == calls
+
+
+def test_a_timeline_has_few_steps_and_every_instruction(build):
+    record(build, 2000)
+    instructions = sum(int(count) for count, _ in rows("-F", "sample,dso"))
+    exported = backtrail("export", "--format", "firefox", "-o", "-").stdout
+    (thread,) = json.loads(exported)["threads"]
+    assert 1 < len(set(thread["samples"]["time"])) <= 33
+    assert sum(thread["samples"]["weight"]) == instructions

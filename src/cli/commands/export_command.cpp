@@ -8,6 +8,7 @@
 #include "cli/compiler_profiles.h"
 #include "cli/display_options.h"
 #include "cli/input_options.h"
+#include "formats/perfdata/time_span.h"
 #include "profile/core_kinds.h"
 #include "views/export/formats.h"
 #include "views/web/page.h"
@@ -157,10 +158,25 @@ class ExportCommand final : public Command {
     if (output_.empty()) fail("-o needs a file name");
   }
 
+  // Each moment of a trace holds thousands of instructions, so a timeline can have only a few.
+  u64 time_step_of(const stream::Recording& recording) const {
+    constexpr u64 kSteps = 32;
+    constexpr u64 kStepOfPipe = 100'000'000;
+    if (!recording.trace_samples() || request_.itrace) return 1;
+    if (!request_.can_read_again()) return kStepOfPipe;
+    const perfdata::TimeSpan span = perfdata::measure_span(recording.reader().name());
+    const profile::SampleFilter filter = request_.samples_of(recording);
+    u64 length = filter.times.empty() ? span.length() : 0;
+    for (const auto [first, last] : filter.times)
+      length += std::clamp(last, span.first, span.last) - std::clamp(first, span.first, span.last);
+    return length / kSteps + 1;
+  }
+
   profile::Profile read_chosen(Progress& progress) {
     const bool of_branches = is_one_of({kForCompiler}) || branches_;
     const auto needs_of = [&](const stream::Recording& recording) {
       if (of_branches) profile::require_branch_stacks(recording);
+      if (format_->needs & need::kTime) request_.time_quantum = time_step_of(recording);
       if (branches_) return need::kBranchSites | need::kSource | need::kHosts;
       // A trace's branches have a reading of their own.
       const bool predicts = is_one_of({kHtml}) && recording.second_run();
