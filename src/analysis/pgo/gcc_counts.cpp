@@ -11,9 +11,6 @@ using symbols::dwarf::SourceFrame;
 
 constexpr u32 kFirstWithDiscriminators = 13;
 constexpr u32 kFirstWithFileNames = 16;
-// Before it, GCC gives each block the largest count among its lines, so a line must not have the
-// count of an instruction that was moved.
-constexpr u32 kFirstToBearMovedCode = 16;
 
 // GCC judges a target by its share of those that are listed, so unknown ones must be there too.
 constexpr FunctionName kUnknownTarget{"[unknown]"};
@@ -91,8 +88,10 @@ class GccCounter {
     if (name.symbol.empty()) return;
 
     Instance copy{.entries = entries_of(function)};
+    // Without discriminators one moved instruction spoils the count of its whole line, and GCC 12's
+    // vectorizer can divide by zero on such a profile. With them, instructions serve better.
     const bool goes_by_marks =
-        version_ < kFirstToBearMovedCode && producer.kind == Producer::Kind::kGcc;
+        version_ < kFirstWithDiscriminators && producer.kind == Producer::Kind::kGcc;
     const Statements statements = goes_by_marks ? count_statements(function, copy) : Statements();
     for (const CountedInstruction& instruction : function.code) {
       if (!statements.empty() && !is_indirect(instruction)) continue;
