@@ -25,7 +25,10 @@ std::string_view environment(const char* name) {
 bool locale_is_utf8() {
   const locale_t locale = newlocale(LC_CTYPE_MASK, "", nullptr);
   if (!locale) return false;
-  const bool is_utf8 = std::string_view(nl_langinfo_l(CODESET, locale)) == "UTF-8";
+  // Linked statically, glibc's nl_langinfo_l answers for the current locale.
+  const locale_t earlier = uselocale(locale);
+  const bool is_utf8 = std::string_view(nl_langinfo(CODESET)) == "UTF-8";
+  uselocale(earlier);
   freelocale(locale);
   return is_utf8;
 }
