@@ -49,7 +49,8 @@ def print_gains(builds: Builds) -> None:
               *(f"{number / 1e6:.1f} M" for number in counts[PLAIN]),
               f"{statistics.median(seconds[PLAIN]):.2f} s")
     for title in list(counts)[1:]:
-        cells = [f"{after / before - 1:+.1%}" for before, after in zip(counts[PLAIN], counts[title])]
+        cells = [f"{after / before - 1:+.1%}"
+                 for before, after in zip(counts[PLAIN], counts[title])]
         for event in 0, 1:
             before, best, after = (counts[each][event] for each in (PLAIN, INSTRUMENTED, title))
             if title.startswith("ours"):

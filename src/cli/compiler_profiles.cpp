@@ -55,6 +55,7 @@ void CompilerProfiles::write(Format format, const profile::Profile& profile,
                              Diagnostics& diagnostics, Progress& progress) const {
   progress.begin("Counting");
   std::vector<Counts> all;
+  all.reserve(binaries_.size());
   for (const analysis::pgo::NamedBinary& binary : binaries_)
     all.push_back(count_in(binary, profile));
   if (binaries_.empty()) all = analysis::pgo::count_in_all(profile, diagnostics);
