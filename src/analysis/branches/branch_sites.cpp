@@ -275,6 +275,11 @@ std::optional<Estimate> BranchCounts::taken_share() const {
   return shows_not_taken ? estimate_share(jumps, not_taken, evidence) : std::nullopt;
 }
 
+std::optional<Estimate> BranchCounts::way_share(bool is_taken) const {
+  const std::optional<Estimate> share = taken_share();
+  return share && !is_taken ? share->of_the_rest() : share;
+}
+
 std::optional<Estimate> BranchCounts::mispredicted_share() const {
   return estimate_share(mispredicted, predicted, evidence);
 }

@@ -43,6 +43,7 @@ struct BranchCounts {
   BranchCounts& operator+=(const BranchCounts& other);
   u64 seen() const { return taken.total() + not_taken.total(); }
   std::optional<Estimate> taken_share() const;
+  std::optional<Estimate> way_share(bool is_taken) const;
   std::optional<Estimate> mispredicted_share() const;
   std::optional<Estimate> mean_cycles() const;
   double total_cycles() const { return static_cast<double>(cycles.total()) + effort.cycles; }

@@ -4,6 +4,10 @@
 
 #include <algorithm>
 
+#include "analysis/branches/branch_ways.h"
+#include "analysis/branches/traced_trips.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "binary/symbols/dwarf/debug_info.h"
 #include "binary/symbols/object.h"
 #include "profile/selection.h"
@@ -46,18 +50,25 @@ class Ends {
   }
 
   CodePlace describe(const Location& location, bool is_called) const {
-    const profile::Frame& frame = frame_of(location, is_called);
-    const profile::Place& place = place_of(location);
-    return {location.object,
-            place.address,
-            code_.texts[place.object],
-            code_.texts[frame.name()],
-            code_.texts[frame.label()],
-            frame.inlined,
-            frame.line ? code_.texts[frame.path] : "",
-            code_.texts[frame.file],
-            frame.line,
-            frame.first_line};
+    return code_place_of(code_, frame_of(location, is_called));
+  }
+
+  std::vector<SourceWay> ways_of(const BranchSite& site) const {
+    const profile::Place& place = place_of(site.place);
+    const auto found =
+        find_ways(site.place.object, site.address, place.shown_frame - place.first_frame);
+    if (!found || !code_.naming.lines) return {};
+    const auto way = [&](const WayEnd& end, bool is_taken) {
+      const size_t depth = std::min<size_t>(end.depth, place.frame_count - 1);
+      CodePlace to = code_place_of(code_, code_.frames[place.first_frame + depth]);
+      if (to.path != end.path) to.file = base_name(end.path);
+      to.path = end.path;
+      to.line = end.line;
+      return SourceWay{std::move(to), is_taken};
+    };
+    std::vector<SourceWay> ways{way(found->taken, true), way(found->not_taken, false)};
+    if (found->not_taken.precedes(found->taken)) std::swap(ways[0], ways[1]);
+    return ways;
   }
 
  private:
@@ -75,6 +86,10 @@ u32 column_of(const BranchSite& site) {
   if (const auto* info = site.place.object ? site.place.object->debug_info() : nullptr)
     info->frames_at(site.address, frames);
   return frames.empty() ? 0 : frames.front().column;
+}
+
+bool lead_alike(const SourceWay& a, const SourceWay& b) {
+  return a.is_taken == b.is_taken && a.end.line == b.end.line && a.end.path == b.end.path;
 }
 
 bool is_call(BranchKind kind) {
@@ -112,11 +127,16 @@ std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
     const bool is_direct = site.kind == BranchKind::kConditional ||
                            site.kind == BranchKind::kJump || site.kind == BranchKind::kCall;
     const u32 column = column_of(site);
+    std::vector<SourceWay> ways = ends.ways_of(site);
     const BranchKey key{ends.key_of(site.place, false), column, site.kind, site.trips.has_value(),
                         is_direct ? ends.key_of(site.targets[0].first, calls) : LineKey()};
     const auto [row, is_new] = rows.try_emplace(key, branches.size());
     if (is_new) branches.push_back({{}, ends.describe(site.place, false), column, site.kind});
     SourceBranch& branch = branches[row->second];
+    if (is_new)
+      branch.ways = std::move(ways);
+    else if (!std::ranges::equal(branch.ways, ways, lead_alike))
+      branch.ways.clear();
     branch += site;
     branch.addresses.push_back(site.address);
     if (site.loop) branch.loops.push_back(site.loop);
@@ -135,12 +155,22 @@ std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
   return branches;
 }
 
-void describe_loops(std::span<SourceBranch> branches, const CountTrips& count) {
+void describe_loops(std::span<SourceBranch> branches, const profile::Request& request, Progress& progress) {
   std::vector<const MachineLoop*> loops;
   for (const SourceBranch& branch : branches)
     for (const auto& loop : branch.loops) loops.push_back(loop.get());
   std::vector<TripDistribution> distributions(loops.size());
-  if (!loops.empty()) count(loops, distributions);
+  const auto is_file = [](const std::string& path) {
+    return static_cast<bool>(open_regular_file(path));
+  };
+  if (!loops.empty() && request.times.empty() && std::ranges::all_of(request.paths, is_file)) {
+    Diagnostics repeated;
+    for (const std::string& path : request.paths) {
+      const auto recording = request.open(path, profile::TraceView::kPath, repeated);
+      count_traced_trips(recording->read_trace(progress), request.samples, loops, distributions,
+                         progress);
+    }
+  }
   size_t next = 0;
   for (SourceBranch& branch : branches) {
     for (const auto& loop : branch.loops) {

@@ -1,23 +1,17 @@
 #pragma once
 
 #include "analysis/branches/branch_sites.h"
+#include "analysis/code_place.h"
 #include "base/progress.h"
+#include "profile/load.h"
 
 // The model behind `branches`: the copies that inlining and unrolling made of a branch, added up.
 namespace bt::analysis {
 
-// A place in the source. Its texts are printable, and empty where unknown.
-struct CodePlace {
-  const symbols::Object* object = nullptr;
-  u64 address = 0;
-  std::string object_name;
-  std::string function;  // the innermost
-  std::string label;     // its name, and what tells it from its namesakes
-  bool inlined = false;
-  std::string path;
-  std::string file;  // as much of the path as tells it from the others
-  u32 line = 0;
-  u32 first_line = 0;  // of the function
+// One way of a conditional branch.
+struct SourceWay {
+  CodePlace end;  // its address is the branch's
+  bool is_taken = false;
 };
 
 struct SourceBranch : BranchCounts {
@@ -26,6 +20,9 @@ struct SourceBranch : BranchCounts {
   BranchKind kind = BranchKind::kUnknown;
   std::vector<u64> addresses;                       // of its copies
   std::vector<std::pair<CodePlace, Seen>> targets;  // most frequent first
+
+  // Both, in the order of the source; or none, unless the lines of all copies tell them apart.
+  std::vector<SourceWay> ways;
 
   std::vector<std::shared_ptr<const MachineLoop>> loops;  // that its copies close
   // Of those, for a trace. Filled by describe_loops().
@@ -37,6 +34,10 @@ struct SourceBranch : BranchCounts {
   std::optional<Estimate> taken_rate() const {
     return kind == BranchKind::kConditional || kind == BranchKind::kUnknown ? taken_share()
                                                                             : std::nullopt;
+  }
+  // Of the cycles of all the program's own code.
+  std::optional<double> cost_share(double all_cycles) const {
+    return miss_cycles && all_cycles > 0 ? std::optional(*miss_cycles / all_cycles) : std::nullopt;
   }
   bool is_indirect() const {
     return kind == BranchKind::kIndirectCall || kind == BranchKind::kIndirectJump ||
@@ -52,10 +53,10 @@ std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
                                           const names::CodeFilter& filter, Progress& progress,
                                           Diagnostics* diagnostics = nullptr);
 
-// `count` adds up the trips of loops, as count_traced_trips() does.
-using CountTrips =
-    std::function<void(std::span<const MachineLoop* const>, std::span<TripDistribution>)>;
-void describe_loops(std::span<SourceBranch> branches, const CountTrips& count);
+// Fills their forms. The distributions of trips take another reading of the trace, which a pipe
+// does not allow.
+void describe_loops(std::span<SourceBranch> branches, const profile::Request& request,
+ Progress& progress);
 
 // Branches that tie stay in their order.
 void sort_branches(std::vector<SourceBranch>& branches, BranchOrder order);

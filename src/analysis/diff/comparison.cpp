@@ -78,6 +78,7 @@ std::vector<CostRow> compare_costs(const BothSides<Subject>& subjects, const Mat
         row = numbers.try_emplace(key, rows.size()).first->second;
         rows.resize(numbers.size());
         last_stack.resize(numbers.size());
+        rows[row].key = key;
         rows[row].names.offer(side, matcher.name(side, frame, options.by_line));
       }
       if (std::exchange(last_stack[row], &stack) != &stack) rows[row].change.sums[side] += sum;

@@ -60,6 +60,7 @@ struct Names {
 struct CostRow {
   Names names;
   Change change;
+  CodeKey key;
 };
 
 struct CostOptions {

@@ -56,26 +56,31 @@ NameTable::NameTable(std::span<const profile::Profile* const> profiles,
     return std::pair(std::string_view(found[i].text), found[i].kind);
   });
   for (const u32 example : ranking.examples) names_.push_back(std::move(found[example]));
-  for (Spelling& spelling : spellings_)
+  for (Spelling& spelling : spellings_) {
     for (std::vector<u32>* numbers : {&spelling.frames, &spelling.origins})
       for (u32& number : *numbers) number = ranking.rank_of[number];
+    for (const profile::Place& place : spelling.profile->places)
+      spelling.names_at.push_back(
+          Sequence(spelling.frames).subspan(place.first_frame, place.frame_count));
+  }
+}
+
+void NameTable::spell(size_t which, const profile::Stack& stack, bool inverted,
+                      std::vector<u32>& words) const {
+  const Spelling& spelling = spellings_[which];
+  words.clear();
+  for (const u32 location : stack.locations())
+    for (const u32 name : spelling.names_at[location]) words.push_back(name);
+  if (!spelling.origins.empty())
+    words.push_back(spelling.origins[spelling.profile->contexts[stack.context()].comm]);
+  if (!inverted) std::ranges::reverse(words);
 }
 
 analysis::SpelledStacks NameTable::stacks(size_t which, bool inverted) const {
-  const Spelling& spelling = spellings_[which];
-  const Profile& profile = *spelling.profile;
-  std::vector<Sequence> names_at;
-  names_at.reserve(profile.places.size());
-  for (const profile::Place& place : profile.places)
-    names_at.push_back(Sequence(spelling.frames).subspan(place.first_frame, place.frame_count));
-  const auto spell = [&](const profile::Stack& stack, std::vector<u32>& words) {
-    for (const u32 location : stack.locations())
-      for (const u32 name : names_at[location]) words.push_back(name);
-    if (!spelling.origins.empty())
-      words.push_back(spelling.origins[profile.contexts[stack.context()].comm]);
-    if (!inverted) std::ranges::reverse(words);
-  };
-  return {profile.stacks, spell};
+  return {spellings_[which].profile->stacks,
+          [&](const profile::Stack& stack, std::vector<u32>& words) {
+            spell(which, stack, inverted, words);
+          }};
 }
 
 }  // namespace bt::flame

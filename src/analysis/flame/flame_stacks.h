@@ -29,12 +29,17 @@ class NameTable {
   const std::vector<Name>& names() const { return names_; }
   // The stacks of the profile at that position, from the outermost name on unless inverted.
   analysis::SpelledStacks stacks(size_t which, bool inverted = false) const;
+  // Replaces `words` by the names of one of its stacks.
+  void spell(size_t which, const profile::Stack& stack, bool inverted,
+             std::vector<u32>& words) const;
+  u32 name_of(size_t which, u32 frame) const { return spellings_[which].frames[frame]; }
 
  private:
   struct Spelling {
     const profile::Profile* profile;
     std::vector<u32> frames;
     std::vector<u32> origins;
+    std::vector<Sequence> names_at;  // by location
   };
 
   std::vector<Name> names_;

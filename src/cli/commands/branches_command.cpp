@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "analysis/branches/traced_trips.h"
 #include "analysis/doctor/diagnose.h"
 #include "base/error.h"
 #include "base/parallel.h"
@@ -80,24 +79,6 @@ class BranchesCommand final : public Command {
                                           : "predictions");
   }
 
-  // It takes the branches in their order, and so a second reading, which a pipe does not allow.
-  static void describe_loops(std::span<SourceBranch> branches, const profile::Request& request) {
-    analysis::describe_loops(branches, [&](auto loops, auto distributions) {
-      const auto is_file = [](const std::string& path) {
-        return static_cast<bool>(open_regular_file(path));
-      };
-      if (!request.times.empty() || !std::ranges::all_of(request.paths, is_file)) return;
-      Progress progress;
-      Diagnostics repeated;
-      for (const std::string& path : request.paths) {
-        const auto recording = request.open(path, profile::TraceView::kPath, repeated);
-        analysis::count_traced_trips(recording->read_trace(progress), request.samples, loops,
-                                     distributions, progress);
-      }
-      progress.finish();
-    });
-  }
-
   void read_and_print() {
     Progress progress;
     // The filter also applies to branches that were never taken, which only their sites have.
@@ -116,18 +97,11 @@ class BranchesCommand final : public Command {
     progress.finish();
 
     source::Finder finder(input_.sources());
-    text::BranchesView view{.full_paths = input_.full_paths,
-                            .short_names = display_.appearance().short_names,
-                            .sources = &finder};
+    text::BranchesView view = text::view_of_branches(profile);
+    view.full_paths = input_.full_paths;
+    view.short_names = display_.appearance().short_names;
+    view.sources = &finder;
     for (const analysis::BranchSite& site : sites) view.executions += site.seen();
-    for (const perfdata::Event& event : profile.events)
-      if (event.attr.has_software_branches())
-        view.software_note = text::software_branches_note(event.attr);
-    view.is_exact = !profile.runs.empty();
-    view.is_modelled = profile.is_modelled();
-    view.cycles_note = text::cycles_note(profile);
-    view.cycles = profile.timed_cycles();
-    view.gigahertz = profile.inputs[0].clock.value_or(profile::Clock()).gigahertz;
     std::erase_if(branches, [&](const SourceBranch& branch) {
       return text::percent_of(branch.seen(), view.executions) < percent_limit_ ||
              (!kinds_.empty() && !kinds_.contains(branch.kind_name()));
@@ -136,7 +110,8 @@ class BranchesCommand final : public Command {
         branches,
         order_.value_or(profile.efforts.empty() ? BranchOrder::kExecutions : BranchOrder::kCost));
     const auto shown = std::span(branches).first(std::min(branches.size(), limit_));
-    if (view.is_exact && (json_ || !quiet_)) describe_loops(shown, request);
+    if (view.is_exact && (json_ || !quiet_)) analysis::describe_loops(shown, request, progress);
+    progress.finish();
     view.branches = shown;
 
     TextBuffer out;

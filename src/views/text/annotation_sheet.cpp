@@ -1,5 +1,7 @@
 #include "views/text/annotation_sheet.h"
 
+#include "analysis/branches/branch_ways.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "binary/symbols/object.h"
 #include "views/text/figures.h"
@@ -26,6 +28,19 @@ std::string branch_text(const analysis::BranchSite& site) {
   if (site.effort.cycles_each()) text += ", cycles:" + cycles_text(site.effort);
   if (site.timed.total()) text += ", cycles:" + rounded_text(site.mean_cycles());
   return text;
+}
+
+// Such as " 25.0% -> line 12, 75.0% -> line 14", for a branch on a line of this file.
+std::string site_ways_text(const analysis::BranchSite& site, const source::File* file) {
+  const auto ways = analysis::find_ways(site.place.object, site.address);
+  if (!ways || !file || !site.taken_share()) return "";
+  const auto way = [&](const analysis::WayEnd& end, bool is_taken) {
+    const bool is_here = normal_path(end.path) == normal_path(printable(file->recorded_path));
+    return way_text(site.way_share(is_taken), is_here ? "" : base_name(end.path), end.line);
+  };
+  std::array texts{way(ways->taken, true), way(ways->not_taken, false)};
+  if (ways->not_taken.precedes(ways->taken)) std::swap(texts[0], texts[1]);
+  return fmt::format(" {}, {}", texts[0], texts[1]);
 }
 
 }  // namespace
@@ -189,13 +204,15 @@ void AnnotationSheet::add_lines(const AnnotatedFunction& function, size_t depth,
                      .figures = margin(depth).add(figures(line.total, line.children, line.effort)),
                      .text = std::move(text)});
 
-    for (const u64 address : line.branches)
+    for (const u64 address : line.branches) {
+      const analysis::BranchSite& site = *annotation_.branches.at(address);
       rows_.push_back(
           {.depth = depth + 1,
            .figures = margin(depth).add(figures({}, {})).add(number_text(0, 0)),
-           .text = StyledLine(fmt::format("     ^ branch at {:x} ({})", address,
-                                          branch_text(*annotation_.branches.at(address))),
+           .text = StyledLine(fmt::format("     ^ branch at {:x} ({}){}", address,
+                                          branch_text(site), site_ways_text(site, line.file)),
                               Tone::kArrow)});
+    }
     if (opened)
       for (const AnnotatedFunction& inlined : line.inlined)
         add_inlined(inlined, depth + 1, is_open);

@@ -42,7 +42,7 @@ void add_targets(const SourceBranch& branch, const BranchesView& view, size_t co
     table.add_note(column, fmt::format("{:>6} -> {}", share, name));
 }
 
-std::string form_text(const analysis::LoopForm& form, const BranchesView& view) {
+std::string form_text(const analysis::LoopForm& form, bool full_paths) {
   std::string text;
   if (form.vector_bytes)
     append_item(text, fmt::format("vectorized by {} bytes", form.vector_bytes));
@@ -50,7 +50,7 @@ std::string form_text(const analysis::LoopForm& form, const BranchesView& view) 
   if (form.is_rotated) append_item(text, "rotated");
   if (!form.line) return text.empty() ? "loop" : "loop, " + text;
   return fmt::format("loop of {}:{}{}{}",
-                     printable(view.full_paths ? form.path : base_name(form.path)), form.line,
+                     printable(full_paths ? form.path : base_name(form.path)), form.line,
                      text.empty() ? "" : ", ", text);
 }
 
@@ -68,13 +68,6 @@ std::string distribution_text(const analysis::TripDistribution& trips) {
                      trips.percentile(90), trips.percentile(99), trips.percentile(100));
 }
 
-void add_loops(const SourceBranch& branch, const BranchesView& view, size_t column,
-               AlignedTable& table) {
-  for (const auto& [form, trips] : branch.forms)
-    table.add_note(column, form_text(form, view) +
-                               (trips.times.empty() ? "" : ": " + distribution_text(trips)));
-}
-
 void write_loops(const SourceBranch& branch, JsonWriter& json) {
   json.key("loops").begin_array();
   for (const auto& [form, trips] : branch.forms) {
@@ -88,11 +81,6 @@ void write_loops(const SourceBranch& branch, JsonWriter& json) {
     json.end_array().end_object();
   }
   json.end_array();
-}
-
-std::optional<double> cost_share(const SourceBranch& branch, const BranchesView& view) {
-  if (!branch.miss_cycles || view.cycles <= 0) return std::nullopt;
-  return *branch.miss_cycles / view.cycles;
 }
 
 using NamedEstimate = std::pair<std::string_view, std::optional<Estimate>>;
@@ -209,26 +197,55 @@ std::string target_label(const SourceBranch& branch) {
   return " -> " + line_label(target, false);
 }
 
-void print_branches(const BranchesView& view, bool quiet, TextBuffer& out) {
-  const bool is_timed = !view.cycles_note.empty();
-  if (!quiet) {
-    out.print("# {}: {}\n",
-              view.is_exact ? "Executions of branches" : "Branches seen in the samples",
-              view.executions);
-    if (!view.software_note.empty()) out.print("# {}\n# {}\n", view.software_note, kTwiceNote);
-    out << (view.is_exact ? "# Every branch that was decoded of the trace is counted.\n"
-                          : "# Figures are estimates: ~ marks a weak one, and > a lower bound.\n");
-    if (std::ranges::any_of(view.branches,
-                            [](const SourceBranch& it) { return !it.forms.empty(); }))
-      out << "# Trips are the compiled loop's, which does several of the source's in one where it "
-             "is unrolled or vectorized.\n";
-    if (view.is_modelled) out.print("# {}\n", kModelledNote);
-    if (is_timed)
-      out.print(
-          "# Cost is the share of the program's own time that those misses take.\n# {}\n# {}\n",
-          view.cycles_note, kWeakCyclesNote);
-    out << "#\n";
+std::string ways_text(const SourceBranch& branch) {
+  std::string text;
+  if (!branch.taken_rate()) return text;
+  for (const auto& [end, is_taken] : branch.ways)
+    append_item(text, way_text(branch.way_share(is_taken),
+                               end.path == branch.place.path ? "" : end.file, end.line));
+  return text;
+}
+
+std::string loop_text(const analysis::LoopForm& form, const analysis::TripDistribution& trips,
+                      bool full_paths) {
+  return form_text(form, full_paths) + (trips.times.empty() ? "" : ": " + distribution_text(trips));
+}
+
+BranchesView view_of_branches(const profile::Profile& profile) {
+  BranchesView view{.is_exact = !profile.runs.empty(),
+                    .is_modelled = profile.is_modelled(),
+                    .cycles_note = cycles_note(profile),
+                    .cycles = profile.timed_cycles(),
+                    .gigahertz = profile.inputs[0].clock.value_or(profile::Clock()).gigahertz};
+  for (const perfdata::Event& event : profile.events)
+    if (event.attr.has_software_branches()) view.software_note = software_branches_note(event.attr);
+  return view;
+}
+
+std::vector<std::string> branches_notes(const BranchesView& view) {
+  std::vector<std::string> notes;
+  if (!view.software_note.empty()) {
+    notes.emplace_back(view.software_note);
+    notes.emplace_back(kTwiceNote);
   }
+  notes.emplace_back(view.is_exact
+                         ? "Every branch that was decoded of the trace is counted."
+                         : "Figures are estimates: ~ marks a weak one, and > a lower bound.");
+  if (std::ranges::any_of(view.branches, [](const SourceBranch& it) { return !it.forms.empty(); }))
+    notes.emplace_back(
+        "Trips are the compiled loop's, which does several of the source's in one where it is "
+        "unrolled or vectorized.");
+  if (view.is_modelled) notes.emplace_back(kModelledNote);
+  if (!view.cycles_note.empty()) {
+    notes.emplace_back("Cost is the share of the program's own time that those misses take.");
+    notes.push_back(view.cycles_note);
+    notes.emplace_back(kWeakCyclesNote);
+  }
+  return notes;
+}
+
+AlignedTable branches_table(const BranchesView& view, bool with_notes) {
+  const bool is_timed = !view.cycles_note.empty();
   std::vector<AlignedTable::Column> columns{
       {count_title(view.is_exact)}, {"Taken"}, {"Mispredicts"}, {"Rate"}};
   if (is_timed)
@@ -245,7 +262,7 @@ void print_branches(const BranchesView& view, bool quiet, TextBuffer& out) {
         std::to_string(branch.seen()), share_text(branch.taken_rate()),
         marked(missed ? std::to_string(*missed) : "-", branch.is_modelled),
         marked(share_text(branch.mispredicted_share()), branch.is_modelled)};
-    const std::optional<double> cost = cost_share(branch, view);
+    const std::optional<double> cost = branch.cost_share(view.cycles);
     if (is_timed)
       cells.insert(cells.end(), {cost ? marked(fmt::format("{:.1f}%", 100 * *cost), true) : "-",
                                  cycles_text(branch.effort), ipc_text(branch.effort)});
@@ -257,9 +274,24 @@ void print_branches(const BranchesView& view, bool quiet, TextBuffer& out) {
                                line_text(branch.place, view.sources).value_or("")});
     table.add_row(std::move(cells));
     add_targets(branch, view, columns.size() - 3, table);
-    add_loops(branch, view, columns.size() - 4, table);
+    if (!with_notes) continue;
+    if (const std::string ways = ways_text(branch); !ways.empty())
+      table.add_note(columns.size() - 3, ways);
+    for (const auto& [form, trips] : branch.forms)
+      table.add_note(columns.size() - 4, loop_text(form, trips, view.full_paths));
   }
-  table.print(!quiet, out);
+  return table;
+}
+
+void print_branches(const BranchesView& view, bool quiet, TextBuffer& out) {
+  if (!quiet) {
+    out.print("# {}: {}\n",
+              view.is_exact ? "Executions of branches" : "Branches seen in the samples",
+              view.executions);
+    for (const std::string& note : branches_notes(view)) out.print("# {}\n", note);
+    out << "#\n";
+  }
+  branches_table(view, !quiet).print(!quiet, out);
 }
 
 void write_branches(const BranchesView& view, JsonWriter& json) {
@@ -278,7 +310,7 @@ void write_branches(const BranchesView& view, JsonWriter& json) {
                 branch.shows_not_taken ? std::optional(branch.not_taken.total()) : std::nullopt);
     json.member("mispredicts", mispredicts(branch))
         .member("mispredicts_modelled", branch.is_modelled);
-    const std::optional<double> cost = cost_share(branch, view);
+    const std::optional<double> cost = branch.cost_share(view.cycles);
     json.member("modelled_cost_share", cost);
     json.member("modelled_cost_seconds",
                 cost && view.gigahertz > 0
@@ -291,7 +323,14 @@ void write_branches(const BranchesView& view, JsonWriter& json) {
                      {"trip_count", branch.mean_trips()}},
                     json);
     if (!branch.forms.empty()) write_loops(branch, json);
-    json.key("targets").begin_array();
+    json.key("ways").begin_array();
+    for (const auto& [end, is_taken] : branch.ways) {
+      json.begin_object().member("taken", is_taken).member("function", end.function);
+      json.member("file", end.path).member("line", end.line);
+      write_estimates({{"share", branch.way_share(is_taken)}}, json);
+      json.end_object();
+    }
+    json.end_array().key("targets").begin_array();
     for (const auto& [target, count] : branch.targets) {
       write_place(target, json.begin_object());
       write_estimates({{"share", branch.share_of(count)}}, json.member("count", count.total()));

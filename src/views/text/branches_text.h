@@ -5,6 +5,7 @@
 #include "analysis/report/report.h"
 #include "base/json_writer.h"
 #include "binary/source/finder.h"
+#include "views/text/aligned_table.h"
 
 // The two forms of `branches`.
 namespace bt::text {
@@ -29,9 +30,22 @@ std::string line_label(const analysis::CodePlace& place, bool full_path);
 // Where a direct branch leads: just the line, if that is in the same file.
 std::string target_label(const analysis::SourceBranch& branch);
 
+// "25.0% -> line 12, 75.0% -> line 14"; empty unless the ways and their rates are known.
+std::string ways_text(const analysis::SourceBranch& branch);
+// "loop of file.c:12, unrolled 4 times: 7 trips 20 times".
+std::string loop_text(const analysis::LoopForm& form, const analysis::TripDistribution& trips,
+                      bool full_paths);
+
 // Where an indirect branch went, as names and shares. Those past the first `most` share a row.
 std::vector<std::pair<std::string, std::string>> target_rows(const analysis::SourceBranch& branch,
                                                              size_t most, const BranchesView& view);
+
+// Has all that the profile says. `branches` is left to the caller.
+BranchesView view_of_branches(const profile::Profile& profile);
+// What a reader of the figures must know, a sentence each.
+std::vector<std::string> branches_notes(const BranchesView& view);
+// A row for each branch, and notes below it. Without `with_notes`, those are only its targets.
+AlignedTable branches_table(const BranchesView& view, bool with_notes);
 
 void print_branches(const BranchesView& view, bool quiet, TextBuffer& out);
 // One object. What was not recorded is null.

@@ -63,6 +63,12 @@ std::string trips_text(const std::optional<analysis::Estimate>& trips) {
   return trips && trips->low >= 2 ? fmt::format(">{:.0f}", std::floor(trips->low)) : "-";
 }
 
+std::string way_text(const std::optional<analysis::Estimate>& share, std::string_view other_file,
+                     u32 line) {
+  return fmt::format("{} -> {}{}{}", share_text(share), other_file,
+                     other_file.empty() ? "line " : ":", line);
+}
+
 std::string_view count_title(bool is_exact) { return is_exact ? "Executions" : "Seen"; }
 
 std::string_view software_branches_note(const perfdata::Attr& event) {

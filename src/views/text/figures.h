@@ -38,6 +38,9 @@ std::string cycles_text(const profile::Effort& effort);
 std::string ipc_text(const profile::Effort& effort);
 // "40.0", or a bound, as in ">31".
 std::string trips_text(const std::optional<analysis::Estimate>& trips);
+// One way of a branch: "25.0% -> line 12", or with the file if that is another than the branch's.
+std::string way_text(const std::optional<analysis::Estimate>& share, std::string_view other_file,
+                     u32 line);
 // A count of executions only if every branch was recorded.
 std::string_view count_title(bool is_exact);
 // 8164 gives "8K".
