@@ -39,8 +39,9 @@ precompile(core ${CMAKE_SOURCE_DIR}/cmake/precompiled.h)
 
 embed(core bt::flame kSvgScript src/views/export/flame_svg.js)
 embed(core bt::web kStyle src/views/web/page/style.css)
-set(scripts dom state words table arrows flame_view functions_view source_view branches_view
-    walk_view recording_view main)
+set(scripts dom state words places table arrows narrowing timeline flame_graph flame_view chains
+    functions_view rates listing source_view branch_details branches_view walk_source walk_view
+    recording_view summary_view comparison_views frame main)
 list(TRANSFORM scripts REPLACE ".+" "src/views/web/page/\\0.js")
 embed(core bt::web kScript ${scripts})
 

@@ -10,7 +10,7 @@ std::string lasting_identity(const profile::Profile& profile, const profile::Fun
   const names::Function words = in_words(function, profile.texts);
   const auto [object, name, path, line, mark] = words.identity();
   return fmt::format("{}\n{}\n{}\n{}:{} {}", object ? object->identity().path : "",
-                     object ? object->build_id().hex() : "", name, path, line, mark);
+                     object ? build_id_of(*object).hex() : "", name, path, line, mark);
 }
 
 }  // namespace

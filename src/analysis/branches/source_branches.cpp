@@ -180,6 +180,13 @@ void describe_loops(std::span<SourceBranch> branches, const profile::Request& re
   }
 }
 
+bool has_figure_for(BranchOrder order, const BranchCounts& branch) {
+  return order == BranchOrder::kCycles        ? branch.mean_cycles().has_value()
+         : order == BranchOrder::kCost        ? branch.miss_cycles.has_value()
+         : order == BranchOrder::kMispredicts ? branch.mispredicted_share().has_value()
+                                              : true;
+}
+
 void sort_branches(std::vector<SourceBranch>& branches, BranchOrder order) {
   std::ranges::stable_sort(branches, std::greater(), [order](const SourceBranch& branch) {
     return order == BranchOrder::kMispredicts ? static_cast<double>(branch.mispredicted.total())

@@ -58,6 +58,8 @@ std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
 void describe_loops(std::span<SourceBranch> branches, const profile::Request& request,
  Progress& progress);
 
+// An order by what was not recorded would look like an answer.
+bool has_figure_for(BranchOrder order, const BranchCounts& branch);
 // Branches that tie stay in their order.
 void sort_branches(std::vector<SourceBranch>& branches, BranchOrder order);
 

@@ -151,6 +151,14 @@ BranchRow compare(const SourceBranch& a, const SourceBranch& b,
         judge(sides,
               {*a.taken_share(), row.is_turned ? b.taken_share()->of_the_rest() : *b.taken_share()},
               row.executions);
+  const auto stays_in_file = [&](const auto& way) { return way.end.path == b.place.path; };
+  if (row.taken && std::ranges::all_of(b.ways, stays_in_file)) {
+    const auto [before, after] = row.taken->percents;
+    for (const auto& [end, is_taken] : b.ways)
+      row.ways.push_back({end.line, is_taken != row.is_turned
+                                        ? BothSides<double>{before, after}
+                                        : BothSides<double>{100 - before, 100 - after}});
+  }
   if (!a.mispredicted_share() || !b.mispredicted_share() || a.is_modelled != b.is_modelled)
     return row;
   row.is_modelled = a.is_modelled;

@@ -24,6 +24,8 @@ struct BranchRow {
   std::optional<RateChange> taken;
   std::optional<RateChange> mispredicted;
   bool is_modelled = false;  // that rate
+  // The lines of the new build's file that its ways lead to, and how often each side went there.
+  std::vector<std::pair<u32, BothSides<double>>> ways;
 
   bool is_noise() const {
     return (!taken || taken->is_noise) && (!mispredicted || mispredicted->is_noise);

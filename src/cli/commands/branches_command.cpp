@@ -64,14 +64,11 @@ class BranchesCommand final : public Command {
     }
   }
 
-  // An order by what was not recorded would look like an answer.
   void require_figures(std::span<const analysis::BranchSite> sites, std::string_view name) const {
     const auto has_figure = [this](const analysis::BranchSite& site) {
-      return order_ == BranchOrder::kCycles ? site.mean_cycles().has_value()
-             : order_ == BranchOrder::kCost ? site.miss_cycles.has_value()
-                                            : site.mispredicted_share().has_value();
+      return has_figure_for(*order_, site);
     };
-    if (order_ && order_ != BranchOrder::kExecutions && !sites.empty() &&
+    if (order_ && !sites.empty() &&
         std::ranges::none_of(sites, has_figure))
       fail("{} has no {} to sort by; `backtrail record --twice` gives them on any machine", name,
            order_ == BranchOrder::kCycles ? "cycle counts"

@@ -8,6 +8,7 @@
 #include "cli/display_options.h"
 #include "cli/input_options.h"
 #include "views/diff/diff.h"
+#include "views/web/comparison_page.h"
 
 namespace bt::cli {
 namespace {
@@ -32,6 +33,10 @@ class DiffCommand final : public Command {
                   [this](std::string_view text) { limit_ = to_count(text); });
     options.flag(0, "json", "Print JSON, with every row", json_);
     options.text(0, "svg", "FILE", "Also write a differential flame graph", svg_);
+    options.text('o', "output", "FILE", "Also write a web report of before and after", page_);
+    // It has no opposite, since --source names a directory.
+    options.add({0, "no-source", Option::Kind::kFlag, "", "Leave the text of sources out of that",
+                 [this](std::string_view) { with_source_ = false; }});
     options.value(0, "fail-above", "PERCENT",
                   "End with status 2 if the whole grew by more, beyond the machine's noise",
                   [this](std::string_view text) { fail_above_ = to_growth(text); });
@@ -45,10 +50,15 @@ class DiffCommand final : public Command {
   }
 
   int run(Arguments operands) override {
+    // perf's -o takes the number of a column to sort by.
+    if (!page_.empty() && !page_.ends_with(".html"))
+      throw Unsupported("-o writes a web report, and takes a name that ends in .html");
     choose_paths(operands);
     if (json_ && limit_) fail("--limit does not apply to --json, which has every row");
     if (svg_ == "-") fail("--svg needs a file: the tables go to standard output");
-    for (const auto& paths : paths_) refuse_to_overwrite(svg_, paths);
+    if (!with_source_ && page_.empty()) fail("--no-source applies only to the web report of -o");
+    for (const auto& paths : paths_)
+      for (const std::string& output : {svg_, page_}) refuse_to_overwrite(output, paths);
     int status = 0;
     with_threads(input_.threads, [&] { status = compare(); });
     return status;
@@ -109,7 +119,7 @@ class DiffCommand final : public Command {
       const bool is_read_again = recording.trace_samples() && paths.size() == 1 &&
                                  !request.itrace && request.can_read_again();
       return kSource | kInputs | (is_read_again ? 0 : of_branches) |
-             (children_ || !svg_.empty() ? kChains : 0);
+             (children_ || !svg_.empty() || !page_.empty() ? kChains : 0);
     };
     const profile::Profile side = select_one_event(
         load(request, profile::TraceView::kInstructions, needs_of, diagnostics, progress), event_,
@@ -152,6 +162,8 @@ class DiffCommand final : public Command {
   int compare() {
     std::optional<WholeFile> picture;
     if (!svg_.empty()) picture.emplace(svg_);
+    std::optional<WholeFile> page;
+    if (!page_.empty()) page.emplace(page_);
     Progress progress;
     BothSides<std::optional<diff::RecordedBranches>> branches;
     const BothSides<diff::Subject> subjects{read(paths_[kOld], branches[kOld], progress),
@@ -167,7 +179,7 @@ class DiffCommand final : public Command {
     source::Finder sources(input_.sources());
     const diff::Matcher matcher(
         {&subjects[kOld], &subjects[kNew]}, input_.full_paths,
-        tables_.lines || branches[kOld] || fail_above_ ? &sources : nullptr);
+        tables_.lines || branches[kOld] || fail_above_ || page ? &sources : nullptr);
     diff::Diff result{subjects, scale, scale.judge(totals, 1), children_};
     result.functions = compare_costs(subjects, matcher, scale, {false, children_});
     if (tables_.lines) result.lines = compare_costs(subjects, matcher, scale, {true, children_});
@@ -185,6 +197,15 @@ class DiffCommand final : public Command {
       print_flame_graph(result, display_.may_shorten_names(), out);
       picture->drain(out);
       picture->commit();
+    }
+    if (page) {
+      Diagnostics unknowns;
+      for (const diff::Subject& side : subjects) doctor::warn_of_unknowns(side, unknowns);
+      for (const Diagnostic& each : diagnostics.all()) unknowns.add(each.kind, each.text);
+      web::write_comparison({subjects, scale, matcher, sources, with_source_,
+                             input_.filters_in_words(), unknowns.all()},
+                            *page);
+      page->commit();
     }
     progress.finish();
     json_ ? print_json(result, out)
@@ -262,6 +283,8 @@ class DiffCommand final : public Command {
   std::optional<double> fail_above_;
   std::optional<double> function_limit_;
   std::string svg_;
+  std::string page_;
+  bool with_source_ = true;
   bool shares_ = false;
   bool children_ = false;
   bool json_ = false;
@@ -273,6 +296,7 @@ extern const CommandInfo kDiffCommand = {
     "diff", "Show what changed between two recordings, even of different builds",
     "[OLD NEW | OLD... vs NEW...]",
     "backtrail diff before.data after.data\n"
+    "backtrail diff -o report.html before.data after.data\n"
     "backtrail diff --by line --svg change.svg before.data after.data\n"
     "backtrail diff --fail-above 5 main-*.data vs patch-*.data",
     make_command<DiffCommand>};

@@ -46,7 +46,7 @@ constexpr profile::Needs kStacksByLine = kStacks | need::kLines;
 constexpr profile::Needs kCountedRanges = need::kTransfers | need::kRanges;
 constexpr profile::Needs kWithMisses = kCountedRanges | need::kMisses;
 constexpr FormatInfo kFormats[] = {
-    {kHtml, "html", ".html", kStacksByLine | need::kBranchSites | need::kHistories},
+    {kHtml, "html", ".html"},
     {kFolded, "folded", ".folded", kStacks, false, true},
     {kSvg, "svg", ".svg", kStacks},
     {kPprof, "pprof", ".pb.gz", kStacksByLine, true},
@@ -110,7 +110,7 @@ class ExportCommand final : public Command {
     WholeFile file(output_);
     if (!format_->suits_a_terminal && file.is_terminal()) refuse_terminal();
     with_threads(input_.threads,
-                 [&] { is_one_of({kTrace}) ? write_calls(file) : read_and_write(file); });
+                 [&] { is_one_of({kTrace}) ? write_calls(file) : is_one_of({kHtml}) ? write_page(file) : read_and_write(file); });
     return 0;
   }
 
@@ -161,9 +161,7 @@ class ExportCommand final : public Command {
     const auto needs_of = [&](const stream::Recording& recording) {
       if (of_branches) profile::require_branch_stacks(recording);
       if (branches_) return need::kBranchSites | need::kSource | need::kHosts;
-      // A trace's branches have a reading of their own.
-      const bool predicts = is_one_of({kHtml}) && recording.second_run();
-      return format_->needs | (lines_ ? need::kLines : 0) | (predicts ? need::kMisses : 0);
+      return format_->needs | (lines_ ? need::kLines : 0);
     };
     const profile::Profile loaded =
         load(request_, of_branches ? TraceView::kBranches : TraceView::kInstructions, needs_of,
@@ -173,8 +171,7 @@ class ExportCommand final : public Command {
                                           ? select_one_event(loaded, event_, diagnostics)
                                       : is_one_of({kPprof}) ? join_kinds_of_core(loaded)
                                                             : loaded;
-    const bool filters_itself = is_one_of({kHtml}) || branches_;
-    profile::Profile chosen = filters_itself ? of_event : select(of_event, {.code = request_.code});
+    profile::Profile chosen = branches_ ? of_event : select(of_event, {.code = request_.code});
     if (of_branches ? chosen.transfers.empty() : chosen.stacks.empty()) {
       const auto what =
           fmt::format("there are no {} to export from {}", of_branches ? "branches" : "samples",
@@ -197,7 +194,7 @@ class ExportCommand final : public Command {
     const profile::Profile chosen = read_chosen(progress);
     if (file.is_terminal()) progress.finish();
     progress.begin("Writing");
-    write(chosen, file, progress);
+    write(chosen, file);
     file.commit();
     progress.finish();
     doctor::warn_of_unknowns(chosen, diagnostics);
@@ -219,29 +216,21 @@ class ExportCommand final : public Command {
     profile::warn_of_losses(*recording, diagnostics);
   }
 
-  void write_page(const profile::Profile& chosen, WholeFile& file, Progress& progress) {
-    web::Page page{.samples = chosen,
-                   .filter = request_.code,
-                   .sources = input_.sources(),
-                   .with_source = with_source_,
-                   .filters = input_.filters_in_words()};
-    const auto again = [&](TraceView view, profile::Needs needs) {
-      return load_trace_again(request_, chosen, view, needs | need::kSource, diagnostics, progress);
-    };
-    page.branches = again(TraceView::kBranches, need::kTransfers | need::kRanges | need::kMisses);
-    if (page.branches)
-      page.histories = again(TraceView::kHistories, need::kHistories);
-    else if (!chosen.transfers.empty())
-      page.branches = page.histories = chosen;
-    page.warnings = diagnostics.all();
+  void write_page(WholeFile& file) {
+    Progress progress;
+    const web::Page page = web::read_page(
+        {request_, event_, input_.sources(), with_source_, input_.filters_in_words()}, diagnostics,
+        progress);
+    progress.begin("Writing");
     web::write_page(page, file, progress);
+    file.commit();
+    progress.finish();
+    doctor::warn_of_unknowns(page.samples, diagnostics);
   }
 
-  void write(const profile::Profile& chosen, WholeFile& file, Progress& progress) {
+  void write(const profile::Profile& chosen, WholeFile& file) {
     const flame::FlameOptions names{lines_, input_.full_paths};
     switch (format_->format) {
-      case kHtml:
-        return write_page(chosen, file, progress);
       case kFolded:
         return exports::write_folded(chosen, names,
                                      output_ == "-" && display_.appearance().short_names, file);
@@ -257,6 +246,7 @@ class ExportCommand final : public Command {
         if (!branches_) return exports::write_stack_rows(chosen, label_, file);
         return exports::write_branch_rows(chosen, request_.code, label_, file);
       case kTrace:  // these have their own ways
+      case kHtml:
       case kForCompiler:
         return;
     }

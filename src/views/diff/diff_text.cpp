@@ -49,7 +49,7 @@ void print_costs(const std::vector<CostRow>& rows, bool by_line, size_t limit, b
   columns.push_back({"Symbol", false});
   text::AlignedTable table(columns);
   const size_t shown = std::min(rows.size(), limit);
-  for (const auto& [names, change] : std::span(rows).first(shown)) {
+  for (const auto& [names, change, key] : std::span(rows).first(shown)) {
     Cells cells{change_text(change.percent(), change.is_noise)};
     for (const Side side : kSides)
       cells.push_back(names.sides[side] ? fmt::format("{:.2f}%", change.percents[side]) : "-");
@@ -92,6 +92,11 @@ void print_branches(const std::vector<BranchRow>& rows, size_t limit, bool short
     cells.push_back(place_text(row.names) + (row.is_turned ? " (turned)" : ""));
     cells.push_back(shown_name(row.names.latest(), short_names));
     table.add_row(std::move(cells));
+    std::string ways;
+    for (const auto& [line, percents] : row.ways)
+      append_item(ways, fmt::format("{} to {} -> line {}", text::share_text(percents[kOld] / 100),
+                                    text::share_text(percents[kNew] / 100), line));
+    if (!ways.empty()) table.add_note(8, std::move(ways));
   }
   out << '\n';
   if (std::ranges::any_of(rows, &BranchRow::is_modelled))

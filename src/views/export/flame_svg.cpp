@@ -74,11 +74,12 @@ void write_svg(const FlameTree& tree, std::span<const Name> table, const SvgPage
   out.print(R"svg(<?xml version="1.0" encoding="UTF-8"?>
 <svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}"
  font-family="DejaVu Sans Mono,Menlo,monospace" font-size="12">
-<style>#boxes g,#search{{cursor:pointer}}#boxes g:hover rect{{stroke:#000}}.found rect{{fill:#e879f9}}</style>
+<style>#boxes g,#search,#reset{{cursor:pointer}}#boxes g:hover rect{{stroke:#000}}.found rect{{fill:#e879f9}}</style>
 <rect width="100%" height="100%" fill="#fff"/>
 <text x="{2}" y="22" font-size="16">{3}</text>
 <text x="{2}" y="42" fill="#555">{4}</text>
 <text id="search" x="{5}" y="22" text-anchor="end" fill="#1d4ed8"/>
+<text id="reset" x="{5}" y="42" text-anchor="end" fill="#1d4ed8"/>
 <text id="details" x="{2}" y="{6}"/>
 <g id="boxes">
 )svg",

@@ -4,6 +4,7 @@ const WIDTH = 1200 - 2 * MARGIN;
 const LETTER_WIDTH = 7.3;
 
 const searchButton = /** @type {Element} */ (document.querySelector("#search"));
+const resetButton = /** @type {Element} */ (document.querySelector("#reset"));
 const details = /** @type {Element} */ (document.querySelector("#details"));
 const boxes = [...document.querySelectorAll("#boxes g")].map((group) => {
   const [title, rect, text] = group.children;
@@ -21,6 +22,7 @@ const boxes = [...document.querySelectorAll("#boxes g")].map((group) => {
 
 /** @param {{start: number, width: number}} focus */
 function zoom(focus) {
+  resetButton.textContent = focus.width < boxes[0].width ? "Reset zoom" : "";
   for (const box of boxes) {
     const left = Math.max(box.start, focus.start);
     const right = Math.min(box.start + box.width, focus.start + focus.width);
@@ -57,8 +59,11 @@ function search(wanted) {
 for (const box of boxes) {
   box.group.addEventListener("click", () => zoom(box));
   box.group.addEventListener("mouseover", () => {
-    details.textContent = box.tooltip.replace("\n", ": ");
+    // The figures come first, as a name can be longer than the picture is wide.
+    details.textContent = box.tooltip.split("\n").reverse().join("  ");
   });
 }
+resetButton.addEventListener("click", () => zoom(boxes[0]));
+addEventListener("keydown", ({ key }) => key === "Escape" && zoom(boxes[0]));
 searchButton.addEventListener("click", () => search(prompt("Search for") ?? ""));
 search("");

@@ -31,15 +31,27 @@ void AlignedTable::print_line(std::string_view start, const std::vector<std::str
   out << '\n';
 }
 
+std::string AlignedTable::line_of(const std::vector<std::string>& cells) const {
+  TextBuffer out;
+  print_line(kGap, cells, out);
+  return std::string(out.view().substr(0, out.size() - 1));
+}
+
+std::vector<std::string> AlignedTable::header_cells() const {
+  std::vector<std::string> cells;
+  cells.reserve(columns_.size());
+  for (const Column& column : columns_) cells.emplace_back(column.header);
+  return cells;
+}
+
+std::string AlignedTable::headers() const { return line_of(header_cells()); }
+
 void AlignedTable::print(bool with_headers, TextBuffer& out) const {
   if (with_headers) {
-    std::vector<std::string> headers;
     std::vector<std::string> dots;
-    for (size_t i = 0; i < columns_.size(); ++i) {
-      headers.emplace_back(columns_[i].header);
-      dots.emplace_back(widths_[i], '.');
-    }
-    print_line("# ", headers, out);
+    dots.reserve(widths_.size());
+    for (const size_t width : widths_) dots.emplace_back(width, '.');
+    print_line("# ", header_cells(), out);
     print_line("# ", dots, out);
     out << "#\n";
   }

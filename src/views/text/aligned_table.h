@@ -24,12 +24,21 @@ class AlignedTable {
   }
   void print(bool with_headers, TextBuffer& out) const;
 
+  // Its lines one by one, for a screen.
+  std::string headers() const;
+  std::string row(size_t index) const { return line_of(rows_[index].cells); }
+  const std::vector<std::pair<size_t, std::string>>& notes(size_t index) const {
+    return rows_[index].notes;
+  }
+
  private:
   struct Row {
     std::vector<std::string> cells;
     std::vector<std::pair<size_t, std::string>> notes;
   };
 
+  std::string line_of(const std::vector<std::string>& cells) const;
+  std::vector<std::string> header_cells() const;
   void print_line(std::string_view start, const std::vector<std::string>& cells,
                   TextBuffer& out) const;
 

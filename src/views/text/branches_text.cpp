@@ -24,14 +24,6 @@ std::string function_label(const CodePlace& place, const BranchesView& view) {
          (place.inlined ? " (inlined)" : "");
 }
 
-std::optional<std::string> line_text(const CodePlace& place, source::Finder* sources) {
-  if (!sources || place.line == 0) return std::nullopt;
-  const source::File& file = sources->find(place.object, place.address, place.path);
-  // Another version's line would be a plausible lie.
-  if (!file.found() || file.state == source::File::State::kDifferent) return std::nullopt;
-  return std::string(trim(file.text.line(place.line)));
-}
-
 std::optional<u64> mispredicts(const SourceBranch& branch) {
   return branch.mispredicted_share() ? std::optional(branch.mispredicted.total()) : std::nullopt;
 }
@@ -197,6 +189,30 @@ std::string target_label(const SourceBranch& branch) {
   return " -> " + line_label(target, false);
 }
 
+std::optional<std::string> line_text(const CodePlace& place, source::Finder* sources) {
+  if (!sources || place.line == 0) return std::nullopt;
+  const source::File& file = sources->find(place.object, place.address, place.path);
+  // Another version's line would be a plausible lie.
+  if (!file.found() || file.state == source::File::State::kDifferent) return std::nullopt;
+  return std::string(trim(file.text.line(place.line)));
+}
+
+std::string_view basis_note(analysis::BranchesToFix::Basis basis) {
+  using enum analysis::BranchesToFix::Basis;
+  return basis == kCost          ? "The share of the time that their misses take (* modelled)."
+         : basis == kMispredicts ? "How often they were mispredicted (* if modelled)."
+                                 : "How often they go the rarer way; --twice gives the cost.";
+}
+
+std::string harm_text(const SourceBranch& branch, analysis::BranchesToFix::Basis basis,
+                      double all_cycles) {
+  using enum analysis::BranchesToFix::Basis;
+  if (basis == kCost) return cost_text(branch.cost_share(all_cycles));
+  if (basis == kMispredicts)
+    return marked(std::to_string(branch.mispredicted.total()), branch.is_modelled);
+  return share_text(branch.way_share(branch.taken_share().value_or(Estimate()).value < 0.5));
+}
+
 std::string ways_text(const SourceBranch& branch) {
   std::string text;
   if (!branch.taken_rate()) return text;
@@ -264,7 +280,7 @@ AlignedTable branches_table(const BranchesView& view, bool with_notes) {
         marked(share_text(branch.mispredicted_share()), branch.is_modelled)};
     const std::optional<double> cost = branch.cost_share(view.cycles);
     if (is_timed)
-      cells.insert(cells.end(), {cost ? marked(fmt::format("{:.1f}%", 100 * *cost), true) : "-",
+      cells.insert(cells.end(), {cost_text(cost),
                                  cycles_text(branch.effort), ipc_text(branch.effort)});
     else
       cells.push_back(rounded_text(branch.mean_cycles()));

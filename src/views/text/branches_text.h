@@ -3,6 +3,7 @@
 #include "analysis/branches/block_costs.h"
 #include "analysis/branches/source_branches.h"
 #include "analysis/report/report.h"
+#include "analysis/report/summary.h"
 #include "base/json_writer.h"
 #include "binary/source/finder.h"
 #include "views/text/aligned_table.h"
@@ -27,6 +28,8 @@ struct BranchesView {
 
 // "file.c:12"; without a line, "program+0x1c".
 std::string line_label(const analysis::CodePlace& place, bool full_path);
+// Trimmed. Nothing if it is missing, or of another version. `sources` may be null.
+std::optional<std::string> line_text(const analysis::CodePlace& place, source::Finder* sources);
 // Where a direct branch leads: just the line, if that is in the same file.
 std::string target_label(const analysis::SourceBranch& branch);
 
@@ -39,6 +42,11 @@ std::string loop_text(const analysis::LoopForm& form, const analysis::TripDistri
 // Where an indirect branch went, as names and shares. Those past the first `most` share a row.
 std::vector<std::pair<std::string, std::string>> target_rows(const analysis::SourceBranch& branch,
                                                              size_t most, const BranchesView& view);
+
+// What the branches to fix were chosen by, as a sentence; and a branch's figure for that.
+std::string_view basis_note(analysis::BranchesToFix::Basis basis);
+std::string harm_text(const analysis::SourceBranch& branch, analysis::BranchesToFix::Basis basis,
+                      double all_cycles);
 
 // Has all that the profile says. `branches` is left to the caller.
 BranchesView view_of_branches(const profile::Profile& profile);

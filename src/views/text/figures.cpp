@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/text.h"
+
 namespace bt::text {
 
 std::string share_text(std::optional<double> share) {
@@ -26,6 +28,27 @@ std::string share_text(const std::optional<analysis::Estimate>& share) {
 
 std::string rounded_text(const std::optional<analysis::Estimate>& mean) {
   return mean ? (mean->is_weak ? "~" : "") + rounded_text(std::optional(mean->value)) : "-";
+}
+
+std::string cost_text(std::optional<double> share) {
+  return share ? marked(fmt::format("{:.1f}%", 100 * *share), true) : "-";
+}
+
+bool counts_exactly(const profile::Profile& profile) {
+  const perfdata::Attr& event = profile.event().attr;
+  return event.is_exact_count() ||
+         (event.is_from_trace && profile.total().samples == profile.total().period);
+}
+
+std::string few_samples_note(const profile::Profile& profile) {
+  constexpr u64 kEnoughSamples = 1000;
+  const u64 samples = profile.total().samples;
+  if (!samples || samples >= kEnoughSamples || counts_exactly(profile) ||
+      profile.event().attr.is_off_cpu)
+    return "";
+  // Two standard errors of a share of a half, which has the widest.
+  return fmt::format("With {}, a share may be off by {:.0f} points. Record for longer.",
+                     counted(samples, "sample"), 100 / std::sqrt(static_cast<double>(samples)));
 }
 
 std::string cycles_text(const profile::Effort& effort) {

@@ -22,6 +22,11 @@ std::string cycles_note(const profile::Profile& profile);
 inline constexpr std::string_view kTwiceNote =
     "For predictions and cycles without branch hardware, record with --twice.";
 
+// Whether its event was counted, and not sampled.
+bool counts_exactly(const profile::Profile& profile);
+// How far off a share may be, as a sentence, if the samples are few; else empty.
+std::string few_samples_note(const profile::Profile& profile);
+
 inline double percent_of(u64 part, u64 whole) {
   return whole ? 100.0 * static_cast<double>(part) / static_cast<double>(whole) : 0;
 }
@@ -33,6 +38,8 @@ std::string rounded_text(std::optional<double> value);
 // These put "~" before a weak figure.
 std::string share_text(const std::optional<analysis::Estimate>& share);
 std::string rounded_text(const std::optional<analysis::Estimate>& mean);
+// What mispredictions cost, as a share of the time. It is always modelled.
+std::string cost_text(std::optional<double> share);
 // These have decimals while they are small.
 std::string cycles_text(const profile::Effort& effort);
 std::string ipc_text(const profile::Effort& effort);

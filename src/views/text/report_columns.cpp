@@ -21,6 +21,18 @@ size_t least_width(Field field) {
   return field == Field::kTime ? 12 : 0;
 }
 
+bool is_source_line(Field field) {
+  return analysis::info_of(field).of_code == Field::kSourceLine;
+}
+
+// With a mark where it is cut. Part of a line's number would be another line's.
+std::string cut_cell(std::string_view text, size_t width, bool keeps_number) {
+  const size_t sign = text.find_last_of(":+");
+  const bool has_room = keeps_number && sign != text.npos && text.size() - sign < width;
+  const std::string_view number = has_room ? text.substr(sign) : "";
+  return fmt::format("{}>{}", cut_to(text, width - 1 - number.size()), number);
+}
+
 }  // namespace
 
 ReportColumns::ReportColumns(const analysis::Report& report, const analysis::Table& table,
@@ -66,10 +78,16 @@ void ReportColumns::fit(size_t screen_width) {
   for (; used > screen_width && !inner.empty(); --used) {
     Column& widest = *std::ranges::max_element(
         inner, {}, [](const Column& column) { return column.is_figure ? 0 : column.width; });
-    if (widest.is_figure || widest.width <= kNarrowest) return;
+    if (widest.is_figure || widest.width <= kNarrowest) break;
     --widest.width;
     widest.is_cut = widest.marks_cut = true;
   }
+  // The end of a source line must be in sight too.
+  Column& last = columns_.back();
+  const size_t start = used - std::min(last.width, kStartOfLast);
+  if (!is_source_line(last.field) || start + last.width <= screen_width) return;
+  last.width = std::max(screen_width - std::min(start, screen_width), kNarrowest);
+  last.is_cut = last.marks_cut = true;
 }
 
 std::string ReportColumns::cost_text(const Column& column, const Entry& entry) const {
@@ -173,7 +191,7 @@ StyledLine ReportColumns::row(const Entry& entry) const {
       line.add_blanks(hierarchy_indent());
     std::string text = text_of(column, entry);
     if (column.marks_cut && text.size() > column.width)
-      text = std::string(cut_to(text, column.width - 1)) + '>';
+      text = cut_cell(text, column.width, is_source_line(column.field));
     const bool ends_ragged = (is_level || &column == &columns_.back()) &&
                              analysis::info_of(column.field).of_code != Field::kDso &&
                              analysis::info_of(column.field).source == analysis::FieldSource::kCode;

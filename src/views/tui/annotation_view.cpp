@@ -30,7 +30,7 @@ constexpr View::Help kAnnotationKeys[] = {
 class AnnotationView final : public View {
  public:
   // `frame` is of Session::with_inlines().
-  AnnotationView(Session& session, u32 frame, bool with_code) : session_(session) {
+  AnnotationView(Session& session, u32 frame, bool with_code, u32 line = 0) : session_(session) {
     const analysis::SampledFunction* function = session.annotator().function_of(frame);
     if (!function) fail("This code has no name, so its extent is unknown");
     annotation_ = session.annotator().annotate(*function);
@@ -45,7 +45,7 @@ class AnnotationView final : public View {
               .appearance = session.appearance()};
     if (with_code || !annotation_.has_lines()) try_code();
     lay_out();
-    go_to(frame);
+    line ? go_to_line(line) : go_to(frame);
   }
 
   std::span<const Help> help() const override { return kAnnotationKeys; }
@@ -233,7 +233,7 @@ class AnnotationView final : public View {
 }  // namespace
 
 std::unique_ptr<View> make_annotation_view(Session& session, const profile::Profile& profile,
-                                           u32 frame) {
+                                           u32 frame, u32 line) {
   const u32 location = profile.frames[frame].location;
   const profile::Location& wanted = profile.locations[location];
   const profile::Profile& named = session.with_inlines();
@@ -248,7 +248,7 @@ std::unique_ptr<View> make_annotation_view(Session& session, const profile::Prof
   };
   const u32 from_end = end_of(profile.places[location]) - frame;
   return std::make_unique<AnnotationView>(
-      session, end_of(named.places[same - named.locations.begin()]) - from_end, false);
+      session, end_of(named.places[same - named.locations.begin()]) - from_end, false, line);
 }
 
 }  // namespace bt::tui

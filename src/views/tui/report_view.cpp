@@ -22,6 +22,8 @@ constexpr View::Help kReportKeys[] = {
     {"w", "Walk the selected chain through the source"},
     {"T", "Walk a full trace, from where it first comes to this function"},
     {"a", "Annotate the selected function"},
+    {"O", "A summary: the hottest lines, the branches to fix, the longest waits, and doubts"},
+    {"B", "The branches of the source, with their rates, cost and trips"},
     {"/", "Show only entries that contain a text"},
     {"d t, Esc", "Zoom into this binary, or this thread; zoom out"},
     {"s", "Sort by other keys"},
@@ -55,7 +57,7 @@ class ReportView final : public View {
   }
 
   StyledLine footer() const override {
-    StyledLine line = key_hints("Enter open, w walk, a annotate, / find, s sort, ? keys, q quit");
+    StyledLine line = key_hints("Enter open, w walk, a annotate, O summary, ? keys, q quit");
     const size_t warnings = std::ranges::count(session_.warnings(), '\n');
     if (warnings) line.add(" ! " + counted(warnings, "warning"), Tone::kWarning);
     return line;
@@ -90,6 +92,10 @@ class ReportView final : public View {
       ask("Sort by (such as dso,sym,srcline)", &ReportView::sort);
     } else if (key.code == 'L') {
       ask("Hide what is below (%)", &ReportView::limit);
+    } else if (key.code == 'O') {
+      screens.open(make_summary_view(session_));
+    } else if (key.code == 'B') {
+      screens.open(make_branches_view(session_));
     } else if (key.code == 'i') {
       TextBuffer header;
       text::print_header(session_.recording().reader().header(), header);

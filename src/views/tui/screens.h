@@ -9,10 +9,15 @@ namespace bt::tui {
 // The first screen: entries and their chains.
 std::unique_ptr<View> make_report_view(Session& session);
 
-// The function of a frame, at that frame's line. Throws Error if the frame has no name, or the
+// The function of a frame, at `line` or else the frame's. Throws Error if the frame has no name, or the
 // session's own profile does not know it.
 std::unique_ptr<View> make_annotation_view(Session& session, const profile::Profile& profile,
-                                           u32 frame);
+                                           u32 frame, u32 line = 0);
+
+// The table of `branches`. Throws Error if there are none.
+std::unique_ptr<View> make_branches_view(Session& session);
+// What to look at first, each row with its place.
+std::unique_ptr<View> make_summary_view(Session& session);
 
 // A route in one pane, and in the other the code that its selected step passes through.
 std::unique_ptr<View> make_walk_view(Session& session, std::unique_ptr<Route> route);

@@ -108,13 +108,21 @@ bool Session::turn_table(bool backwards) {
   return false;
 }
 
+const std::vector<analysis::BranchSite>& Session::branch_sites() {
+  if (!branches_) branches_ = analysis::find_branch_sites(whole());
+  return *branches_;
+}
+
+std::vector<analysis::SourceBranch> Session::source_branches() {
+  return merge_by_source(branch_sites(), whole().naming, plan_.analysis.filter, progress_);
+}
+
 const analysis::Annotator& Session::annotator() {
-  if (!branches_) branches_ = analysis::find_branch_sites(named(true));
   if (!annotator_)
     annotator_.emplace(
         select(named(true), {event(), settings_.covers()}), finder_,
         analysis::AnnotationOptions{.children = profile_.events[event()].attr.has_call_chain(),
-                                    .branches = *branches_});
+                                    .branches = branch_sites()});
   return *annotator_;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/branches/source_branches.h"
 #include "views/text/annotation_sheet.h"
 #include "views/text/report_plan.h"
 
@@ -63,6 +64,11 @@ class Session {
   // Goes on to another table that has samples. False if there is none.
   bool turn_table(bool backwards);
 
+  // All that was read, with inlined frames, whatever the zoom.
+  const profile::Profile& whole() { return named(true); }
+  // Those that pass the filter on code, of all threads; hottest first.
+  std::vector<analysis::SourceBranch> source_branches();
+
   // The profile's locations with their inlined frames, even while the report leaves those out.
   const profile::Profile& with_inlines() { return annotator().profile(); }
   // Of with_inlines().
@@ -73,6 +79,7 @@ class Session {
                             Diagnostics& diagnostics) const;
   void load(const Settings& settings);
   const profile::Profile& named(bool inlines);
+  const std::vector<analysis::BranchSite>& branch_sites();
 
   const Setup& setup_;
   Progress& progress_;

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "views/text/branches_text.h"
 
 namespace bt::web {
 
@@ -13,7 +14,7 @@ SharedTables::SharedTables(source::Search search, bool with_source)
 }
 
 i32 SharedTables::file(std::string_view path) {
-  if (path.empty()) return kNoFile;
+  if (path.empty()) return kNone;
   const u32 number = paths_(normal_path(path));
   files_.resize(paths_.texts().size());
   return static_cast<i32>(number);
@@ -21,7 +22,7 @@ i32 SharedTables::file(std::string_view path) {
 
 i32 SharedTables::show(const source::File& source, u32 first_line, u32 last_line) {
   const i32 number = file(printable(source.recorded_path));
-  if (number == kNoFile) return number;
+  if (number == kNone) return number;
   File& shown = files_[number];
   // Two builds can share a path. If it does not fit one of them, its text would mislead.
   if (!shown.source || !shown.source->found() || source.state == State::kDifferent)
@@ -30,28 +31,42 @@ i32 SharedTables::show(const source::File& source, u32 first_line, u32 last_line
   return number;
 }
 
-u32 SharedTables::label(const analysis::Vocabulary& vocabulary, const analysis::Label& label) {
-  const auto& texts = vocabulary.profile.texts;
-  Label made{.inlined = label.inlined, .is_gap = label.form == analysis::Label::Form::kGap};
-  if (label.form == analysis::Label::Form::kNameLine) {
-    made.name = text(texts[label.name]);
-    made.file = file(texts[label.file]);
-    made.line = label.number;
-  } else {
-    analysis::Label plain = label;
-    plain.inlined = false;
-    made.name = text(vocabulary.text(plain));
+i32 SharedTables::show_around(const analysis::CodePlace& place, u32 context) {
+  if (!place.line || place.path.empty()) return kNone;
+  const source::File*& source = found_[{place.object, place.path}];
+  if (!source)
+    source = &finder_.find(place.object, place.address - place.is_return_address, place.path);
+  const u64 line = place.line;
+  const u64 end = source->found() ? std::max<u64>(source->text.line_count(), line) : UINT32_MAX;
+  const i32 number =
+      show(*source, line > context ? line - context : 1, std::min(line + context, end));
+  if (number != kNone && place.file.size() > files_[number].label.size())
+    files_[number].label = place.file;
+  return number;
+}
+
+i32 SharedTables::function(const analysis::CodePlace& place) {
+  if (place.identity.empty()) return kNone;
+  const auto [entry, is_new] = function_numbers_.try_emplace(place.identity, functions_.size());
+  if (is_new) functions_.push_back({text(place.label), text(place.object_name)});
+  if (Function& function = functions_[entry->second]; function.file == kNone) {
+    function.file = show_around(place, kFewLines);
+    function.line = place.line;
   }
-  const auto [entry, is_new] = label_numbers_.try_emplace(made, labels_.size());
-  if (is_new) labels_.push_back(made);
   return entry->second;
 }
 
-void SharedTables::write_label(u32 number, JsonWriter& json) const {
-  const Label& label = labels_[number];
-  json.begin_object().member("name", label.name).member("file", label.file);
-  json.member("line", label.line).member("inlined", label.inlined);
-  json.member("isGap", label.is_gap).end_object();
+u32 SharedTables::place(const analysis::CodePlace& place, u32 context, std::string_view name) {
+  std::string shown = place.line ? place.label : std::string(name);
+  if (!place.line && shown.empty()) {
+    shown = place.label;
+    append_item(shown, text::line_label(place, false), " ");
+  }
+  const Place made{text(shown.empty() ? "[unknown]" : shown), function(place),
+                   show_around(place, context), place.line, place.inlined};
+  const auto [entry, is_new] = place_numbers_.try_emplace(made, places_.size());
+  if (is_new) places_.push_back(made);
+  return entry->second;
 }
 
 void SharedTables::write_runs(const File& file, JsonWriter& json) const {
@@ -67,13 +82,26 @@ void SharedTables::write_runs(const File& file, JsonWriter& json) const {
 }
 
 void SharedTables::write(JsonWriter& json) const {
-  json.key("texts").array(texts_.texts()).key("labels").begin_array();
-  for (u32 number = 0; number < labels_.size(); ++number) write_label(number, json);
+  json.key("texts").array(texts_.texts()).key("functions").begin_array();
+  for (const Function& function : functions_) {
+    json.begin_object().member("name", function.name).member("object", function.object);
+    json.member("file", function.file).member("line", function.line).end_object();
+  }
+  json.end_array().key("places").begin_array();
+  for (const Place& place : places_) {
+    json.begin_object().member("name", place.name).member("fn", place.function);
+    json.member("file", place.file).member("line", place.line);
+    json.member("inlined", place.inlined).end_object();
+  }
   json.end_array().key("files").begin_array();
   for (size_t number = 0; number < files_.size(); ++number) {
     const File& file = files_[number];
-    json.begin_object().member("path", paths_.texts()[number]);
-    json.member("problem", with_source_ && file.source ? file.source->problem() : "");
+    const std::string& path = paths_.texts()[number];
+    json.begin_object().member("path", path);
+    json.member("label", file.label.empty() ? base_name(path) : file.label);
+    json.member("problem", !with_source_ ? "This report was written without source text."
+                           : file.source ? file.source->problem()
+                                         : "");
     write_runs(file, json);
     json.end_object();
   }

@@ -2,18 +2,21 @@
 
 #include <set>
 
-#include "analysis/report/report.h"
+#include "analysis/code_place.h"
 #include "base/interner.h"
 #include "base/json_writer.h"
 #include "binary/source/finder.h"
-#include "views/web/page.h"
 
 namespace bt::web {
 
-// The texts, source files and labels that the sections of a page refer to by number.
+// The texts, source files, functions and places that the sections of a page refer to by number.
+// They are numbered as they are first used, so the order of use must not depend on timing.
 class SharedTables {
  public:
-  static constexpr i32 kNoFile = -1;
+  static constexpr i32 kNone = -1;
+  // The page can show the source of each of its places: this many lines before it and after.
+  static constexpr u32 kFewLines = 3;
+  static constexpr u32 kManyLines = 14;
 
   SharedTables(source::Search search, bool with_source);
 
@@ -24,9 +27,10 @@ class SharedTables {
   // Puts these lines of the file into the page.
   i32 show(const source::File& file, u32 first_line, u32 last_line);
 
-  // For a report with whole paths.
-  u32 label(const analysis::Vocabulary& vocabulary, const analysis::Label& label);
-  void write_label(u32 number, JsonWriter& json) const;
+  // Of the place, which stands for the function if it is its first.
+  i32 function(const analysis::CodePlace& place);
+  // Without a line, it reads as `name`, or else by its function and address.
+  u32 place(const analysis::CodePlace& place, u32 context = kFewLines, std::string_view name = "");
 
   // As members of the open object, once all sections are written.
   void write(JsonWriter& json) const;
@@ -35,17 +39,25 @@ class SharedTables {
   struct File {
     const source::File* source = nullptr;
     std::set<u32> lines;
+    std::string label;
   };
-  struct Label {
+  struct Function {
     u32 name = 0;
-    i32 file = kNoFile;
-    u64 line = 0;
+    u32 object = 0;
+    i32 file = kNone;
+    u32 line = 0;
+  };
+  struct Place {
+    u32 name = 0;
+    i32 function = kNone;
+    i32 file = kNone;
+    u32 line = 0;
     bool inlined = false;
-    bool is_gap = false;
 
-    BT_COMPARED_BY(Label, name, file, line, inlined, is_gap)
+    BT_COMPARED_BY(Place, name, function, file, line, inlined)
   };
 
+  i32 show_around(const analysis::CodePlace& place, u32 context);
   void write_runs(const File& file, JsonWriter& json) const;
 
   source::Finder finder_;
@@ -53,18 +65,11 @@ class SharedTables {
   StringTable texts_;
   StringTable paths_;
   std::vector<File> files_;
-  absl::flat_hash_map<Label, u32> label_numbers_;
-  std::vector<Label> labels_;
+  absl::flat_hash_map<std::pair<const symbols::Object*, std::string>, const source::File*> found_;
+  absl::flat_hash_map<std::string, i32> function_numbers_;
+  std::vector<Function> functions_;
+  absl::flat_hash_map<Place, u32> place_numbers_;
+  std::vector<Place> places_;
 };
-
-// Each section writes members of the page's data, from the model that a text view prints.
-void write_entries(const Page& page, SharedTables& tables, JsonWriter& json);
-void write_annotations(const Page& page, SharedTables& tables, JsonWriter& json);
-void write_flame(const Page& page, SharedTables& tables, JsonWriter& json);
-void write_branches(const Page& page, SharedTables& tables, JsonWriter& json, Progress& progress);
-void write_walks(const Page& page, SharedTables& tables, JsonWriter& json);
-
-// With lines and whole paths in its chains. Its only table is the event's.
-analysis::Report report_on(const profile::Profile& profile, analysis::ReportOptions options);
 
 }  // namespace bt::web

@@ -1,4 +1,4 @@
-/** @typedef {Node | string | null | false} Child */
+/** @typedef {Node | string | null | undefined | false} Child */
 
 /**
  * Makes an element. Strings become text nodes: nothing in a report is ever parsed as markup.
@@ -28,26 +28,27 @@ export function shape(tag, attributes) {
   return element;
 }
 
-/** @param {string} heading @param {...Child} explanation */
-export function emptyState(heading, ...explanation) {
-  return make("div", "empty", make("h2", {}, heading), make("p", {}, ...explanation));
+/** What stands in `backticks` becomes code. @param {string} sentence @returns {Child[]} */
+export function withCode(sentence) {
+  return sentence.split("`").map((part, i) => (i % 2 ? make("code", {}, part) : part));
 }
 
-/** @param {string} placeholder @param {(text: string) => void} changed */
-export function searchBox(placeholder, changed) {
-  const box = make("input", {
-    type: "search",
-    placeholder,
-    ariaLabel: placeholder,
-    spellcheck: false,
-  });
-  box.addEventListener("input", () => changed(box.value));
-  return box;
+/** @param {string} heading @param {string} explanation */
+export function emptyState(heading, explanation) {
+  return make("div", "empty", make("h2", {}, heading), make("p", {}, ...withCode(explanation)));
 }
 
-/** @param {string} text @param {string} wanted */
-export function matches(text, wanted) {
-  return text.toLowerCase().includes(wanted.toLowerCase());
+/**
+ * Tells whether a text in lower case has each of the words. They may be copied from what is shown.
+ * @param {string} wanted @returns {(text: string) => boolean}
+ */
+export function matcherOf(wanted) {
+  const words = wanted
+    .toLowerCase()
+    .replaceAll(/(?<=^|\s)->/g, "→")
+    .split(/[\s…]+/)
+    .filter(Boolean);
+  return (text) => words.every((word) => text.includes(word));
 }
 
 /** How far a key moves a selection in a list; 0 for other keys. @param {KeyboardEvent} event */
@@ -64,6 +65,11 @@ export function stepOf(event) {
     Home: -1e9,
   };
   return steps[event.key] ?? 0;
+}
+
+/** How far a key moves to another subject, such as the next function. @param {KeyboardEvent} event */
+export function turnOf({ key }) {
+  return Number(key === "]") - Number(key === "[");
 }
 
 /** @param {number} index @param {number} length */

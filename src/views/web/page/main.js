@@ -1,26 +1,23 @@
-/** @import { Report } from "./report.js" */
-/** @import { View } from "./state.js" */
-import { BranchesView } from "./branches_view.js";
-import { emptyState, fill, make } from "./dom.js";
-import { FlameView } from "./flame_view.js";
+/** @import { Comparison, Report } from "./report.js" */
+import { branchesView } from "./branches_view.js";
+import {
+  changeText,
+  comparedFlame,
+  ComparedFunctions,
+  ComparedSource,
+} from "./comparison_views.js";
+import { emptyState, fill, make, withCode } from "./dom.js";
+import { flameView } from "./flame_view.js";
+import { Frame } from "./frame.js";
 import { FunctionsView } from "./functions_view.js";
-import { isSerious, RecordingView } from "./recording_view.js";
+import { RecordingView } from "./recording_view.js";
 import { SourceView } from "./source_view.js";
-import { adjust, go, setting } from "./state.js";
-import { WalkView } from "./walk_view.js";
+import { SummaryView } from "./summary_view.js";
+import { TimelineStrip } from "./timeline.js";
+import { walkView } from "./walk_view.js";
 import { counted, periodText } from "./words.js";
 
-/** @type {{id: string, title: string, View: new (report: Report) => View}[]} */
-const TABS = [
-  { id: "flame", title: "Flame graph", View: FlameView },
-  { id: "functions", title: "Functions", View: FunctionsView },
-  { id: "source", title: "Source", View: SourceView },
-  { id: "branches", title: "Branches", View: BranchesView },
-  { id: "walk", title: "Walk", View: WalkView },
-  { id: "doctor", title: "Doctor", View: RecordingView },
-];
-
-/** The data is gzipped JSON in base 64. @returns {Promise<Report>} */
+/** The data is gzipped JSON in base 64. @returns {Promise<Report | Comparison>} */
 function unpack() {
   const text = atob(document.querySelector("#data")?.textContent ?? "");
   const bytes = new Uint8Array(text.length);
@@ -30,100 +27,93 @@ function unpack() {
   ).json();
 }
 
-/** @param {Report} report */
-function summaryOf(report) {
-  const { inputs, event, filters } = report;
-  const subject =
-    inputs.length === 1 ? inputs[0].name.replace(/.*\//, "") : counted(inputs.length, "recording");
-  document.title = `${subject} – Backtrail`;
-  const facts = [
-    event.name,
-    counted(event.samples, "sample"),
-    periodText(report, event.period),
-    filters,
-  ];
-  return make(
-    "div",
-    "summary",
-    make("h1", {}, subject),
-    make("span", "hint", facts.filter(Boolean).join(" · ")),
-  );
+/** @param {string[]} paths */
+function subjectOf(paths) {
+  return paths.length === 1 ? paths[0].replace(/.*\//, "") : counted(paths.length, "recording");
+}
+
+/** @param {string} className @param {string} sentences */
+function noteStrip(className, sentences) {
+  return { element: make("p", { className, hidden: !sentences }, ...withCode(sentences)) };
 }
 
 /** @param {Report} report */
-function start(report) {
-  const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-  const isDark = () => (setting("theme") ? setting("theme") === "dark" : prefersDark.matches);
-  const theme = make("button", {
-    className: "toggle theme",
-    onclick: () => adjust({ theme: isDark() ? "light" : "dark" }),
-  });
-  const problems = report.findings.filter(isSerious).length;
-  const buttons = TABS.map(({ id, title }, i) =>
-    make(
-      "button",
-      { id: `tab-${id}`, role: "tab", title: `Key ${i + 1}`, onclick: () => go({ view: id }) },
-      title,
-      id === "doctor" && problems > 0 && make("span", "badge", String(problems)),
-    ),
+function frameOfReport(report) {
+  const { inputs, event, filters, timeline, entries, findings } = report;
+  /** @type {{element: HTMLElement, update?: () => void} | undefined} */
+  let made;
+  const strip = () =>
+    (made ??= timeline
+      ? new TimelineStrip(report, timeline)
+      : entries.length
+        ? noteStrip("notes", report.whyNoTimeline)
+        : noteStrip("warning", `No sample passes the filters: ${filters}.`));
+  const problems = findings.filter(({ isSerious }) => isSerious).length;
+  return new Frame(
+    subjectOf(inputs.filter(({ isLeftOut }) => !isLeftOut).map(({ name }) => name)),
+    [
+      event.name,
+      !event.isExact && counted(event.samples, "sample"),
+      periodText(event, event.period),
+      filters,
+    ],
+    [
+      { id: "summary", key: "0", title: "Summary", open: () => new SummaryView(report) },
+      { id: "flame", key: "1", title: "Flame graph", open: () => flameView(report), strip },
+      {
+        id: "functions",
+        key: "2",
+        title: "Functions",
+        open: () => new FunctionsView(report),
+        strip,
+      },
+      { id: "source", key: "3", title: "Source", open: () => new SourceView(report) },
+      { id: "branches", key: "4", title: "Branches", open: () => branchesView(report) },
+      { id: "walk", key: "5", title: "Walk", open: () => walkView(report) },
+      {
+        id: "doctor",
+        key: "6",
+        title: "Doctor",
+        open: () => new RecordingView(report),
+        badge: problems,
+      },
+    ],
   );
-  const content = make("main");
-  fill(document.body, [
-    make("header", {}, summaryOf(report), make("nav", { role: "tablist" }, ...buttons), theme),
-    content,
-  ]);
+}
 
-  /** @type {View[]} */
-  const views = [];
-  let current = 0;
-  const update = () => {
-    document.documentElement.dataset.theme = isDark() ? "dark" : "light";
-    theme.textContent = isDark() ? "Light" : "Dark";
-    current = Math.max(
-      0,
-      TABS.findIndex(({ id }) => id === setting("view")),
-    );
-    buttons.forEach((button, i) => (button.ariaSelected = String(i === current)));
-    if (!views[current]) {
-      views[current] = new TABS[current].View(report);
-      content.append(views[current].element);
-    }
-    views.forEach((view, i) => (view.element.hidden = i !== current));
-    views[current].update();
-  };
-  addEventListener("popstate", update);
-  prefersDark.addEventListener("change", update);
-  // A button that kept the focus after a click would take Enter from the view.
-  addEventListener("click", ({ detail, target }) => {
-    if (detail && target instanceof Element) target.closest("button")?.blur();
-  });
-  addEventListener("keydown", (event) => {
-    const { key, target } = event;
-    if (event.ctrlKey || event.metaKey || event.altKey || target instanceof HTMLSelectElement)
-      return;
-    if (target instanceof HTMLInputElement) {
-      if (key === "Enter" || key === "Escape") target.blur();
-      return;
-    }
-    if (key === "Enter" && target !== document.body) return;
-    if (key === "/") views[current].element.querySelector("input")?.focus();
-    else if (TABS[Number(key) - 1]) go({ view: TABS[Number(key) - 1].id });
-    else if (!views[current].key?.(event)) return;
-    event.preventDefault();
-  });
-  update();
-  performance.mark("shown");
+/** @param {Comparison} comparison */
+function frameOfComparison(comparison) {
+  const { sides, whole, filters, comparesShares, warnings } = comparison;
+  const made = noteStrip("warning", warnings.join(" · "));
+  const strip = () => made;
+  return new Frame(
+    sides.map(({ inputs }) => subjectOf(inputs)).join(" → "),
+    [
+      !comparesShares && changeText(whole),
+      sides.map((side) => periodText(side, side.period)).join(" → "),
+      [...new Set(sides.map(({ event }) => event))].join(" → "),
+      filters,
+    ],
+    [
+      { id: "flame", key: "1", title: "Flame graph", open: () => comparedFlame(comparison), strip },
+      {
+        id: "functions",
+        key: "2",
+        title: "Functions",
+        open: () => new ComparedFunctions(comparison),
+        strip,
+      },
+      { id: "source", key: "3", title: "Source", open: () => new ComparedSource(comparison) },
+    ],
+  );
 }
 
 try {
-  start(await unpack());
+  const data = await unpack();
+  ("sides" in data ? frameOfComparison(data) : frameOfReport(data)).start();
+  performance.mark("shown");
 } catch (error) {
-  fill(document.body, [
-    emptyState(
-      "This report cannot be shown",
-      "The file is damaged, or the browser is too old. ",
-      String(error),
-    ),
-  ]);
+  const why = `The file is damaged, or the browser is too old. ${error}`;
+  fill(document.body, [emptyState("This report cannot be shown", why)]);
   throw error;
 }

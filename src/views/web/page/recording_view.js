@@ -1,20 +1,14 @@
 /** @import { Finding, Input, Report } from "./report.js" */
 /** @import { View } from "./state.js" */
-import { make } from "./dom.js";
+import { make, withCode } from "./dom.js";
 
 /** @param {Finding} finding */
-export function isSerious({ percent, isMinor }) {
-  return percent > 1 && !isMinor;
-}
-
-/** @param {Finding} finding */
-function findingElement(finding) {
-  const { input, sentence, cure, searched } = finding;
+function findingElement({ input, sentence, cure, searched, isSerious }) {
   return make(
     "article",
-    isSerious(finding) ? "card finding serious" : "card finding",
-    make("h3", {}, input && `${input}: `, sentence),
-    make("p", {}, cure),
+    isSerious ? "card finding serious" : "card finding",
+    make("h3", {}, input && `${input}: `, ...withCode(sentence)),
+    make("p", {}, ...withCode(cure)),
     searched.length > 0 &&
       make(
         "details",
@@ -26,7 +20,7 @@ function findingElement(finding) {
 }
 
 /** @param {Input} input */
-function inputElement({ name, command, host, system, processor, written }) {
+function inputElement({ name, isLeftOut, command, host, system, processor, written }) {
   const time = written
     ? `${new Date(written * 1000).toISOString().slice(0, 19).replace("T", " ")} UTC`
     : "";
@@ -41,6 +35,8 @@ function inputElement({ name, command, host, system, processor, written }) {
     "article",
     "card",
     make("h3", {}, name),
+    isLeftOut &&
+      make("p", "warning", "It is left out, as it lacks the event that this report shows."),
     make(
       "dl",
       {},

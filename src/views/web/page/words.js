@@ -1,7 +1,6 @@
-// How figures, names and places read.
-/** @import { Label, Report } from "./report.js" */
+// How figures and names read.
+/** @import { Figure } from "./report.js" */
 import { make } from "./dom.js";
-import { button, toSource } from "./state.js";
 
 /** As the text report prints it, which rounds an exact half to even. @param {number} part @param {number} whole */
 export function percent(part, whole) {
@@ -12,7 +11,7 @@ export function percent(part, whole) {
 
 /** @param {number} count */
 export function grouped(count) {
-  return count.toLocaleString("en-US");
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
 /** @param {number} count @param {string} noun */
@@ -20,37 +19,37 @@ export function counted(count, noun) {
   return `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** @param {Report} report @param {number} period */
-export function periodText(report, period) {
-  if (!report.event.isClock) return counted(period, "event");
-  return period >= 1e9 ? `${(period / 1e9).toFixed(2)} s` : `${(period / 1e6).toFixed(2)} ms`;
+/** @param {number} nanoseconds */
+export function timeText(nanoseconds) {
+  const isLong = nanoseconds >= 1e9;
+  return `${(nanoseconds / (isLong ? 1e9 : 1e6)).toFixed(2)} ${isLong ? "s" : "ms"}`;
+}
+
+/** @param {{isClock: boolean}} event @param {number} period */
+export function periodText({ isClock }, period) {
+  return isClock ? timeText(period) : counted(period, "event");
 }
 
 /** A percentage over a bar. @param {number} part @param {number} whole @param {number} longest */
 export function costCell(part, whole, longest = whole) {
   const cell = make("span", part ? "cost" : "cost nothing", percent(part, whole));
-  cell.style.setProperty("--share", `${(100 * part) / longest}%`);
+  cell.style.setProperty("--share", `${longest ? (100 * part) / longest : 0}%`);
   return cell;
 }
 
-/** @param {Report} report @param {{file: number, line: number}} place */
-export function placeText(report, { file, line }) {
-  if (file < 0) return "";
-  const path = report.files[file].path;
-  return `${path.slice(path.lastIndexOf("/") + 1)}:${line}`;
+/** Where the truth should lie; empty for an exact figure. @param {Figure} figure */
+export function rangeText({ text, low = 0, high = low }) {
+  if (low === high) return "";
+  /** @param {number} value */
+  const spell = (value) => (text.includes("%") ? `${(100 * value).toFixed(1)}%` : value.toFixed(1));
+  return high === null ? `at least ${spell(low)}` : `between ${spell(low)} and ${spell(high)}`;
 }
 
-/** @param {Report} report @param {{file: number, line: number}} place */
-export function runAround(report, { file, line }) {
-  return report.files[file]?.runs.find(
-    (run) => line >= run.first && line < run.first + run.lines.length,
-  );
-}
-
-/** @param {Report} report @param {{file: number, line: number}} place */
-export function lineText(report, place) {
-  const run = runAround(report, place);
-  return run ? run.lines[place.line - run.first] : "";
+/** @param {Figure | undefined} figure */
+export function figureElement(figure) {
+  if (!figure) return make("span");
+  const className = figure.value === null || figure.weak ? "unknown" : "";
+  return make("span", { className, title: rangeText(figure) }, figure.text);
 }
 
 /** @param {string} text */
@@ -58,48 +57,23 @@ export function tag(text) {
   return make("span", `tag ${text}`, text);
 }
 
-/** The place, as a link if the report has its source. @param {Report} report @param {Pick<Label, "name" | "file" | "line">} label */
-export function placeLink(report, label) {
-  const text = placeText(report, label);
-  const source = report.annotations.findIndex(
-    ({ name, lines }) =>
-      name === label.name &&
-      lines.some(({ file, line }) => file === label.file && line === label.line),
-  );
-  const title = report.files[label.file]?.path ?? "";
-  if (source < 0) return make("span", { className: "place", title }, text);
-  return Object.assign(button("place link", text, toSource(source, label.line)), { title });
-}
-
 /** It is cut to fit, and whole in its tooltip. @param {string} name */
 export function nameElement(name) {
   return make("span", { className: "name", title: name }, name);
 }
 
-// The brackets in an operator's name open and close nothing.
-const OPERATOR_OR_LETTER = /operator(?:\(\)|[^\w\s(]{1,3}(?=[( ])|[^\w\s(<]{1,3})|./gu;
+/** A name in full, however long. @param {string} name */
+export function nameHeading(name) {
+  return make("h2", "whole-name", name);
+}
 
 /**
- * A C++ or Rust name that is too long loses its parameters and template arguments, and then its
- * scopes: its end says more than its start.
- * @param {string} name @param {number} room in letters
+ * A name that is too long gives way to its short form, and that loses its scopes: its end says more
+ * than its start.
+ * @param {string} name @param {string} short @param {number} room in letters
  */
-export function fittedName(name, room) {
+export function fittedName(name, short, room) {
   if (name.length <= room) return name;
-  let plain = name;
-  if (name.includes("::")) {
-    let depth = 0;
-    plain = "";
-    for (const [token] of name.matchAll(OPERATOR_OR_LETTER)) {
-      if (token === "<" || token === "(") ++depth;
-      if (depth === 0) plain += token;
-      if (token === ">" || token === ")") --depth;
-    }
-    plain = plain
-      .replace(/ const$/, "")
-      .replace(/^::/, "")
-      .replaceAll("::::", "::");
-    if (plain.length > room) plain = plain.split("::").at(-1) || plain;
-  }
+  const plain = short.length <= room ? short : short.split("::").at(-1) || short;
   return plain.length <= room ? plain : `${plain.slice(0, room - 1)}…`;
 }
