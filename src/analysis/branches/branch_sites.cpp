@@ -259,6 +259,7 @@ BranchCounts& BranchCounts::operator+=(const BranchCounts& other) {
     this->*count += other.*count;
   shows_not_taken &= other.shows_not_taken;
   is_modelled |= other.is_modelled;
+  closes_split_loop |= other.closes_split_loop;
   effort += other.effort;
   if (other.miss_cycles) miss_cycles = miss_cycles.value_or(0) + *other.miss_cycles;
   if (other.trips) {

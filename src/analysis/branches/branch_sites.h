@@ -39,6 +39,7 @@ struct BranchCounts {
   // and the cycles that its mispredictions may have cost.
   std::optional<double> miss_cycles;
   std::optional<Trips> trips;  // if it closes a loop
+  bool closes_split_loop = false;  // one of several that the compiler made of it, so without trips
 
   BranchCounts& operator+=(const BranchCounts& other);
   u64 seen() const { return taken.total() + not_taken.total(); }

@@ -12,10 +12,10 @@ namespace bt::analysis {
 struct WayEnd {
   std::string path;  // printable
   u32 line = 0;
+  u32 column = 0;
   // In the function of the branch's frame at this depth: a way may leave an inlined function.
   size_t depth = 0;
 
-  bool operator==(const WayEnd&) const = default;
   // In the order of the source.
   bool precedes(const WayEnd& other) const {
     return std::tie(depth, line) < std::tie(other.depth, other.line);

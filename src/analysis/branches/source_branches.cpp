@@ -101,7 +101,7 @@ bool is_call(BranchKind kind) {
 std::string_view SourceBranch::kind_name() const {
   constexpr std::string_view kNames[] = {"-",    "cond",     "jump",   "switch",
                                          "call", "indirect", "return", "other"};
-  if (trips) return "loop";
+  if (trips || closes_split_loop) return "loop";
   // An indirect jump that leaves its function is a tail call, or a stub's.
   const bool leaves = kind == BranchKind::kIndirectJump && !targets.empty() &&
                       targets[0].first.label != place.label && !targets[0].first.inlined &&
@@ -128,7 +128,7 @@ std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
                            site.kind == BranchKind::kJump || site.kind == BranchKind::kCall;
     const u32 column = column_of(site);
     std::vector<SourceWay> ways = ends.ways_of(site);
-    const BranchKey key{ends.key_of(site.place, false), column, site.kind, site.trips.has_value(),
+    const BranchKey key{ends.key_of(site.place, false), column, site.kind, site.trips || site.closes_split_loop,
                         is_direct ? ends.key_of(site.targets[0].first, calls) : LineKey()};
     const auto [row, is_new] = rows.try_emplace(key, branches.size());
     if (is_new) branches.push_back({{}, ends.describe(site.place, false), column, site.kind});

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "analysis/branches/flow_graph.h"
+#include "binary/symbols/dwarf/debug_info.h"
 #include "binary/symbols/object.h"
 
 namespace bt::analysis {
@@ -63,11 +64,26 @@ class LoopCounter {
                 [&coverage](u64 address) { return coverage.has(address); }}) {}
 
   void count() {
-    for (const FlowGraph::Loop& loop : graph_.loops())
+    const std::vector<FlowGraph::Loop> loops = graph_.loops();
+    std::vector<std::pair<const FlowGraph::Loop*, BranchSite*>> closed;
+    for (const FlowGraph::Loop& loop : loops)
       if (BranchSite* site = closing_branch(loop); site && site->shows_not_taken) {
         site->trips = trips_of(loop);
         site->loop = std::make_shared<MachineLoop>(shape_of(loop, site->address));
+        closed.emplace_back(&loop, site);
       }
+    for (size_t i = 0; i < closed.size(); ++i) {
+      const auto [inner, test] = closed[i];
+      const auto outer = std::find_if(closed.begin() + i + 1, closed.end(), [&](const auto& each) {
+        return contains(*each.first, closed[i].first->header);
+      });
+      if (outer == closed.end() || !are_one_loop(*inner, test->address, *outer->first)) continue;
+      for (BranchSite* site : {test, outer->second}) {
+        site->closes_split_loop = true;
+        site->trips.reset();
+        site->loop.reset();
+      }
+    }
   }
 
  private:
@@ -82,6 +98,25 @@ class LoopCounter {
       for (const auto& [target, count] : site->targets)
         if (target.object == &object_) targets.push_back(object_.address_of(target.offset));
     return targets;
+  }
+
+  // A compiler that threads an `if` through a loop's test makes two loops, one inside the other, and
+  // neither has the source's trips. The inner's test then leaves both, as does a copy in the outer.
+  bool are_one_loop(const FlowGraph::Loop& inner, u64 test, const FlowGraph::Loop& outer) const {
+    const auto last_of = [this](u32 block) { return graph_.blocks()[block].last; };
+    const auto leaves = [&](u32 block) { return ways_out(outer, block) != std::pair(false, false); };
+    const auto place_of = [this](u64 address) {
+      std::vector<symbols::dwarf::SourceFrame> frames;
+      object_.frames_at(address, frames);
+      frames.resize(1);
+      return std::tuple(frames[0].line, frames[0].column, frames[0].entry.offset);
+    };
+    const auto own = std::ranges::find(inner.body, test, last_of);
+    if (own == inner.body.end() || !leaves(*own)) return false;
+    const auto place = place_of(test);
+    return std::get<0>(place) && std::ranges::any_of(outer.body, [&](u32 block) {
+      return !contains(inner, block) && leaves(block) && place_of(last_of(block)) == place;
+    });
   }
 
   static bool contains(const FlowGraph::Loop& loop, u32 block) {

@@ -60,6 +60,7 @@ void add_wait(const profile::Profile& waits, const profile::Stack& stack, PlaceS
   profile::TextId called = 0;
   for (const u32 location : stack.locations()) {
     for (const profile::Frame& frame : waits.frames_at(location)) {
+      if (!frame.function) continue;
       if (!is_of_the_system(waits, frame)) return sums.add(frame, called, stack.weight());
       called = frame.name();
     }

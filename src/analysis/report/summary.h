@@ -16,7 +16,7 @@ struct CostlyPlace {
 // By their own cost. Code without lines counts by function, and code without a name by binary.
 std::vector<CostlyPlace> hottest_lines(const profile::Profile& profile);
 // Of a profile of waits. Every program waits in the C library, so a wait counts for its innermost
-// frame outside the system's libraries and headers.
+// named frame outside the system's libraries and headers.
 std::vector<CostlyPlace> longest_waits(const profile::Profile& waits);
 
 struct BranchesToFix {

@@ -293,6 +293,7 @@ AlignedTable branches_table(const BranchesView& view, bool with_notes) {
     if (!with_notes) continue;
     if (const std::string ways = ways_text(branch); !ways.empty())
       table.add_note(columns.size() - 3, ways);
+    if (branch.closes_split_loop) table.add_note(columns.size() - 4, std::string(kSplitLoopNote));
     for (const auto& [form, trips] : branch.forms)
       table.add_note(columns.size() - 4, loop_text(form, trips, view.full_paths));
   }

@@ -35,6 +35,8 @@ std::string target_label(const analysis::SourceBranch& branch);
 
 // "25.0% -> line 12, 75.0% -> line 14"; empty unless the ways and their rates are known.
 std::string ways_text(const analysis::SourceBranch& branch);
+inline constexpr std::string_view kSplitLoopNote =
+    "the compiler split this loop, so its trips are unknown";
 // "loop of file.c:12, unrolled 4 times: 7 trips 20 times".
 std::string loop_text(const analysis::LoopForm& form, const analysis::TripDistribution& trips,
                       bool full_paths);

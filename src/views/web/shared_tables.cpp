@@ -2,7 +2,6 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "views/text/branches_text.h"
 
 namespace bt::web {
 
@@ -60,7 +59,7 @@ u32 SharedTables::place(const analysis::CodePlace& place, u32 context, std::stri
   std::string shown = place.line ? place.label : std::string(name);
   if (!place.line && shown.empty()) {
     shown = place.label;
-    append_item(shown, text::line_label(place, false), " ");
+    append_item(shown, fmt::format("{:#x} in {}", place.address, place.object_name), " ");
   }
   const Place made{text(shown.empty() ? "[unknown]" : shown), function(place),
                    show_around(place, context), place.line, place.inlined};

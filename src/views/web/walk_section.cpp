@@ -48,9 +48,9 @@ std::string branch_in_words(const profile::BranchTally& tally) {
     add(text::marked(share(tally.mispredicted, tally.mispredicted + tally.predicted),
                      tally.modelled) +
         " mispredicted");
-  if (tally.passed_mispredicted)
-    add(fmt::format("{:.2g}* mispredictions on the straight way here",
-                    profile::ratio(tally.passed_mispredicted, tally.executions).value_or(0)));
+  if (const double misses = profile::ratio(tally.passed_mispredicted, tally.executions).value_or(0);
+      misses >= 0.005)
+    add(fmt::format("{:.2f}* misses among the branches passed on the way", misses));
   if (tally.aborts) add(counted(tally.aborts, "aborted transaction"));
   if (tally.timed) add(text::rounded_text(tally.mean_cycles()) + " cycles since the branch before");
   if (tally.removed_loops)

@@ -20,8 +20,10 @@ function shareRow(share, ...words) {
 }
 
 /** @param {Report} report @param {Branch} branch */
-function destinations(report, { ways, targets, otherTargets, isIndirect }) {
-  const rows = (isIndirect ? targets : ways).map(({ place, share }) => {
+function destinations(report, { ways, targets, otherTargets, isIndirect, taken }) {
+  // A conditional branch without ways reaches its target only when it jumps.
+  const direct = targets.map((each) => (taken.value === null ? each : { ...each, share: taken }));
+  const rows = (isIndirect ? targets : ways.length ? ways : direct).map(({ place, share }) => {
     const end = report.places[place];
     return shareRow(
       share,

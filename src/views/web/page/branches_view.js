@@ -17,7 +17,7 @@ export function toBranch(branch) {
 /** @param {Report} report @param {Branch} branch */
 function destinationCell(report, branch) {
   const { file } = report.places[branch.place];
-  if (branch.ways.length) return make("span", {}, ...wayElements(report, branch, file));
+  if (branch.ways.length) return make("span", {}, ...wayElements(report, branch, file, ""));
   if (!branch.targets.length) return null;
   const { place, share } = branch.targets[0];
   const end = report.places[place];
@@ -28,7 +28,7 @@ function destinationCell(report, branch) {
     {},
     others > 0 && figureElement(share),
     " → ",
-    placeLink(report, end, isCall ? report.texts[end.name] : endText(report, end, file)),
+    placeLink(report, end, isCall ? report.texts[end.name] : endText(report, end, file, "")),
     others > 0 && `, and ${grouped(others)} more`,
   );
 }
@@ -79,7 +79,7 @@ function branchColumns(report, { rows, countTitle }) {
     {
       title: "Line",
       help: "Or without one, the address",
-      kind: "where",
+      kind: hasSource ? "where" : "address",
       cell: ({ place, address }) =>
         places[place].file < 0 ? make("span", "place", address) : placeLink(report, places[place]),
       order: (branch) => placeOrder(report, branch),

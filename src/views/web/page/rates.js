@@ -6,8 +6,8 @@ import { placeLink, placeText } from "./places.js";
 import { figureElement } from "./words.js";
 
 /** Within one file, the line says enough. @param {Report} report @param {Place} end @param {number} file */
-export function endText(report, end, file) {
-  return end.file >= 0 && end.file === file ? `line ${end.line}` : placeText(report, end);
+export function endText(report, end, file, word = "line ") {
+  return end.file >= 0 && end.file === file ? word + end.line : placeText(report, end);
 }
 
 /** @param {Child[][]} items @returns {Child[]} */
@@ -16,11 +16,11 @@ function listed(items) {
 }
 
 /** "25.0% → line 12, 75.0% → line 14". @param {Report} report @param {Rates} rates @param {number} file */
-export function wayElements(report, { ways }, file) {
+export function wayElements(report, { ways }, file, word = "line ") {
   return listed(
     ways.map(({ place, share }) => {
       const end = report.places[place];
-      return [figureElement(share), " → ", placeLink(report, end, endText(report, end, file))];
+      return [figureElement(share), " → ", placeLink(report, end, endText(report, end, file, word))];
     }),
   );
 }

@@ -126,7 +126,7 @@ export class TimelineStrip {
             make(
               "span",
               "hint",
-              `Shares are of its ${periodText(report.event, part.period)}, in ${counted(part.samples, "sample")}.${waits}`,
+              `Shares are of its ${periodText(report.event, part.period)} of ${report.event.name}, in ${counted(part.samples, "sample")}.${waits}`,
             ),
             button("link", "Show everything", { time: null, track: null, zoom: null }),
           ]
