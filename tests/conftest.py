@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from support import exports, identity, programs
+from support import browser, exports, identity, programs
 
 
 def pytest_configure():
@@ -56,3 +56,18 @@ def moved_program(tmp_path_factory):
 @pytest.fixture(scope="session")
 def namesakes(tmp_path_factory):
     return identity.Namesakes(tmp_path_factory.mktemp("namesakes"))
+
+
+@pytest.fixture(scope="session")
+def running_browser():
+    running = browser.Browser()
+    yield running
+    running.driver.quit()
+
+
+@pytest.fixture
+def page(running_browser):
+    """A browser, in which no script may fail."""
+    running_browser.driver.set_window_size(*browser.WINDOW)
+    yield running_browser
+    assert running_browser.complaints() == []

@@ -73,7 +73,7 @@ def test_every_view_has_the_misses_taken_or_not_and_marks_them(build, pattern):
 
     page = json.loads(data_of())["branches"]
     (shown,) = [each for each in page["rows"] if each["mispredicts"] == misses]
-    assert shown["mispredicted"]["text"].endswith("%*") and "modelled" in page["modelledNote"]
+    assert shown["mispredicted"]["text"].endswith("%*") and "modelled" in "".join(page["notes"])
 
     result = backtrail("export", "--format", "bolt", "-x", binary)
     assert "modelled" in result.stderr

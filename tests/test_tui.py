@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import traces
+from support import rates, traces
 from support.binaries import Binary
 from support.perfdata import CALLCHAIN, ID, PLAIN, Event, Recording
 from support.programs import BACKTRAIL, backtrail, run
@@ -322,3 +322,43 @@ def test_text_on_a_terminal_is_for_reading(start, build):
     assert whole in start("report", until=short).screen().splitlines()[-2]
     piped = run(BACKTRAIL, "report").stdout
     assert whole in piped and "\x1b" not in piped
+
+
+@pytest.mark.parametrize("keys", ["srcline,sym", "dso,srcline,sym", "comm,dso,sym,srcline"])
+def test_a_narrow_screen_cuts_names_and_keeps_line_numbers(start, keys):
+    name = "acquire_connection_from_the_shared_pool"
+    source = "connection_pool_manager_of_the_database_server.c"
+    Path(source).write_text(f"#line 1234\nint {name}(int x) {{ return x * x; }}\nint main() {{}}")
+    run("gcc", "-g", source, "-o", "database_server")
+    recording = Recording()
+    recording.sample(recording.load(Binary(Path("database_server").resolve()))[name])
+    recording.write()
+    terminal = start("report")
+    screen = terminal.press("s", keys, "Enter", until="Source:Line")
+    assert re.search(r"100.00%.* connec\w*>:1234\b", screen) and f"{source}:1234" in screen
+
+
+def test_a_small_screen_is_the_text_report_after_each_sort(start, recorded):
+    terminal = start("report", "-g", "none")
+    for keys in "srcline", "sym", "dso", "sym,srcline":
+        expected = printed_rows("-g", "none", "-s", keys)[:20]
+        terminal.press("s", keys, "Enter", until=lambda screen: shown_rows(screen) == expected)
+
+
+def test_the_branches_and_the_summary_lead_to_their_lines(start, build):
+    rates.trace(build)
+    terminal = start("report", "-d", "known_rates", size=(200, 60))
+    screen = terminal.press("B", until="Branches by executions (* modelled)")
+    printed = [" ".join(row.split()) for row in
+               backtrail("branches", "-d", "known_rates").stdout.splitlines() if row[0] != "#"]
+    assert shown_rows(screen)[:8] == printed[:8]
+    assert f"3 trips {rates.ROUNDS * 3 // 4} times, 7 trips {rates.ROUNDS // 4} times" in screen
+    terminal.press("Enter", until="Source")
+    assert "the short loop" in selected(terminal)[0]
+    terminal.press("q", "s", until="Branches by mispredicts")
+
+    screen = terminal.press("q", "O", until="Branches to fix")
+    share, place = report("--no-children", "-F", "overhead,srcline", "-d", "known_rates")[0].values()
+    assert selected(terminal)[0].split()[:2] == [share, place]
+    terminal.press("Enter", until="Source")
+    assert place.split(":")[1] in selected(terminal)[0].split()

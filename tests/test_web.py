@@ -1,4 +1,4 @@
-"""The web report: its data, and the page in Chromium."""
+"""The web report: its data, and its frame, flame graph, functions and source in a browser."""
 import json
 import re
 import shutil
@@ -6,33 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from support.browser import Browser
+from support.binaries import Binary
 from support.exports import (FLAGS, SOURCE, Program, branched, clock_event, data_of, large, line,
                              sampled)
-from support.perfdata import Branch, Recording, branch_event
+from support.perfdata import PLAIN, Event, Recording
 from support.programs import backtrail, run
 from support.reports import by_symbol, report
 
 ROW = 21  # of the flame graph, in pixels
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    browser = Browser()
-    yield browser
-    browser.driver.quit()
-
-
-@pytest.fixture
-def page(chromium):
-    yield chromium
-    assert chromium.complaints() == []
-
-
-def show(page, recording, fragment="", *options):
-    recording.write()
-    backtrail("export", "-o", "report.html", *options)
-    page.open("report.html", fragment)
 
 
 @pytest.mark.parametrize("options", [[], ["-S", "leaf,other"], ["--no-inline"]])
@@ -84,12 +65,12 @@ def test_source_that_changed_since_the_build_is_not_shown():
 
 @large
 def test_the_flame_graph_zooms_searches_and_inverts(page, export_program):
-    show(page, sampled(export_program))
+    page.show(sampled(export_program), "view=flame")
     assert page.texts(".details strong, .details .name") == ["100.00%", "all"]
-    page.click_at(page.find("canvas"), 0.7, 3.5 * ROW)
+    page.click_at(page.find(".flame canvas"), 0.7, 3.5 * ROW)
     assert page.texts(".details strong, .details .name") == ["25.00%", "leaf"]
     # Zoomed, its callee fills the width.
-    page.click_at(page.find("canvas"), 0.05, 4.5 * ROW)
+    page.click_at(page.find(".flame canvas"), 0.05, 4.5 * ROW)
     assert page.texts(".details strong, .details .name, .details .tag") == ["25.00%", "mix",
                                                                             "inlined"]
     page.press("/", "LEA", "ENTER")
@@ -101,7 +82,7 @@ def test_the_flame_graph_zooms_searches_and_inverts(page, export_program):
     assert page.texts(".details strong, .details .name") == ["75.00%", "mix"]
     page.press("DOWN", "DOWN")
     assert page.texts(".details strong, .details .name") == ["50.00%", "choose"]
-    page.driver.back()
+    page.back()
     assert page.find(".tools .toggle").get_attribute("aria-pressed") == "false"
 
 
@@ -110,7 +91,7 @@ def test_the_table_and_its_chains_read_as_the_text_report(page, export_program):
     # 1/32 is 3.125%, which printf and JavaScript round differently.
     counts = {"main;choose;leaf;mix_[i]": (20, 7), "main;leaf;mix_[i]": (11, 7),
               "main;other": (1, 7)}
-    show(page, sampled(export_program, counts), "view=functions&byLine=1")
+    page.show(sampled(export_program, counts), "view=functions&byLine=1")
     rows = by_symbol(report("-n", "-s", "dso,sym", "-g", "graph,0.1,callee,address"))
     assert sorted(page.cells("tbody tr", ".figure, .name, .object")) == sorted(
         [row["Self"], row["Children"], row["Samples"], name.removesuffix(" (inlined)"),
@@ -126,74 +107,22 @@ def test_the_table_and_its_chains_read_as_the_text_report(page, export_program):
     page.reload()
     assert page.texts("aside h2") == ["other"]
     page.find("th:nth-child(2) button").click()
-    assert page.texts("tbody .name")[0] == "main"
+    assert page.texts("tbody .selected .name, tbody .name")[0] == page.texts("aside h2")[0] == "main"
+    page.named("tbody .name", "other").click()
     page.find(".frame .link").click()
     assert page.texts(".marked .number") == [str(line("main dispatches"))]
 
 
 @large
 def test_source_shows_costs_by_line_and_opens_inlined_code(page, export_program):
-    show(page, sampled(export_program), "view=source")
-    assert page.texts(".item .name")[:2] == ["leaf", "mix"]
+    page.show(sampled(export_program), "view=source")
+    assert page.texts("tbody .name")[:2] == ["leaf", "mix"]
     at = line("leaf inlines")
-    assert page.texts(".lines .number") == [str(at - 1), str(at), str(at + 1)]
+    assert page.texts(".line:not(.heading) .number") == [str(at - 1), str(at), str(at + 1)]
     assert page.cells("summary .line") == [
         ["75.00%", "75.00%", str(at), "  mix(value);  // leaf inlines", "1 inlined"]]
     page.find(".listing summary").click()
     assert "// mix works" in page.find(".inlined-body .line code").text
-
-
-@large
-def test_the_branches_are_those_of_the_command(page, export_program):
-    show(page, branched(export_program, 30, 10, mispredicted=6), "view=branches")
-    text = [row.split() for row in backtrail("branches", "-q").stdout.splitlines()]
-    assert [row[:5] for row in page.cells("tbody tr")] == [
-        [row[column] for column in (0, 1, 3, 4, 6)] for row in text]
-    page.find("th:nth-child(3) button").click()
-    assert page.cells("tbody tr")[0][:5] == ["40", "~75.0%", "~20.0%", "5", "cond"]
-    page.find("tbody .link").click()
-    assert re.fullmatch(r"~75.0% → \d+, ~20.0% mispredicted", page.texts(".marked .rate")[0])
-
-
-@large
-def test_the_walk_follows_the_mouse_and_the_keys(page, export_program):
-    program = export_program
-    recording = Recording(branch_event())
-    at = recording.load(program)
-    called = [Branch(at[program.leaf_call.address], at["leaf"], True, 3)]
-    if program.leaf_call.address > program.test.target > program.test.address + 8:
-        called.append(Branch(at[program.test.address], at[program.test.target], True))
-    called.append(Branch(at[program.choose_call.address], at["choose"], True))
-    for history in 3 * [called] + [[Branch(at[program.dispatch.address], at["leaf"], True)]]:
-        recording.sample(at[program.in_mix], branches=history)
-    show(page, recording, "view=walk")
-
-    def lines(branch):
-        return [program.frames(end - at.base)[0].line for end in (branch.source, branch.target)]
-
-    def pointed_at():
-        """The lines where the bold arrow starts and ends, by its place on the screen."""
-        return page.script("""
-            return [".arrow.selected circle", ".arrow.selected polygon"].map((selector) => {
-              const {right, top, height} = document.querySelector(selector).getBoundingClientRect();
-              const row = document.elementFromPoint(right + 30, top + height / 2).closest(".line");
-              return Number(row.querySelector(".number").textContent);
-            });""")
-
-    assert page.cells(".step", ".from, .to") == [
-        [f"{SOURCE.name}:{number}" for number in lines(branch)] for branch in reversed(called)]
-    assert page.texts(".step.selected .cost, .step.selected .notes") == ["75.00%", "cycles:3"]
-    assert pointed_at() == lines(called[0])
-    page.press("UP")
-    assert pointed_at() == lines(called[1])
-    page.reload()
-    assert pointed_at() == lines(called[1])
-    page.find(".step").click()
-    assert pointed_at() == lines(called[-1])
-    page.find(".fork").click()
-    assert pointed_at()[0] == line("main dispatches") and page.texts(".step .cost") == ["25.00%"]
-    page.press("LEFT")
-    assert pointed_at() == lines(called[0])
 
 
 @large
@@ -204,10 +133,9 @@ def test_names_and_source_stay_text(page, export_program):
     recording.mmap(f"/gone/{markup}", 0x1000, 0x1000)
     recording.sample(0x1800, [0x1800])
     shutil.copy(recording.write(), "<img src=y>")
-    show(page, recording, "view=source&sourceFilter=other", "<img src=y>")
-    page.find(".item:not([hidden])").click()
+    page.show(recording, "view=source&sourceFilter=other", "<img src=y>")
     assert SOURCE.read_text().splitlines()[line("other works") - 1] in page.texts("code")
-    page.press(*"123456")
+    page.press(*"0123456")
     assert page.texts("h1") == ["<img src=y>"] and markup in page.texts("dd")
     assert any(markup in sentence for sentence in page.texts(".finding h3"))
     assert page.script("return document.querySelectorAll('img').length") == 0
@@ -215,14 +143,15 @@ def test_names_and_source_stay_text(page, export_program):
 
 @large
 def test_doctors_findings_are_there(page, export_program):
-    show(page, sampled(export_program, path="/gone/program"), "view=doctor")
+    page.show(sampled(export_program, path="/gone/program"), "view=doctor")
     (finding,) = json.loads(backtrail("doctor", "--json").stdout)["findings"]
-    assert page.texts(".finding > p") == [finding["cure"]] and page.texts(".badge") == ["1"]
+    assert page.texts(".finding > p") == [finding["cure"].replace("`", "")] and page.texts(".badge") == ["1"]
 
 
 @large
 def test_themes_and_nonsense_in_the_url(page, export_program):
-    show(page, sampled(export_program), "theme=dark&zoom=999&entry=-1&source=x&view=constructor")
+    page.show(sampled(export_program), "theme=dark&zoom=999&entry=-1&src=x&view=constructor&fn=1e9"
+              "&time=5-2&track=7&file=0&line=1e30&sort=-&mark=-3")
 
     def brightness():
         colour = page.find("body").value_of_css_property("background-color")
@@ -243,3 +172,219 @@ def test_the_svg_zooms_in_a_browser(page, export_program):
     page.find("#boxes g:last-child rect").click()
     assert page.texts("#boxes g[display=inline] text") == ["all", "program", "main", "other"]
     assert page.find("#boxes g:last-child rect").get_attribute("width") == "1180"
+    assert page.texts("#details")[0].startswith("15.00%")
+    page.find("#reset").click()
+    assert "leaf" in page.texts("#boxes g[display=inline] text") and page.texts("#reset") == [""]
+
+
+def test_functions_and_their_callers_add_up(export_program):
+    recording = sampled(export_program, {"main;leaf;mix_[i]": (1, 99_910),
+                                         "main;choose;leaf;mix_[i]": (1, 50)})
+    recording.sample(recording.load(export_program)[export_program.in_mix], period=40)
+    recording.write()
+    data = json.loads(data_of())
+    (callers,) = [each["callers"] for each in data["entries"]
+                  if data["texts"][each["name"]] == "leaf"]
+    assert (callers["total"], callers["ending"]) == (100_000, 40)
+    assert [child["total"] for child in callers["children"]] == [99_910]
+
+
+def test_a_recording_without_the_event_is_marked_as_left_out(export_program):
+    sampled(export_program).write("a")
+    sampled(export_program, event=Event("page-faults", type=1, config=2)).write("b")
+    assert [each["isLeftOut"] for each in json.loads(data_of("a", "b"))["inputs"]] == [False, True]
+
+
+@large
+def test_what_is_small_or_unknown_has_a_row(page, export_program):
+    recording = sampled(export_program, {"main;leaf;mix_[i]": (1, 99_902), "main;other": (1, 8),
+                                         "main;choose;leaf;mix_[i]": (1, 50)})
+    at = recording.load(export_program)
+    recording.sample(at[export_program.in_mix], period=20)
+    recording.sample(at[export_program.instructions("leaf")[-1].address], period=20)
+    page.show(recording, "view=functions&filter=leaf")
+    assert page.cells("aside .frame, aside .rest", ".share, .name") == [
+        ["99.90%", "main"], ["0.05%"], ["0.04%"]]
+    assert ["smaller" in page.texts("aside .rest")[0], "no caller" in page.texts("aside .rest")[1]
+            ] == [True, True]
+    assert page.table()[0]["Self"] == "0.02%"
+    assert page.cells("tfoot tr", ".cost, .wide") == [["99.97%", "functions that do not match"],
+                                                      ["0.01%", "functions under 0.01% each"]]
+
+
+@large
+def test_an_opened_line_has_a_row_for_itself(page, build):
+    program = Program(build(SOURCE.name, "-O0", "-g"))
+    addresses = [each.address for each in program.instructions("leaf")]
+    own = next(address for address, frames in zip(addresses, program.inline_chains(addresses))
+               if len(frames) == 1 and frames[0].line == line("leaf inlines"))
+    recording = Recording(clock_event(0))
+    at = recording.load(program)
+    recording.sample(at[own], period=30)
+    recording.sample(at[program.in_mix], period=70)
+    page.show(recording, "view=source")
+    page.press("ENTER")
+    page.find(".inlined-body")
+    assert [row[0] for row in page.cells("details .line")] == ["100.00%", "30.00%", "70.00%"]
+    page.press("2")
+    assert "Total" not in page.texts("th") and "+ Inlined" in page.texts("th")
+
+
+@large
+def test_links_follow_the_function_and_not_its_name(page, namesakes):
+    namesakes.record({"a": 3, "b": 7, "library": 4, "helper": 6})
+    page.show(None, "view=flame&inverted=1")
+    for x, name, share, path in [(0.1, "helper (libvendor.so)", "20.00%", "vendor/library.c"),
+                                 (0.3, "helper (program)", "30.00%", "own/main.c"),
+                                 (0.6, "work (a/util.c)", "15.00%", "a/util.c"),
+                                 (0.9, "work (b/util.c)", "35.00%", "b/util.c")]:
+        page.click_at(page.find(".flame canvas"), x, 1.5 * ROW)
+        page.named(".details .link", "Callers").click()
+        assert page.texts("aside h2, .selected td:first-child") == [share, name]
+        page.named("aside button", "Flame graph").click()
+        assert page.texts(".matched") == [f"{share} matched"]
+        page.press("2", "ENTER")
+        assert path in page.texts(".heading")[0]
+        page.press("1", "ESCAPE")
+
+
+@large
+def test_a_search_takes_what_is_shown_and_ends_with_escape(page, export_program):
+    page.show(sampled(export_program), "view=flame")
+    page.press("/", "oth… ")
+    assert page.texts(".matched") == ["15.00% matched"]
+    page.press("ESCAPE")
+    assert page.texts(".matched") == [""]
+    for tab in "23":
+        page.press(tab, "/", "other ")
+        assert page.texts("tbody .name, .whole-name") == ["other", "other"]
+        page.press("zzz")
+        assert page.texts(".nothing-found") == ["No function matches “other zzz”."]
+        page.press("ESCAPE")
+        assert len(page.table()) == 5
+
+
+@large
+def test_a_filter_of_the_export_that_matches_nothing_is_the_reason_given(page, export_program):
+    page.show(branched(export_program, 3, 1), "", "-S", "nosuch")
+    for tab in "012345":
+        page.press(tab)
+        assert "passes the filters: only nosuch" in page.find("body").text
+
+
+@large
+def test_enter_is_the_views_once_its_keys_are_used(page, export_program):
+    page.show(sampled(export_program), "view=flame")
+    page.press("/", "TAB", "ENTER", "DOWN", "ENTER")
+    assert page.named(".tools .toggle", "Inverted").get_attribute("aria-pressed") == "true"
+    assert page.named(".tools .toggle", "Reset zoom").is_enabled()
+    page.press("?")
+    assert {"invert", "choose a tab"} < set(page.texts("dialog dd"))
+    page.press("?")
+    assert page.texts("dialog") == []
+
+
+@large
+def test_the_footer_keeps_its_links(page, export_program):
+    page.show(sampled(export_program), "view=flame")
+    page.resize(500, 600)
+    page.point_at(page.find(".flame canvas"), 0.7, 3.5 * ROW).perform()
+    page.wait_until(lambda: page.texts(".details .name") == ["leaf"])
+    page.actions().move_to_element(page.find(".details")).perform()
+    assert page.texts(".details .name, .details .link") == ["leaf", "Callers", "Source"]
+    assert page.is_in_sight(".details .name") and page.is_in_sight(".details .link:last-child")
+
+
+@large
+def test_back_undoes_one_visible_step_and_never_the_theme(page, export_program):
+    page.show(sampled(export_program), "view=functions&theme=light")
+    seen = []
+
+    def step(*keys):
+        seen.append(page.texts("[aria-selected=true], tbody .name, .whole-name"))
+        page.press(*keys)
+
+    step("DOWN", "DOWN")
+    page.find(".theme").click()
+    page.find("tbody .selected").click()
+    step("2", "s")
+    step("/", "le")
+    step("ESCAPE")
+    step("3")
+    for expected in reversed(seen):
+        page.back()
+        assert page.texts("[aria-selected=true], tbody .name, .whole-name") == expected
+        assert page.texts(".theme") == ["Light"]
+
+
+def many_functions(count):
+    """Function N has N samples' worth of cost."""
+    long_name = "f" + "_with_a_long_name" * 30
+    bodies = [f"void f{n}(void) {{ sink = {n}; }}" for n in range(1, count + 1)]
+    Path("many.c").write_text("\n".join(
+        ["volatile int sink;", *bodies, f"void {long_name}(void) {{", *["  sink++;"] * 200, "}",
+         "int main(void) {}"]))
+    run("gcc", "-g", "many.c", "-o", "many")
+    recording = Recording(Event(fields=PLAIN))
+    at = recording.load(Binary(Path("many").resolve()))
+    for n in range(1, count + 1):
+        recording.sample(at[f"f{n}"], period=1000 + n)
+    recording.sample(at[long_name], period=5000)
+    return recording, long_name
+
+
+@large
+def test_long_tables_listings_and_names_work_by_keyboard(page):
+    recording, long_name = many_functions(400)
+    page.show(recording, "view=functions")
+    assert page.script("""const name = document.querySelector(".whole-name");
+        return [name.textContent, name.scrollWidth <= name.clientWidth]""") == [long_name, True]
+    page.press("END")
+    assert page.texts(".selected .name") == ["f1"] and page.is_in_sight("tbody .selected")
+    page.named("th button", "Self").click()
+    assert page.texts("tbody .name")[:3] == ["f1", "f2", "f3"]
+    page.press("END", "S")
+    assert page.texts(".selected .name") == [long_name] and page.is_in_sight("tbody .selected")
+
+    # A held key must not use up the changes of the URL that a browser allows.
+    assert page.script("""
+        let writes = 0;
+        const write = history.replaceState.bind(history);
+        history.replaceState = (...words) => (++writes, write(...words));
+        const now = performance.now();
+        performance.now = () => now;
+        for (let i = 0; i < 150; ++i)
+          document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "j", bubbles: true}));
+        return writes;""") <= 20
+    assert page.texts(".selected .name") == ["f251"]
+
+    page.press("HOME", "ENTER", "END")
+    assert page.texts(".line.selected code") == ["}"] and page.is_in_sight(".line.selected")
+    page.press("]")
+    assert page.texts(".whole-name") == ["f400"]
+
+
+@large
+def test_a_long_recording_name_leaves_the_tabs_free(page, export_program):
+    name = "a_long_name_" * 15
+    sampled(export_program).write(name)
+    page.show(None, "", name)
+    assert page.is_in_sight("#tab-summary") and page.is_in_sight("#tab-doctor")
+
+
+@large
+def test_the_summary_opens_first_and_leads_to_each_place(page, export_program):
+    recording = sampled(export_program)
+    recording.lost(5)
+    page.show(recording)
+    source = SOURCE.name
+    assert page.cells("#hottest .lead", ".cost, .place, .name") == [
+        ["75.00%", f"{source}:{line('mix works')}", "mix"],
+        ["15.00%", f"{source}:{line('other works')}", "other"],
+        ["10.00%", f"{source}:{line('choose tests')}", "choose"]]
+    lost, few = page.texts("#doubts .lead")
+    assert "20.0%" in lost and "With 20 samples, a share may be off by 22 points" in few
+    page.press("DOWN", "ENTER")
+    assert page.texts("[aria-selected=true]")[0].startswith("Doctor")
+    page.press("0", "DOWN", "DOWN", "DOWN", "ENTER")
+    assert page.texts(".whole-name, .marked .number") == ["other", str(line("other works"))]

@@ -111,9 +111,13 @@ def folded(*arguments):
     return {stack: int(period) for stack, period in rows}
 
 
-def data_of(*options):
+def data_of(*options, input=None):
     """The JSON inside a web report."""
-    (packed,) = re.findall(r'id="data"[^>]*>([^<]*)<', export("html", *options))
+    return data_in(export("html", *options, input=input, binary=True).decode())
+
+
+def data_in(page):
+    (packed,) = re.findall(r'id="data"[^>]*>([^<]*)<', page)
     return gzip.decompress(base64.b64decode(packed)).decode()
 
 

@@ -38,7 +38,7 @@ struct BranchCounts {
   profile::Effort effort;
   // and the cycles that its mispredictions may have cost.
   std::optional<double> miss_cycles;
-  std::optional<Trips> trips;  // if it closes a loop
+  std::optional<Trips> trips;      // if it closes a loop
   bool closes_split_loop = false;  // one of several that the compiler made of it, so without trips
 
   BranchCounts& operator+=(const BranchCounts& other);

@@ -72,10 +72,10 @@ std::optional<BranchWays> find_ways(const symbols::Object* object, u64 address, 
   object->frames_at(address, frames);
   const std::optional<WayEnd> own = line_seen_from(frames, depth, *object, address);
   if (!own) return std::nullopt;
-  const auto taken = follow_way(frames, *own, *object, instruction->target, instruction->target <= address);
+  const auto taken =
+      follow_way(frames, *own, *object, instruction->target, instruction->target <= address);
   const auto not_taken = follow_way(frames, *own, *object, address + instruction->length, false);
-  if (!taken || !not_taken || is_same_line(*taken, *not_taken))
-    return std::nullopt;
+  if (!taken || !not_taken || is_same_line(*taken, *not_taken)) return std::nullopt;
   return BranchWays{*taken, *not_taken};
 }
 

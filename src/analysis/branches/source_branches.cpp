@@ -128,7 +128,8 @@ std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
                            site.kind == BranchKind::kJump || site.kind == BranchKind::kCall;
     const u32 column = column_of(site);
     std::vector<SourceWay> ways = ends.ways_of(site);
-    const BranchKey key{ends.key_of(site.place, false), column, site.kind, site.trips || site.closes_split_loop,
+    const BranchKey key{ends.key_of(site.place, false), column, site.kind,
+                        site.trips || site.closes_split_loop,
                         is_direct ? ends.key_of(site.targets[0].first, calls) : LineKey()};
     const auto [row, is_new] = rows.try_emplace(key, branches.size());
     if (is_new) branches.push_back({{}, ends.describe(site.place, false), column, site.kind});
@@ -155,7 +156,8 @@ std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
   return branches;
 }
 
-void describe_loops(std::span<SourceBranch> branches, const profile::Request& request, Progress& progress) {
+void describe_loops(std::span<SourceBranch> branches, const profile::Request& request,
+                    Progress& progress) {
   std::vector<const MachineLoop*> loops;
   for (const SourceBranch& branch : branches)
     for (const auto& loop : branch.loops) loops.push_back(loop.get());

@@ -56,7 +56,7 @@ std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
 // Fills their forms. The distributions of trips take another reading of the trace, which a pipe
 // does not allow.
 void describe_loops(std::span<SourceBranch> branches, const profile::Request& request,
- Progress& progress);
+                    Progress& progress);
 
 // An order by what was not recorded would look like an answer.
 bool has_figure_for(BranchOrder order, const BranchCounts& branch);

@@ -100,11 +100,14 @@ class LoopCounter {
     return targets;
   }
 
-  // A compiler that threads an `if` through a loop's test makes two loops, one inside the other, and
-  // neither has the source's trips. The inner's test then leaves both, as does a copy in the outer.
+  // A compiler that threads an `if` through a loop's test makes two loops, one inside the other,
+  // and neither has the source's trips. The inner's test then leaves both, as does a copy in the
+  // outer.
   bool are_one_loop(const FlowGraph::Loop& inner, u64 test, const FlowGraph::Loop& outer) const {
     const auto last_of = [this](u32 block) { return graph_.blocks()[block].last; };
-    const auto leaves = [&](u32 block) { return ways_out(outer, block) != std::pair(false, false); };
+    const auto leaves = [&](u32 block) {
+      return ways_out(outer, block) != std::pair(false, false);
+    };
     const auto place_of = [this](u64 address) {
       std::vector<symbols::dwarf::SourceFrame> frames;
       object_.frames_at(address, frames);
@@ -115,8 +118,8 @@ class LoopCounter {
     if (own == inner.body.end() || !leaves(*own)) return false;
     const auto place = place_of(test);
     return std::get<0>(place) && std::ranges::any_of(outer.body, [&](u32 block) {
-      return !contains(inner, block) && leaves(block) && place_of(last_of(block)) == place;
-    });
+             return !contains(inner, block) && leaves(block) && place_of(last_of(block)) == place;
+           });
   }
 
   static bool contains(const FlowGraph::Loop& loop, u32 block) {

@@ -68,8 +68,7 @@ class BranchesCommand final : public Command {
     const auto has_figure = [this](const analysis::BranchSite& site) {
       return has_figure_for(*order_, site);
     };
-    if (order_ && !sites.empty() &&
-        std::ranges::none_of(sites, has_figure))
+    if (order_ && !sites.empty() && std::ranges::none_of(sites, has_figure))
       fail("{} has no {} to sort by; `backtrail record --twice` gives them on any machine", name,
            order_ == BranchOrder::kCycles ? "cycle counts"
            : order_ == BranchOrder::kCost ? "costs"

@@ -109,8 +109,11 @@ class ExportCommand final : public Command {
     }
     WholeFile file(output_);
     if (!format_->suits_a_terminal && file.is_terminal()) refuse_terminal();
-    with_threads(input_.threads,
-                 [&] { is_one_of({kTrace}) ? write_calls(file) : is_one_of({kHtml}) ? write_page(file) : read_and_write(file); });
+    with_threads(input_.threads, [&] {
+      is_one_of({kTrace})  ? write_calls(file)
+      : is_one_of({kHtml}) ? write_page(file)
+                           : read_and_write(file);
+    });
     return 0;
   }
 

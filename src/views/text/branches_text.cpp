@@ -41,9 +41,8 @@ std::string form_text(const analysis::LoopForm& form, bool full_paths) {
   if (form.copies > 1) append_item(text, fmt::format("unrolled {} times", form.copies));
   if (form.is_rotated) append_item(text, "rotated");
   if (!form.line) return text.empty() ? "loop" : "loop, " + text;
-  return fmt::format("loop of {}:{}{}{}",
-                     printable(full_paths ? form.path : base_name(form.path)), form.line,
-                     text.empty() ? "" : ", ", text);
+  return fmt::format("loop of {}:{}{}{}", printable(full_paths ? form.path : base_name(form.path)),
+                     form.line, text.empty() ? "" : ", ", text);
 }
 
 std::string distribution_text(const analysis::TripDistribution& trips) {
@@ -280,8 +279,8 @@ AlignedTable branches_table(const BranchesView& view, bool with_notes) {
         marked(share_text(branch.mispredicted_share()), branch.is_modelled)};
     const std::optional<double> cost = branch.cost_share(view.cycles);
     if (is_timed)
-      cells.insert(cells.end(), {cost_text(cost),
-                                 cycles_text(branch.effort), ipc_text(branch.effort)});
+      cells.insert(cells.end(),
+                   {cost_text(cost), cycles_text(branch.effort), ipc_text(branch.effort)});
     else
       cells.push_back(rounded_text(branch.mean_cycles()));
     cells.insert(cells.end(), {trips_text(branch.mean_trips()), std::string(branch.kind_name()),

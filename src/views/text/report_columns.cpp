@@ -21,9 +21,7 @@ size_t least_width(Field field) {
   return field == Field::kTime ? 12 : 0;
 }
 
-bool is_source_line(Field field) {
-  return analysis::info_of(field).of_code == Field::kSourceLine;
-}
+bool is_source_line(Field field) { return analysis::info_of(field).of_code == Field::kSourceLine; }
 
 // With a mark where it is cut. Part of a line's number would be another line's.
 std::string cut_cell(std::string_view text, size_t width, bool keeps_number) {

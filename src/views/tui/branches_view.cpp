@@ -28,9 +28,9 @@ std::string ranges_of(const SourceBranch& branch) {
     const auto spell = [&](double value) {
       return is_share ? text::share_text(std::optional(value)) : fmt::format("{:.1f}", value);
     };
-    append_item(text, figure->high
-                          ? fmt::format("{} {} to {}", name, spell(figure->low), spell(*figure->high))
-                          : fmt::format("{} from {}", name, spell(figure->low)));
+    append_item(text, figure->high ? fmt::format("{} {} to {}", name, spell(figure->low),
+                                                 spell(*figure->high))
+                                   : fmt::format("{} from {}", name, spell(figure->low)));
   };
   add("taken", branch.taken_rate(), true);
   add("mispredicted", branch.mispredicted_share(), true);
@@ -67,10 +67,11 @@ class BranchListView final : public View {
     canvas.put(area.take_top(1), column_names_, false, list_.skipped());
     const SourceBranch& branch = branches_[list_.selected()->subject];
     canvas.put(area.take_bottom(1), StyledLine(" " + ranges_of(branch), Tone::kDim));
-    canvas.put(area.take_bottom(1),
-               StyledLine(" " + text::line_label(branch.place, false), Tone::kTitle)
-                   .add(" " + session_.appearance().name(branch.place.label))
-                   .add("  " + text::line_text(branch.place, view_.sources).value_or(""), Tone::kDim));
+    canvas.put(
+        area.take_bottom(1),
+        StyledLine(" " + text::line_label(branch.place, false), Tone::kTitle)
+            .add(" " + session_.appearance().name(branch.place.label))
+            .add("  " + text::line_text(branch.place, view_.sources).value_or(""), Tone::kDim));
     list_.draw(canvas, area);
   }
 

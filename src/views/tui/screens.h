@@ -9,8 +9,8 @@ namespace bt::tui {
 // The first screen: entries and their chains.
 std::unique_ptr<View> make_report_view(Session& session);
 
-// The function of a frame, at `line` or else the frame's. Throws Error if the frame has no name, or the
-// session's own profile does not know it.
+// The function of a frame, at `line` or else the frame's. Throws Error if the frame has no name, or
+// the session's own profile does not know it.
 std::unique_ptr<View> make_annotation_view(Session& session, const profile::Profile& profile,
                                            u32 frame, u32 line = 0);
 

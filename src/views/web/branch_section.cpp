@@ -46,7 +46,11 @@ void write_targets(const SourceBranch& branch, SharedTables& tables, JsonWriter&
 void write_loops(const SourceBranch& branch, JsonWriter& json) {
   json.key("loops").begin_array();
   if (branch.closes_split_loop)
-    json.begin_object().member("text", text::kSplitLoopNote).key("trips").literal("[]").end_object();
+    json.begin_object()
+        .member("text", text::kSplitLoopNote)
+        .key("trips")
+        .literal("[]")
+        .end_object();
   for (const auto& [form, trips] : branch.forms) {
     json.begin_object().member("text", text::loop_text(form, trips, false));
     std::map<u64, std::array<u64, 3>> rows;  // the least and most trips, and how often

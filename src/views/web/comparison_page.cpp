@@ -16,7 +16,9 @@ constexpr size_t kMostListings = 600;
 // A line number is any number that the debug information claims.
 constexpr u32 kMostListedLines = 5000;
 
-CodeKey function_of_line(const CodeKey& line) { return {line.object, line.function, line.namesake}; }
+CodeKey function_of_line(const CodeKey& line) {
+  return {line.object, line.function, line.namesake};
+}
 
 // Rounded far below what is shown, as the digits would only make the page larger.
 double rounded_percent(double percent) { return std::round(percent * 1e6) / 1e6; }
@@ -99,8 +101,8 @@ class ComparisonWriter {
       function.number = number++;
       const diff::CodeName& name = row.names.latest();
       json_.begin_object().member("object", tables_.text(name.object)).key("name");
-      json_.value(tables_.text(name.file.empty() ? name.function
-                                                 : fmt::format("{} ({})", name.function, name.file)));
+      json_.value(tables_.text(
+          name.file.empty() ? name.function : fmt::format("{} ({})", name.function, name.file)));
       json_.member("isNew", !row.names.sides[kOld]).member("isGone", !row.names.sides[kNew]);
       write_change(function.own, json_.key("self"));
       write_change(row.change, json_.key("total"));
@@ -148,7 +150,8 @@ class ComparisonWriter {
       };
       write_line(
           {line_on(kOld), line_on(kNew)},
-          name.line ? text_of(file_of(latest, *examples_.at(row->key)[latest]), name.line) : "", row);
+          name.line ? text_of(file_of(latest, *examples_.at(row->key)[latest]), name.line) : "",
+          row);
       json_.member("file", name.file).end_object();
     }
     json_.end_array().end_object();

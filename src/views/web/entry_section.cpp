@@ -79,7 +79,8 @@ class EntryWriter {
     json_.member("samples", entry.costs[0].self.samples);
     if (entry.effort.instructions) {
       json_.member("instructions", entry.effort.instructions);
-      write_figure("ipc", analysis::estimate_ipc(entry.effort), text::ipc_text(entry.effort), json_);
+      write_figure("ipc", analysis::estimate_ipc(entry.effort), text::ipc_text(entry.effort),
+                   json_);
     }
     json_.key("callers");
     write_tree(callers);
@@ -107,7 +108,8 @@ class EntryWriter {
 
   void write_tree(const TreeNode& node) {
     json_.begin_object().member("total", node.total.period).member("ending", node.ending.period);
-    write_column("places", node.labels, [this](u32 label) { return number_of(label); }, json_);
+    write_column(
+        "places", node.labels, [this](u32 label) { return number_of(label); }, json_);
     json_.key("children").begin_array();
     for (const TreeNode& child : node.children) write_tree(child);
     json_.end_array().end_object();

@@ -50,7 +50,8 @@ void FlameWriter::write_trees(size_t sides, const Columns& more, JsonWriter& jso
     const std::unique_ptr<const analysis::SpelledStacks> second(
         sides > 1 ? new analysis::SpelledStacks(table_.stacks(1, inverted)) : nullptr);
     const std::array stacks{&first, second.get()};
-    const flame::FlameTree tree = flame::build_flame_tree(std::span(stacks).first(sides), kMostBoxes);
+    const flame::FlameTree tree =
+        flame::build_flame_tree(std::span(stacks).first(sides), kMostBoxes);
     const auto column = [&](std::string_view name, const auto& cell) {
       write_column(name, tree.boxes, cell, json);
     };

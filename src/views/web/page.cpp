@@ -45,7 +45,8 @@ void write_findings(const Page& page, JsonWriter& json) {
   for (const profile::Finding& finding : findings) {
     if (finding.percent < kLeastPercent && !finding.is_loss()) continue;
     json.begin_object().member("input", finding.input).member("percent", finding.percent);
-    json.member("isSerious", doctor::is_serious(finding)).member("sentence", printable(finding.sentence()));
+    json.member("isSerious", doctor::is_serious(finding))
+        .member("sentence", printable(finding.sentence()));
     json.member("cure", printable(finding.cure)).key("searched").array(finding.searched);
     json.end_object();
   }
@@ -70,8 +71,9 @@ void write_summary(const Page& page, SharedTables& tables, JsonWriter& json) {
   const profile::Selection chosen{.code = page.filter()};
   json.key("summary").begin_object().member("fewSamples", text::few_samples_note(page.samples));
   write_costly("lines", analysis::hottest_lines(select(page.samples, chosen)), tables, json);
-  write_costly("waits", page.waits ? analysis::longest_waits(select(*page.waits, chosen)) : Places(),
-               tables, json);
+  write_costly("waits",
+               page.waits ? analysis::longest_waits(select(*page.waits, chosen)) : Places(), tables,
+               json);
   json.member("waitingTime", page.waits ? page.waits->total().period : 0).end_object();
 }
 

@@ -59,7 +59,8 @@ class PageReader {
     if (recording.trace_samples() || recording.header().any_event(&perfdata::Attr::is_exact_count))
       return "Exact counts have no timeline.";
     if (has_branch_stacks(recording) && !request_.can_read_again())
-      return "With branch stacks, the timeline takes a second reading, which a pipe does not allow.";
+      return "With branch stacks, the timeline takes a second reading, which a pipe does not "
+             "allow.";
     return "";
   }
 
@@ -70,8 +71,8 @@ class PageReader {
     if (page_.why_no_timeline.empty())
       page_.time_quantum = request_.time_quantum = slice_for(request_, recording);
     // Slices of time would multiply the counts of branches.
-    is_timed_ = page_.why_no_timeline.empty() && !has_branch_stacks(recording) &&
-                !recording.second_run();
+    is_timed_ =
+        page_.why_no_timeline.empty() && !has_branch_stacks(recording) && !recording.second_run();
     return need::kChains | need::kComm | need::kSource | need::kBranchSites | need::kHistories |
            need::kMisses | (is_timed_ ? kForTimeline : 0);
   }
@@ -83,7 +84,8 @@ class PageReader {
                                       return total.samples > 0;
                                     }) == 2;
     Diagnostics unheard;
-    page_.samples = select_one_event(loaded, page_.options.event, shows_all ? unheard : diagnostics_);
+    page_.samples =
+        select_one_event(loaded, page_.options.event, shows_all ? unheard : diagnostics_);
     if (waits) page_.waits = select(loaded, {*waits});
 
     const perfdata::Event& chosen = page_.samples.event();
@@ -105,7 +107,8 @@ class PageReader {
               ? "No branches were recorded. Record with `backtrail record -b`, which needs no "
                 "hardware support, and so also works in a virtual machine."
               : fmt::format(
-                    "The event {} has no branches, but another has. Choose that one with `--event`.",
+                    "The event {} has no branches, but another has. Choose that one with "
+                    "`--event`.",
                     page_.samples.event().name);
     } else if (request_.itrace || !std::ranges::all_of(loaded.inputs, &profile::Input::is_trace)) {
       page_.histories = page_.samples;

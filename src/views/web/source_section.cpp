@@ -87,7 +87,8 @@ class AnnotationWriter {
   const double cycles_;
   SharedTables& tables_;
   JsonWriter& json_;
-  absl::flat_hash_map<std::pair<const symbols::Object*, u64>, const analysis::SourceBranch*> merged_;
+  absl::flat_hash_map<std::pair<const symbols::Object*, u64>, const analysis::SourceBranch*>
+      merged_;
   const analysis::Annotation* annotation_ = nullptr;
 };
 

@@ -30,7 +30,8 @@ class Tracks {
         periods[profile.contexts[context].tid][profile.origin_of(context).comm] +=
             by_context[context];
     for (const auto& [tid, by_name] : periods) {
-      const auto longest = std::ranges::max_element(by_name, {}, [](auto& it) { return it.second; });
+      const auto longest =
+          std::ranges::max_element(by_name, {}, [](auto& it) { return it.second; });
       Track& track = tracks_.emplace_back(Track{tid, std::string(longest->first)});
       for (const auto& [name, period] : by_name) track.period += period;
     }
@@ -97,15 +98,18 @@ void merge_weights(std::vector<TimedWeight>& weights) {
 void write_weights(std::span<const TimedWeight> weights, JsonWriter& json) {
   json.key("cells").begin_array();
   while (!weights.empty()) {
-    const auto end =
-        std::ranges::upper_bound(weights, weights[0].cell(), {}, &TimedWeight::cell);
+    const auto end = std::ranges::upper_bound(weights, weights[0].cell(), {}, &TimedWeight::cell);
     const std::span cell(weights.begin(), end);
     json.begin_object().member("track", cell[0].track).member("slice", cell[0].slice);
     u32 previous = 0;
-    const auto step = [&](const TimedWeight& it) { return it.node - std::exchange(previous, it.node); };
+    const auto step = [&](const TimedWeight& it) {
+      return it.node - std::exchange(previous, it.node);
+    };
     write_column("steps", cell, step, json);
-    write_column("periods", cell, [](const TimedWeight& it) { return it.weight.period; }, json);
-    write_column("samples", cell, [](const TimedWeight& it) { return it.weight.samples; }, json);
+    write_column(
+        "periods", cell, [](const TimedWeight& it) { return it.weight.period; }, json);
+    write_column(
+        "samples", cell, [](const TimedWeight& it) { return it.weight.samples; }, json);
     json.end_object();
     weights = weights.subspan(cell.size());
   }
@@ -162,7 +166,8 @@ void write_timeline(const Page& page, const profile::Profile& timed, size_t whic
   for (const Track& track : tracks.all())
     json.begin_object().member("tid", track.tid).member("name", track.name).end_object();
   json.end_array().key("depths").array(tree.depths);
-  write_column("names", tree.names, [&](u32 name) { return flames.number_of(name); }, json);
+  write_column(
+      "names", tree.names, [&](u32 name) { return flames.number_of(name); }, json);
   write_weights(weights, json);
   json.end_object();
 }

@@ -53,8 +53,7 @@ std::string branch_in_words(const profile::BranchTally& tally) {
     add(fmt::format("{:.2f}* misses among the branches passed on the way", misses));
   if (tally.aborts) add(counted(tally.aborts, "aborted transaction"));
   if (tally.timed) add(text::rounded_text(tally.mean_cycles()) + " cycles since the branch before");
-  if (tally.removed_loops)
-    add("ends a round of a loop, whose repeats are shown once");
+  if (tally.removed_loops) add("ends a round of a loop, whose repeats are shown once");
   if (tally.timed_iterations)
     add(text::rounded_text(tally.cycles_per_iteration()) + " cycles a round");
   return words;
@@ -94,7 +93,8 @@ class WalkWriter {
     const std::vector<bool> covered = frames_covered(profile_, filter);
     std::map<u32, Bundle> lines;
     for (const profile::Stack& stack : profile_.stacks)
-      if (covered[profile_.frame_at(stack.location())]) lines[end_at_[stack.location()]].add(&stack);
+      if (covered[profile_.frame_at(stack.location())])
+        lines[end_at_[stack.location()]].add(&stack);
     size_t written = 0;
     for (const auto& [end, line] : heaviest_first(std::move(lines))) {
       if (std::ranges::all_of(line.stacks, [](auto* stack) { return stack->history().empty(); }))

@@ -20,7 +20,11 @@ export function wayElements(report, { ways }, file, word = "line ") {
   return listed(
     ways.map(({ place, share }) => {
       const end = report.places[place];
-      return [figureElement(share), " → ", placeLink(report, end, endText(report, end, file, word))];
+      return [
+        figureElement(share),
+        " → ",
+        placeLink(report, end, endText(report, end, file, word)),
+      ];
     }),
   );
 }
