@@ -40,10 +40,10 @@ def test_every_text_view_names_the_ways(build):
     ways = f"90.0% -> line {holds}, 10.0% -> line {goes_on}"
     assert ways in backtrail("branches", "-S", "check").stdout
     assert "-> line" not in backtrail("branches", "-q", "-S", "check").stdout
-    assert re.search(rf"branch at \w+ \(taken:.*\) {ways}", backtrail("annotate", "mostly").stdout)
+    assert re.search(rf"branch at \w+ \(taken:.*\) {ways}", backtrail("annotate", "--open", "mostly").stdout)
     trips = (3 * 3 + 7) * ROUNDS // 4
     assert ways_at("the short loop")[0] == {at("its body"): trips - ROUNDS,
-                                            at("after the short loop"): ROUNDS}
+                                            at("past its end"): ROUNDS}
     rates.trace(build, rounds=4)
     text = backtrail("diff", "--by", "branch", "-S", "rare").stdout
     assert (f"0.02% to 25.0% -> line {at('rare holds')}, "
@@ -52,7 +52,7 @@ def test_every_text_view_names_the_ways(build):
 
 def test_a_loop_that_the_compiler_split_has_no_trips(build):
     rates.trace(build, "-O2")
-    assert len(branches_at("the split loop")) == 3  # the first test, and one in each part
+    assert sum(row["copies"] for row in branches_at("the split loop")) == 3  # first, and in each part
     rows = json.loads(backtrail("branches", "--json", "-S", "split").stdout)["branches"]
     assert [row["trip_count"] for row in rows if row["kind"] == "loop"] == [None, None]
     assert "the compiler split this loop" in backtrail("branches", "-S", "split").stdout

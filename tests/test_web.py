@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support import rates
 from support.binaries import Binary
 from support.exports import (FLAGS, SOURCE, Program, branched, clock_event, data_of, large, line,
                              sampled)
@@ -214,15 +215,16 @@ def test_what_is_small_or_unknown_has_a_row(page, export_program):
 
 @large
 def test_an_opened_line_has_a_row_for_itself(page, build):
-    program = Program(build(SOURCE.name, "-O0", "-g"))
-    addresses = [each.address for each in program.instructions("leaf")]
-    own = next(address for address, frames in zip(addresses, program.inline_chains(addresses))
-               if len(frames) == 1 and frames[0].line == line("leaf inlines"))
+    program = Binary(build(rates.SOURCE.name, "-O1", "-g"))
+    addresses = [each.address for each in program.instructions("mostly")]
+    depths = {len(frames): address
+              for address, frames in zip(addresses, program.inline_chains(addresses))
+              if frames[-1].line == rates.at("mostly inlines")}
     recording = Recording(clock_event(0))
     at = recording.load(program)
-    recording.sample(at[own], period=30)
-    recording.sample(at[program.in_mix], period=70)
-    page.show(recording, "view=source")
+    recording.sample(at[depths[1]], period=30)
+    recording.sample(at[depths[2]], period=70)
+    page.show(recording, "view=source&sourceFilter=mostly")
     page.press("ENTER")
     page.find(".inlined-body")
     assert [row[0] for row in page.cells("details .line")] == ["100.00%", "30.00%", "70.00%"]
@@ -382,6 +384,7 @@ def test_the_summary_opens_first_and_leads_to_each_place(page, export_program):
         ["75.00%", f"{source}:{line('mix works')}", "mix"],
         ["15.00%", f"{source}:{line('other works')}", "other"],
         ["10.00%", f"{source}:{line('choose tests')}", "choose"]]
+    print(page.texts("#doubts .lead"))
     lost, few = page.texts("#doubts .lead")
     assert "20.0%" in lost and "With 20 samples, a share may be off by 22 points" in few
     page.press("DOWN", "ENTER")

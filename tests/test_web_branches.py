@@ -25,7 +25,7 @@ def test_the_branches_are_those_of_the_command(page, export_program):
     calls, skips = ("~75.0%", "~25.0%") if jumps_to_call else ("~25.0%", "~75.0%")
     assert page.texts(".marked .rate") == [
         f"{calls} → line {line('choose calls')}, {skips} → line {line('choose goes on')}, "
-        "~20.0% mispredicted, ~5 cycles"]
+        "~20.0% mispredicted, 5 cycles"]
 
 
 @large
@@ -186,7 +186,7 @@ def three_ways(path="/gone/program"):
 @large
 def test_the_ways_of_a_fork_add_up_and_the_keys_reach_each(page):
     page.show(three_ways(), "view=walk")
-    assert page.texts("option")[0] == "100.00%  program+0x8000"
+    assert page.cells(".walk select")[0][0] == "100.00%  program+0x8000"
     assert page.texts(".step .cost, .step .fork, .step .rest") == [
         "50.00%", "or program+0x2000 → program+0x8000 · 25.00%",
         "or program+0x3000 → program+0x8000 · 20.00%", "by rarer ways · 1.50%",

@@ -244,7 +244,7 @@ void Annotator::weigh_locations(const AnnotationOptions& options) {
     const profile::Stack& stack = profile_.stacks[index];
     weights_[stack.location()] += stack.weight();
     if (!options.children) continue;
-
+    stack_weights_.push_back(stack.weight());
     for (const u32 location : stack.locations())
       if (std::vector<u32>& stacks = stacks_through_[location];
           stacks.empty() || stacks.back() != index)
@@ -255,11 +255,17 @@ void Annotator::weigh_locations(const AnnotationOptions& options) {
 Weight Annotator::weight_through(std::span<const u32> locations) const {
   Weight weight;
   if (stacks_through_.empty()) return weight;
-  absl::flat_hash_set<u32> seen;
+  // All false between calls. A large function asks for each of its lines.
+  thread_local std::vector<bool> seen;
+  if (seen.size() < profile_.stacks.size()) seen.resize(profile_.stacks.size());
+  for (const u32 location : locations) {
+    for (const u32 stack : stacks_through_[location]) {
+      if (!seen[stack]) weight += stack_weights_[stack];
+      seen[stack] = true;
+    }
+  }
   for (const u32 location : locations)
-    for (const u32 stack : stacks_through_[location])
-      if (locations.size() == 1 || seen.insert(stack).second)
-        weight += profile_.stacks[stack].weight();
+    for (const u32 stack : stacks_through_[location]) seen[stack] = false;
   return weight;
 }
 

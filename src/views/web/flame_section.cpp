@@ -95,11 +95,11 @@ void FlameWriter::write_names(const FunctionOf& function_of, SharedTables& table
 void write_flame(const Page& page, SharedTables& tables, JsonWriter& json) {
   const profile::Profile chosen = select(page.samples, {.code = page.filter()});
   std::vector<const profile::Profile*> profiles{&chosen};
-  std::optional<profile::Profile> timed;
-  if (page.timed && page.timed->frames.data() != chosen.frames.data())
-    profiles.push_back(&timed.emplace(select(*page.timed, {.code = page.filter()})));
+  const profile::Profile timed =
+      page.timed ? select(*page.timed, {.code = page.filter()}) : profile::Profile();
+  if (page.timed) profiles.push_back(&timed);
   FlameWriter flames(profiles, {});
-  write_timeline(page, *profiles.back(), profiles.size() - 1, flames, json);
+  write_timeline(page, timed, 1, flames, json);
   flames.write_trees(1, nullptr, json.key("flame").begin_object());
   flames.write_names(
       [&](size_t which, u32 frame) {

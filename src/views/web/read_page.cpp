@@ -1,14 +1,15 @@
 #include "analysis/report/summary.h"
 #include "base/error.h"
-#include "views/web/page.h"
+#include "binary/symbols/object.h"
+#include "profile/symbolize/symbolize.h"
+#include "views/web/sections.h"
 
 namespace bt::web {
 namespace {
 
 namespace need = profile::need;
 
-constexpr profile::Needs kForTimeline =
-    need::kChains | need::kComm | need::kInlines | need::kTid | need::kTime;
+constexpr profile::Needs kForTimeline = need::kChains | need::kComm | need::kTid | need::kTime;
 constexpr u64 kShortestSlice = 1'000'000;
 constexpr u64 kSliceOfUnknownSpan = 10'000'000;
 constexpr u64 kWantedSlices = 250;
@@ -29,6 +30,54 @@ u64 slice_for(const profile::Request& request, const stream::Recording& recordin
 
 bool has_branch_stacks(const stream::Recording& recording) {
   return recording.header().any_event(&perfdata::Attr::has_branch_history);
+}
+
+// Adds up the stacks that differ only in thread and time, as the other sections have no use for
+// those. They have no histories.
+profile::Profile without_times(profile::Profile timed) {
+  auto rows = std::make_shared<std::deque<profile::Stack::Row>>();
+  absl::flat_hash_map<std::tuple<u32, u32, std::string_view>, profile::Stack::Row*> known;
+  std::vector<profile::Stack> stacks;
+  for (const profile::Stack& stack : timed.stacks) {
+    const Sequence chain = stack.recorded_chain();
+    profile::Stack::Row*& row =
+        known[{timed.contexts[stack.context()].comm, stack.recorded_location(), bytes_of(chain)}];
+    if (!row) {
+      const size_t header = profile::Stack::kHeaderWords;
+      row =
+          &rows->emplace_back(profile::Stack::Row{{chain.data() - header, header + chain.size()}});
+      stacks.emplace_back(profile::Stack(row), stack.locations());
+    }
+    row->value.weight += stack.weight();
+  }
+  timed.stacks = std::move(stacks);
+  timed.stack_storage.push_back(std::move(rows));
+  return timed;
+}
+
+// A second reading has objects of its own, and each would read its debug information once more.
+profile::Profile with_objects_of(const profile::Profile& first, profile::Profile second) {
+  const auto key_of = [](const symbols::Object& object) {
+    return std::tuple(object.identity().path, object.identity().inode, object.build_id().hex());
+  };
+  std::map<decltype(key_of(*first.objects[0])), const symbols::Object*> known;
+  for (const symbols::Object* object : first.objects) {
+    if (object->identity().is_placed_by_address() || object->identity().in_kernel()) continue;
+    if (const auto [entry, is_new] = known.try_emplace(key_of(*object), object); !is_new)
+      entry->second = nullptr;
+  }
+  absl::flat_hash_map<const symbols::Object*, const symbols::Object*> same;
+  std::vector<const symbols::Object*> objects;
+  for (const symbols::Object* object : second.objects) {
+    const symbols::Object* earlier = known[key_of(*object)];
+    objects.push_back(same[object] = earlier ? earlier : object);
+  }
+  std::vector<profile::Location> locations(second.locations.begin(), second.locations.end());
+  for (profile::Location& location : locations)
+    location.object = same.try_emplace(location.object, location.object).first->second;
+  second.objects = std::move(objects);
+  second.locations = std::move(locations);
+  return second;
 }
 
 class PageReader {
@@ -118,16 +167,34 @@ class PageReader {
           "file.";
       diagnostics_.warn("a trace from a pipe is read only once, so its histories are left out");
     } else {
-      page_.histories = load_trace_again(request_, page_.samples, profile::TraceView::kHistories,
-                                         need::kHistories | need::kSource, diagnostics_, progress_);
+      const auto histories =
+          load_trace_again(unnamed_request(), page_.samples, profile::TraceView::kHistories,
+                           need::kHistories, diagnostics_, progress_);
+      if (histories) page_.histories = named_alike(*histories);
     }
   }
 
   void read_times() {
+    if (is_timed_) {
+      page_.timed = page_.samples;
+      page_.samples = without_times(page_.samples);
+      return;
+    }
     Diagnostics repeated;
-    page_.timed = is_timed_ ? page_.samples
-                            : select_one_event(load(request_, kForTimeline, repeated, progress_),
-                                               page_.options.event, repeated);
+    const profile::Profile timed = load(unnamed_request(), kForTimeline, repeated, progress_);
+    page_.timed = select_one_event(named_alike(timed), page_.options.event, repeated);
+  }
+
+  // For a second reading, which named_alike() then names.
+  profile::Request unnamed_request() const {
+    profile::Request request = request_;
+    request.code = {};
+    request.naming = {.inlines = false};
+    return request;
+  }
+
+  profile::Profile named_alike(const profile::Profile& second) {
+    return symbolized(with_objects_of(page_.samples, second), page_.samples.naming, progress_);
   }
 
   Page page_;

@@ -25,6 +25,11 @@ void write_walks(const Page& page, SharedTables& tables, JsonWriter& json);
 
 // Their parts follow.
 
+// To look a sequence up by.
+inline std::string_view bytes_of(Sequence words) {
+  return {reinterpret_cast<const char*>(words.data()), words.size_bytes()};
+}
+
 // An estimate with its range. It is unknown if it is absent, or reads "-".
 void write_figure(std::string_view name, const std::optional<analysis::Estimate>& figure,
                   std::string_view text, JsonWriter& json);

@@ -53,8 +53,8 @@ class Tracks {
 // The sorted stacks as a tree, each node before those that it calls.
 struct StackTree {
   std::vector<u32> names;
-  std::vector<u32> depths;  // from 1
-  std::vector<u32> ends;    // by stack: its innermost node
+  std::vector<u32> depths;                          // from 1
+  absl::flat_hash_map<std::string_view, u32> ends;  // each stack's innermost node
 
   explicit StackTree(const analysis::SpelledStacks& stacks) {
     Sequence previous;
@@ -65,7 +65,7 @@ struct StackTree {
         names.push_back(words[i]);
         depths.push_back(i + 1);
       }
-      ends.push_back(names.size() - 1);
+      ends[bytes_of(words)] = names.size() - 1;
       previous = words;
     }
   }
@@ -147,12 +147,9 @@ void write_timeline(const Page& page, const profile::Profile& timed, size_t whic
       const profile::Stack& stack = timed.stacks[i];
       if (!stack.weight().period) continue;
       flames.table().spell(which, stack, false, words);
-      const auto row = std::ranges::partition_point(stacks.rows(), [&](const auto* each) {
-        return std::ranges::lexicographical_compare(each->sequence, words);
-      });
       weights[i] = {tracks.number_of(timed.contexts[stack.context()].tid),
                     static_cast<u32>(time_of(stack) / quantum - first / quantum),
-                    tree.ends[row - stacks.rows().begin()], stack.weight()};
+                    tree.ends.at(bytes_of(words)), stack.weight()};
     }
   });
   merge_weights(weights);
