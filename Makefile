@@ -11,7 +11,7 @@ export DEBUGINFOD_URLS :=
 export BACKTRAIL := $(abspath $(BUILD))/backtrail
 
 .PHONY: all configure demo test test-all test-sanitized test-threads test-aarch64 fuzz lint format \
-  bench bench-pgo install deb clean
+  test-firefox bench bench-pgo install deb clean
 
 all: configure
 	cmake --build $(BUILD) -j $(JOBS)
@@ -40,6 +40,12 @@ test-all:
 	@tools/stackvis >/dev/null
 	@for program in duckdb go gcc-15 gcc-16; do tools/conda-program $$program >/dev/null || exit; done
 	@BACKTRAIL_TEST_ALL=1 $(MAKE) --no-print-directory test
+
+# The web report's tests, in Firefox in place of Chromium.
+test-firefox: all
+	@tools/install-packages test test-all firefox
+	PATH="$$(dirname "$$(tools/conda-program geckodriver)"):$$PATH" BACKTRAIL_BROWSER=firefox \
+	  BACKTRAIL_TEST_ALL=1 $(PYTHON) -m pytest -q tests/test_web*.py
 
 # One Clang build, under ASan and UBSan, serves the tests and the fuzzers.
 SANITIZED = CXX=clang++-19 $(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized \

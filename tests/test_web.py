@@ -384,7 +384,6 @@ def test_the_summary_opens_first_and_leads_to_each_place(page, export_program):
         ["75.00%", f"{source}:{line('mix works')}", "mix"],
         ["15.00%", f"{source}:{line('other works')}", "other"],
         ["10.00%", f"{source}:{line('choose tests')}", "choose"]]
-    print(page.texts("#doubts .lead"))
     lost, few = page.texts("#doubts .lead")
     assert "20.0%" in lost and "With 20 samples, a share may be off by 22 points" in few
     page.press("DOWN", "ENTER")

@@ -1,0 +1,86 @@
+"""How soon the web report of jvm-fp answers in Chromium, and what exporting a long trace costs."""
+import importlib
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+import measure
+import workloads
+
+BUDGET_MILLISECONDS = 200
+
+# From the event until the frame that shows its result has been painted. A step that changed
+# nothing would be quick, so it is an error.
+TIMED = """
+const [action, done] = arguments;
+const shown = (selector) =>
+  [...document.querySelectorAll(selector)].filter((element) => element.checkVisibility());
+const press = (key) =>
+  document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
+const steps = {
+  press,
+  click: (text) => shown("button").find((button) => button.textContent === text).click(),
+  type: (text) => Object.assign(shown("input")[0], {value: text}).dispatchEvent(new Event("input")),
+  follow: (fragment) => (location.hash = fragment),
+};
+const before = location.hash;
+requestAnimationFrame(() => setTimeout(() => {
+  const start = performance.now();
+  steps[action[0]](action[1]);
+  requestAnimationFrame(() => setTimeout(
+    () => done(location.hash === before ? null : performance.now() - start)));
+}));
+"""
+
+# In this order, on a page that was just opened, so each tab is built when it is first chosen.
+STEPS = [
+    ("open Flame graph", "press", "1"),
+    ("search it", "type", "e"),
+    ("invert it", "press", "i"),
+    ("open Functions", "press", "2"),
+    ("sort by Total", "click", "Total"),
+    ("sort by Function", "click", "Function"),
+    ("filter them", "type", "node"),
+    ("end the filter", "press", "Escape"),
+    ("open Source", "press", "3"),
+    ("filter its functions", "type", "phase"),
+    ("go back to Flame graph", "press", "1"),
+    ("narrow it to 100 slices of time", "follow", "view=flame&time=1-100"),
+    ("open Functions, narrowed", "press", "2"),
+    ("sort them", "click", "Total"),
+    ("go back to Flame graph, narrowed", "press", "1"),
+    ("invert it, narrowed", "press", "i"),
+]
+
+
+def time_steps(page: Path) -> None:
+    sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+    browser = importlib.import_module("support.browser").Browser()
+    loads: list[float] = []
+    times: dict[str, list[float]] = {title: [] for title, *_ in STEPS}
+    try:
+        for _ in range(measure.ROUNDS):
+            browser.open(page)
+            loads.append(browser.script('return performance.getEntriesByName("shown")[0].startTime'))
+            for title, *action in STEPS:
+                milliseconds = browser.driver.execute_async_script(TIMED, action)
+                if milliseconds is None or browser.complaints():
+                    raise SystemExit(f"the page failed to {title}")
+                times[title].append(milliseconds)
+    finally:
+        browser.driver.quit()
+    measure.print_head("in the web report of jvm-fp", "answers in")
+    measure.print_row("load the page", f"{statistics.median(loads):.0f} ms")
+    medians = {title: statistics.median(each) for title, each in times.items()}
+    for title, median in medians.items():
+        measure.print_row(title, f"{median:.0f} ms")
+    slow = [title for title, median in medians.items() if median > BUDGET_MILLISECONDS]
+    print(f"\nOver {BUDGET_MILLISECONDS} ms: {'; '.join(slow) or 'no step'}.")
+
+
+def run(backtrail: Path, work: Path) -> None:
+    page = work / "exported.html"
+    subprocess.run([backtrail, "export", "-o", page, workloads.recording(work, "jvm-fp")],
+                   check=True, stderr=subprocess.DEVNULL)
+    time_steps(page)
