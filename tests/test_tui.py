@@ -335,7 +335,11 @@ def test_a_narrow_screen_cuts_names_and_keeps_line_numbers(start, keys):
     recording.write()
     terminal = start("report")
     screen = terminal.press("s", keys, "Enter", until="Source:Line")
-    assert re.search(r"100.00%.* connec\w*>:1234\b", screen) and f"{source}:1234" in screen
+    assert re.search(r"100.00%.* connec\w*>:1234\b", screen)
+    # The row above the keys has what was cut, and scrolls if it is too long itself.
+    if keys.startswith("comm"):
+        screen = terminal.press(*["Right"] * 5, until=f"{source}:1234")
+    assert f"{source}:1234" in screen
 
 
 def test_a_small_screen_is_the_text_report_after_each_sort(start, recorded):

@@ -384,9 +384,10 @@ def test_the_summary_opens_first_and_leads_to_each_place(page, export_program):
         ["75.00%", f"{source}:{line('mix works')}", "mix"],
         ["15.00%", f"{source}:{line('other works')}", "other"],
         ["10.00%", f"{source}:{line('choose tests')}", "choose"]]
-    lost, few = page.texts("#doubts .lead")
+    frameless, lost, few = page.texts("#doubts .lead")
+    assert "lack their direct caller" in frameless
     assert "20.0%" in lost and "With 20 samples, a share may be off by 22 points" in few
     page.press("DOWN", "ENTER")
     assert page.texts("[aria-selected=true]")[0].startswith("Doctor")
-    page.press("0", "DOWN", "DOWN", "DOWN", "ENTER")
+    page.press("0", *["DOWN"] * 4, "ENTER")
     assert page.texts(".whole-name, .marked .number") == ["other", str(line("other works"))]
