@@ -41,6 +41,20 @@ function addBox(tree, box) {
   tree.samples.push(box.samples);
 }
 
+/** @type {Int32Array | undefined} */
+let knownParents;
+
+/** Of each node of the page's one timeline. @param {Timeline} timeline */
+function parentsOf({ depths }) {
+  if (knownParents) return knownParents;
+  knownParents = new Int32Array(depths.length);
+  for (let node = 0, path = [-1]; node < depths.length; ++node) {
+    knownParents[node] = path[depths[node] - 1];
+    path[depths[node]] = node;
+  }
+  return knownParents;
+}
+
 export class Narrowed {
   /** @param {Report} report @param {Timeline} timeline @param {Choice} choice */
   constructor(report, timeline, { first, last, track }) {
@@ -62,12 +76,13 @@ export class Narrowed {
         this.samples += cell.samples[i];
       }
     }
-    this.parents = new Int32Array(depths.length);
-    for (let node = 0, path = [-1]; node < depths.length; ++node) {
-      this.parents[node] = path[depths[node] - 1];
-      path[depths[node]] = node;
-    }
+    this.parents = parentsOf(timeline);
     this.totals = this.withCallees(this.self);
+    /** @type {number[]} the nodes that have a cost, each before those that it calls */
+    this.live = [];
+    for (let node = 0; node < depths.length; ++node) if (this.totals[node]) this.live.push(node);
+    // By name, and all 0 between the calls of byName().
+    this.sums = new Float64Array(report.flame.names.length);
     /** @type {(FlameTree | undefined)[]} */
     this.trees = [];
   }
@@ -99,8 +114,8 @@ export class Narrowed {
     });
     const least = this.period * LEAST_BOX;
     const starts = [0, 0]; // of the next box, by depth
-    this.totals.forEach((total, node) => {
-      if (!total) return;
+    this.live.forEach((node) => {
+      const total = this.totals[node];
       const depth = depths[node];
       const start = (starts[depth + 1] = starts[depth]);
       starts[depth] += total;
@@ -122,7 +137,8 @@ export class Narrowed {
   stacksAt(nodeOf) {
     /** @type {Stacks} */
     const stacks = { nodes: [], periods: [], samples: [] };
-    this.self.forEach((period, node) => {
+    this.live.forEach((node) => {
+      const period = this.self[node];
       if (!period || nodeOf(node) < 0) return;
       stacks.nodes.push(nodeOf(node));
       stacks.periods.push(period);
@@ -131,26 +147,41 @@ export class Narrowed {
     return stacks;
   }
 
-  /** Parts stacks by the names of their nodes, and moves each on to its caller. @param {Stacks} stacks */
-  byName({ nodes, periods, samples }) {
-    /** @type {Map<number, Stacks>} */
+  /**
+   * Parts stacks by the names of their nodes, and moves each on to its caller.
+   * @param {Stacks} stacks @param {number} least a part that costs less is left out
+   */
+  byName({ nodes, periods, samples }, least = 0) {
+    const { parents, sums } = this;
+    const { names } = this.timeline;
+    for (let i = 0; i < nodes.length; ++i) if (nodes[i] >= 0) sums[names[nodes[i]]] += periods[i];
+    /** @type {Map<number, {name: number, stacks: Stacks, total: number}>} */
     const groups = new Map();
-    nodes.forEach((node, i) => {
-      if (node < 0) return;
-      const name = this.timeline.names[node];
-      let group = groups.get(name);
-      if (!group) groups.set(name, (group = { nodes: [], periods: [], samples: [] }));
-      const last = group.nodes.length - 1;
-      if (group.nodes[last] === this.parents[node]) {
-        group.periods[last] += periods[i];
-        group.samples[last] += samples[i];
-        return;
+    let isWhole = true;
+    for (let i = 0; i < nodes.length; ++i) {
+      if (nodes[i] < 0) continue;
+      const name = names[nodes[i]];
+      if (sums[name] < least) {
+        isWhole = false;
+        continue;
       }
-      group.nodes.push(this.parents[node]);
-      group.periods.push(periods[i]);
-      group.samples.push(samples[i]);
-    });
-    return [...groups].map(([name, stacks]) => ({ name, stacks, total: sumOf(stacks.periods) }));
+      let stacks = groups.get(name)?.stacks;
+      if (!stacks) {
+        stacks = { nodes: [], periods: [], samples: [] };
+        groups.set(name, { name, stacks, total: sums[name] });
+      }
+      const last = stacks.nodes.length - 1;
+      if (last >= 0 && stacks.nodes[last] === parents[nodes[i]]) {
+        stacks.periods[last] += periods[i];
+        stacks.samples[last] += samples[i];
+      } else {
+        stacks.nodes.push(parents[nodes[i]]);
+        stacks.periods.push(periods[i]);
+        stacks.samples.push(samples[i]);
+      }
+    }
+    for (const node of nodes) if (node >= 0) sums[names[node]] = 0;
+    return { groups: [...groups.values()], isWhole };
   }
 
   inverted() {
@@ -161,14 +192,28 @@ export class Narrowed {
       { name: -1, stacks: this.stacksAt((node) => node), total: this.period, depth: 0, start: 0 },
     ];
     for (let box; (box = waiting.pop());) {
-      addBox(tree, { ...box, self: 0, samples: sumOf(box.stacks.samples) });
-      const groups = this.byName(box.stacks);
+      const { name, stacks, total, depth } = box;
+      addBox(tree, {
+        name,
+        depth,
+        start: box.start,
+        total,
+        self: 0,
+        samples: sumOf(stacks.samples),
+      });
+      const { groups, isWhole } = this.byName(stacks, least);
+      if (!isWhole) tree.leastWidth = least;
       groups.sort((a, b) => (texts[flame.names[a.name]] < texts[flame.names[b.name]] ? 1 : -1));
-      let start = box.start + sumOf(groups.map(({ total }) => total));
+      let start = groups.reduce((end, group) => end + group.total, box.start);
       for (const group of groups) {
         start -= group.total;
-        if (group.total < least) tree.leastWidth = least;
-        else waiting.push({ ...group, depth: box.depth + 1, start });
+        waiting.push({
+          name: group.name,
+          stacks: group.stacks,
+          total: group.total,
+          depth: depth + 1,
+          start,
+        });
       }
     }
     return tree;
@@ -188,8 +233,8 @@ export class Narrowed {
     const rows = new Map();
     /** @type {number[]} */
     const path = [];
-    this.totals.forEach((total, node) => {
-      if (!total) return;
+    this.live.forEach((node) => {
+      const total = this.totals[node];
       path[depths[node]] = node;
       const kind = flame.kinds[names[node]];
       if (kind === KIND.thread) return;
@@ -213,7 +258,9 @@ export class Narrowed {
         rows.set(subject, row);
       }
       const isRecursive =
-        depths[row.outermost] < depths[node] && path[depths[row.outermost]] === row.outermost;
+        row.outermost >= 0 &&
+        depths[row.outermost] < depths[node] &&
+        path[depths[row.outermost]] === row.outermost;
       if (!isRecursive) {
         row.outermost = node;
         row.total += total;
@@ -230,11 +277,11 @@ export class Narrowed {
   callersOf(subject) {
     const { names } = this.timeline;
     const innermost = new Int32Array(names.length);
-    this.totals.forEach((total, node) => {
-      if (!total) return;
+    for (const node of this.live) {
+      const parent = this.parents[node];
       const isIt = this.subjectOf(names[node]) === subject;
-      innermost[node] = isIt ? node : (innermost[this.parents[node]] ?? -1);
-    });
+      innermost[node] = isIt ? node : parent < 0 ? -1 : innermost[parent];
+    }
     const stacks = this.stacksAt((node) => innermost[node]);
     return this.chainOf([], { ...stacks, nodes: stacks.nodes.map((node) => this.parents[node]) });
   }
@@ -244,7 +291,7 @@ export class Narrowed {
     const { flame, leastChainPercent } = this.report;
     const total = sumOf(stacks.periods);
     const callersOf = (/** @type {Stacks} */ some) =>
-      this.byName(some).filter(({ name }) => flame.kinds[name] !== KIND.thread);
+      this.byName(some).groups.filter(({ name }) => flame.kinds[name] !== KIND.thread);
     let groups = callersOf(stacks);
     while (run.length && groups.length === 1 && groups[0].total === total) {
       run.push(groups[0].name);
