@@ -308,7 +308,7 @@ def test_back_undoes_one_visible_step_and_never_the_theme(page, export_program):
 
     step("DOWN", "DOWN")
     page.find(".theme").click()
-    page.find("tbody .selected").click()
+    page.find("tbody .selected td").click()
     step("2", "s")
     step("/", "le")
     step("ESCAPE")
@@ -389,5 +389,6 @@ def test_the_summary_opens_first_and_leads_to_each_place(page, export_program):
     assert "20.0%" in lost and "With 20 samples, a share may be off by 22 points" in few
     page.press("DOWN", "ENTER")
     assert page.texts("[aria-selected=true]")[0].startswith("Doctor")
+    assert "With 20 samples" in page.texts(".few")[0]
     page.press("0", *["DOWN"] * 4, "ENTER")
     assert page.texts(".whole-name, .marked .number") == ["other", str(line("other works"))]

@@ -1,11 +1,13 @@
 """Branches and Walk of the web report."""
 import json
 import re
+from pathlib import Path
 
 from support import rates
+from support.binaries import Binary
 from support.exports import SOURCE, branched, data_of, large, line, sampled
 from support.perfdata import Branch, Recording, branch_event
-from support.programs import backtrail
+from support.programs import backtrail, run
 from support.rates import ROUNDS, at
 from support.reports import report
 
@@ -212,3 +214,26 @@ def test_a_small_window_has_room_for_the_walk_and_says_why_it_has_no_text(page, 
     assert page.is_in_sight(".warning") and "without source" in page.texts(".warning")[0]
     page.find(".step.selected .from .link").click()
     assert page.texts(".marked .line .number") == [str(line("choose tests"))]
+
+
+@large
+def test_a_long_file_name_is_cut_and_its_line_number_is_not(page):
+    source = "connection_pool_manager_of_the_database_server_and_its_replicas.c"
+    Path(source).write_text("#line 1234\nvoid leaf(void) {}\nint main() { leaf(); }\n")
+    run("gcc", "-g", source, "-o", "server")
+    program = Binary(Path("server").resolve())
+    recording = Recording(branch_event())
+    at = recording.load(program)
+    call = next(each for each in program.instructions("main") if each.target == program["leaf"])
+    recording.sample(at["leaf"], branches=[Branch(at[call.address], at["leaf"], True, 1)])
+    page.show(recording, "view=walk")
+    assert page.texts(".step .notes") == ["1 cycle since the branch before"]
+    for key, place, line_number in [("5", ".step .from", 1235), ("5", ".step .to", 1234),
+                                    ("5", ".caption .from", 1235), ("5", ".caption .to", 1234),
+                                    ("4", "td.where", 1235)]:
+        page.press(key)
+        assert page.script("""
+            const number = document.querySelector(arguments[0] + " .place > :last-child");
+            const {right, y, height} = number.getBoundingClientRect();
+            return document.elementFromPoint(right - 2, y + height / 2) === number &&
+              number.textContent;""", place) == f":{line_number}"

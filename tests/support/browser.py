@@ -51,7 +51,8 @@ class Browser:
         self.driver.get("about:blank")
         self.driver.get(f"{Path(path).resolve().as_uri()}#{fragment}")
         self.find(ready)
-        self.script("window.errors = []; onerror = (message) => errors.push(message);")
+        self.script("""window.errors = [];
+            window.addEventListener("error", ({message}) => window.errors.push(message));""")
 
     def reload(self):
         self.driver.refresh()
@@ -69,8 +70,8 @@ class Browser:
 
     def back(self):
         self.script("""window.wentBack = false;
-            addEventListener("popstate", () => (wentBack = true)); history.back();""")
-        self.wait_until(lambda: self.script("return wentBack"))
+            window.addEventListener("popstate", () => (window.wentBack = true)); history.back();""")
+        self.wait_until(lambda: self.script("return window.wentBack"))
 
     def script(self, body, *arguments):
         return self.driver.execute_script(body, *arguments)

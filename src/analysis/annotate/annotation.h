@@ -116,7 +116,7 @@ class Annotator {
   std::vector<profile::Weight> weights_;
   std::vector<profile::Effort> efforts_;
   std::vector<std::vector<u32>> stacks_through_;  // by location
-  std::vector<profile::Weight> stack_weights_;  // side by side, for the cache
+  std::vector<profile::Weight> stack_weights_;    // side by side, for the cache
   std::vector<SampledFunction> functions_;
 };
 

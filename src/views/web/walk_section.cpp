@@ -44,6 +44,10 @@ std::string branch_in_words(const profile::BranchTally& tally) {
   const auto share = [](u64 part, u64 whole) {
     return text::share_text(profile::ratio(part, whole));
   };
+  const auto cycles = [](std::optional<double> mean) {
+    const std::string number = text::rounded_text(mean);
+    return number == "0" ? "under a cycle" : number + (number == "1" ? " cycle" : " cycles");
+  };
   if (tally.mispredicted)
     add(text::marked(share(tally.mispredicted, tally.mispredicted + tally.predicted),
                      tally.modelled) +
@@ -52,10 +56,9 @@ std::string branch_in_words(const profile::BranchTally& tally) {
       misses >= 0.005)
     add(fmt::format("{:.2f}* misses among the branches passed on the way", misses));
   if (tally.aborts) add(counted(tally.aborts, "aborted transaction"));
-  if (tally.timed) add(text::rounded_text(tally.mean_cycles()) + " cycles since the branch before");
+  if (tally.timed) add(cycles(tally.mean_cycles()) + " since the branch before");
   if (tally.removed_loops) add("ends a round of a loop, whose repeats are shown once");
-  if (tally.timed_iterations)
-    add(text::rounded_text(tally.cycles_per_iteration()) + " cycles a round");
+  if (tally.timed_iterations) add(cycles(tally.cycles_per_iteration()) + " a round");
   return words;
 }
 

@@ -1,6 +1,6 @@
 // Places in the source: how they read, and the links that lead to them.
 /** @import { Place, Report } from "./report.js" */
-import { make } from "./dom.js";
+import { fill, make } from "./dom.js";
 import { button } from "./state.js";
 
 /** @typedef {{file: number, line: number}} Line */
@@ -48,5 +48,13 @@ export function toCallers(fn) {
 export function placeLink(report, place, text = placeText(report, place)) {
   if (place.file < 0) return make("span", { className: "place", title: text }, text);
   const title = `${report.texts[place.name]} ${report.files[place.file].path}:${place.line}`;
-  return Object.assign(button("place link", text, toLine(place)), { title });
+  const link = Object.assign(button("place link", text, toLine(place)), { title });
+  // Where room is short the file's name is cut, since part of a number would be another line's.
+  const number = `:${place.line}`;
+  if (text.endsWith(number))
+    fill(link, [
+      make("span", "file-name", text.slice(0, -number.length)),
+      make("span", {}, number),
+    ]);
+  return link;
 }

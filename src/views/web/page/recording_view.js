@@ -50,7 +50,7 @@ function inputElement({ name, isLeftOut, command, host, system, processor, writt
 /** What `doctor` finds, and where the recordings came from. @implements {View} */
 export class RecordingView {
   /** @param {Report} report */
-  constructor({ findings, inputs, version }) {
+  constructor({ findings, inputs, summary, version }) {
     this.element = make(
       "section",
       "scroll",
@@ -59,7 +59,9 @@ export class RecordingView {
         "prose",
         make("h2", {}, "What is wrong with the recording"),
         ...findings.map(findingElement),
+        summary.fewSamples && make("p", "card few", summary.fewSamples),
         findings.length === 0 &&
+          !summary.fewSamples &&
           make("p", "card sound", "Nothing that touches 0.1% of the samples or more."),
         make("h2", {}, "Where it comes from"),
         ...inputs.map(inputElement),
