@@ -29,6 +29,17 @@ def test_the_page_has_the_figures_of_the_tables(recorded):
         "leaf": [(0, 0), (40, 90)], "main": [(0, 0), (100, 111)]}
 
 
+def test_the_listings_have_the_text_of_their_files(recorded):
+    backtrail("diff", "-o", "report.html")
+    listings = [row["listing"] for row in json.loads(data_in(Path("report.html").read_text()))["rows"]
+                if "listing" in row]
+    assert len(listings) == 3
+    for listing in listings:
+        text = Path(listing["path"]).read_text().splitlines()
+        assert listing["lines"] and [each["text"] for each in listing["lines"]] == [
+            text[(each["numbers"][1] or each["numbers"][0]) - 1] for each in listing["lines"]]
+
+
 def test_its_options(recorded):
     backtrail("diff", "-o", "report.html", "--no-source")
     assert "mix works" not in data_in(Path("report.html").read_text())

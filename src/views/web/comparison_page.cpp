@@ -120,7 +120,7 @@ class ComparisonWriter {
   }
 
   // A file that was edited since is another version, whose line would be a plausible lie.
-  std::string_view text_of(const source::File& file, u32 line) const {
+  std::string text_of(const source::File& file, u32 line) const {
     return page_.with_source && file.state <= source::File::State::kUnchecked ? file.text.line(line)
                                                                               : "";
   }
