@@ -1,5 +1,6 @@
 """How soon the web report of jvm-fp answers in Chromium, and what exporting a long trace costs."""
 import importlib
+import os
 import statistics
 import subprocess
 import sys
@@ -7,8 +8,10 @@ from pathlib import Path
 
 import measure
 import workloads
+from trace_recording import record
 
 BUDGET_MILLISECONDS = 200
+JAVA = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
 
 # From the event until the frame that shows its result has been painted. A step that changed
 # nothing would be quick, so it is an error.
@@ -79,8 +82,22 @@ def time_steps(page: Path) -> None:
     print(f"\nOver {BUDGET_MILLISECONDS} ms: {'; '.join(slow) or 'no step'}.")
 
 
+def export_traces(backtrail: Path, work: Path) -> None:
+    os.environ["PERF_BUILDID_DIR"] = str(work / "cache")
+    subprocess.run(["javac", "-d", work, workloads.HERE / "programs" / "Greet.java"], check=True)
+    measure.print_head("Java trace", "branches", "`export -o report.html`")
+    for lines in 1, 300_000:
+        _, branches = record(backtrail, [*JAVA, "-cp", str(work), "Greet", str(lines)], work)
+        trace = work / "perf.data"
+        measure.print_row(f"{trace.stat().st_size / 1e6:.0f} MB", f"{branches / 1e6:.0f} M",
+                          measure.once([backtrail, "export", "-o", "report.html", trace]))
+        trace.unlink()
+
+
 def run(backtrail: Path, work: Path) -> None:
     page = work / "exported.html"
     subprocess.run([backtrail, "export", "-o", page, workloads.recording(work, "jvm-fp")],
                    check=True, stderr=subprocess.DEVNULL)
     time_steps(page)
+    print()
+    export_traces(backtrail, work)

@@ -1,10 +1,11 @@
 """Each way of a branch is named by the line that it leads to, whichever way the machine jumps."""
 import json
+import platform
 import re
 
 import pytest
 
-from support import rates
+from support import rates, traces
 from support.programs import backtrail
 from support.rates import ROUNDS, at
 
@@ -59,3 +60,14 @@ def test_a_loop_that_the_compiler_split_has_no_trips(build):
     rates.trace(build, "-O1")
     rows = json.loads(backtrail("branches", "--json", "-S", "split").stdout)["branches"]
     assert [row["trip_count"] for row in rows if row["kind"] == "loop"] == [3000]
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_loop_that_is_entered_midway_counts_its_first_trip(build, level):
+    if platform.machine() != "x86_64":
+        pytest.skip("x86-64 only")
+    traces.record(build("entered_midway.c", level, "-g"))
+    rows = json.loads(backtrail("branches", "--json", "-S", "tables").stdout)["branches"]
+    (loop,) = [row for row in rows if row["kind"] == "loop"]
+    assert loop["trip_count"] == 3.5
+    assert loop["loops"][0]["trips"] == [{"trips": 2, "times": 50}, {"trips": 5, "times": 50}]

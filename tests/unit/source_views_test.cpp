@@ -58,6 +58,9 @@ TEST(ShortenedName, FoldsLists) {
             "std::operator< <...>(...)");
   EXPECT_EQ(shortened_name("(anonymous namespace)::run(long)::{lambda(int)#1}::operator()() const"),
             "run(...)::{lambda(int)#1}::operator()() const");
+  EXPECT_EQ(
+      shortened_name("void (anonymous namespace)::draw<std::vector<int> >(std::vector<int>&)"),
+      "draw<...>(...)");
   EXPECT_EQ(shortened_name("<alloc::vec::Vec<alloc::string::String> as core::ops::Drop>::drop"),
             "<alloc::vec::Vec<...> as core::ops::Drop>::drop");
 }

@@ -100,6 +100,14 @@ class LoopCounter {
     return targets;
   }
 
+  // Its line, its column and its copy of a function.
+  std::tuple<u32, u32, u64> place_of(u64 address) const {
+    std::vector<symbols::dwarf::SourceFrame> frames;
+    object_.frames_at(address, frames);
+    frames.resize(1);
+    return {frames[0].line, frames[0].column, frames[0].entry.offset};
+  }
+
   // A compiler that threads an `if` through a loop's test makes two loops, one inside the other,
   // and neither has the source's trips. The inner's test then leaves both, as does a copy in the
   // outer.
@@ -107,12 +115,6 @@ class LoopCounter {
     const auto last_of = [this](u32 block) { return graph_.blocks()[block].last; };
     const auto leaves = [&](u32 block) {
       return ways_out(outer, block) != std::pair(false, false);
-    };
-    const auto place_of = [this](u64 address) {
-      std::vector<symbols::dwarf::SourceFrame> frames;
-      object_.frames_at(address, frames);
-      frames.resize(1);
-      return std::tuple(frames[0].line, frames[0].column, frames[0].entry.offset);
     };
     const auto own = std::ranges::find(inner.body, test, last_of);
     if (own == inner.body.end() || !leaves(*own)) return false;
@@ -195,9 +197,31 @@ class LoopCounter {
     return returns;
   }
 
+  // A rotated loop may be entered past its first instructions, and then looks as if tested at its
+  // top. But its header holds lines of the body, and a copy of the test guards the way in.
+  bool header_ends_body(const FlowGraph::Loop& loop) const {
+    if (ways_out(loop, loop.header) == std::pair(false, false)) return false;
+    const FlowGraph::Block& header = graph_.blocks()[loop.header];
+    const auto test = place_of(header.last);
+    bool has_body = false;
+    for (u64 address = header.start; address < header.last && !has_body;
+         address += instruction_at(object_, address).value_or(isa::Instruction{1}).length) {
+      const auto [line, column, function] = place_of(address);
+      has_body = function == std::get<2>(test) && line > std::get<0>(test);
+    }
+    if (!has_body || !std::get<0>(test)) return false;
+    for (u32 number = 0; number < graph_.blocks().size(); ++number)
+      if (const FlowGraph::Block& block = graph_.blocks()[number];
+          block.ending == isa::Transfer::kConditional && !contains(loop, number) &&
+          place_of(block.last) == test)
+        return true;
+    return false;
+  }
+
   bool is_tested_at_bottom(const FlowGraph::Loop& loop) const {
     return std::ranges::any_of(loop.latches,
-                               [&](u32 latch) { return is_bottom_test(loop, latch); });
+                               [&](u32 latch) { return is_bottom_test(loop, latch); }) ||
+           header_ends_body(loop);
   }
 
   MachineLoop shape_of(const FlowGraph::Loop& loop, u64 closing_branch) const {
