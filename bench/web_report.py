@@ -65,7 +65,8 @@ def time_steps(page: Path) -> None:
     try:
         for _ in range(measure.ROUNDS):
             browser.open(page)
-            loads.append(browser.script('return performance.getEntriesByName("shown")[0].startTime'))
+            loads.append(browser.script(
+                "return performance.getEntriesByName('shown')[0].startTime"))
             for title, *action in STEPS:
                 milliseconds = browser.driver.execute_async_script(TIMED, action)
                 if milliseconds is None or browser.complaints():

@@ -41,7 +41,8 @@ def test_every_text_view_names_the_ways(build):
     ways = f"90.0% -> line {holds}, 10.0% -> line {goes_on}"
     assert ways in backtrail("branches", "-S", "check").stdout
     assert "-> line" not in backtrail("branches", "-q", "-S", "check").stdout
-    assert re.search(rf"branch at \w+ \(taken:.*\) {ways}", backtrail("annotate", "--open", "mostly").stdout)
+    assert re.search(rf"branch at \w+ \(taken:.*\) {ways}",
+                     backtrail("annotate", "--open", "mostly").stdout)
     trips = (3 * 3 + 7) * ROUNDS // 4
     assert ways_at("the short loop")[0] == {at("its body"): trips - ROUNDS,
                                             at("past its end"): ROUNDS}
@@ -53,7 +54,8 @@ def test_every_text_view_names_the_ways(build):
 
 def test_a_loop_that_the_compiler_split_has_no_trips(build):
     rates.trace(build, "-O2")
-    assert sum(row["copies"] for row in branches_at("the split loop")) == 3  # first, and in each part
+    # It is tested first, and in each part.
+    assert sum(row["copies"] for row in branches_at("the split loop")) == 3
     rows = json.loads(backtrail("branches", "--json", "-S", "split").stdout)["branches"]
     assert [row["trip_count"] for row in rows if row["kind"] == "loop"] == [None, None]
     assert "the compiler split this loop" in backtrail("branches", "-S", "split").stdout

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import rates, traces
+from support import exports, rates, traces
 from support.binaries import Binary
 from support.perfdata import CALLCHAIN, ID, PLAIN, Event, Recording
 from support.programs import BACKTRAIL, backtrail, run
@@ -362,7 +362,14 @@ def test_the_branches_and_the_summary_lead_to_their_lines(start, build):
     terminal.press("q", "s", until="Branches by mispredicts")
 
     screen = terminal.press("q", "O", until="Branches to fix")
-    share, place = report("--no-children", "-F", "overhead,srcline", "-d", "known_rates")[0].values()
+    hottest = report("--no-children", "-F", "overhead,srcline", "-d", "known_rates")[0]
+    share, place = hottest.values()
     assert selected(terminal)[0].split()[:2] == [share, place]
     terminal.press("Enter", until="Source")
     assert place.split(":")[1] in selected(terminal)[0].split()
+
+
+def test_the_summary_has_the_waits(start, export_program):
+    exports.waiting(export_program).write()
+    screen = start("report").press("O", until="Longest waits")
+    assert re.search(rf"4.000 s +{exports.SOURCE.name}:{exports.line('mix works')} +mix", screen)

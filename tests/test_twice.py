@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import traces
-from support.exports import data_of, folded
+from support.exports import data_of, folded, large
 from support.programs import BACKTRAIL, FIXTURES, backtrail, run
 from support.recorder import fake_kernel, script, unprivileged
 from support.reports import by_symbol, line_of, parse_tables, report
@@ -218,3 +218,17 @@ def test_a_program_runs_once_unless_asked_and_where_hardware_predicts(build):
     assert backtrail("record", "-g", "-b", "echo", "ran").stdout == "ran\n"
     result = backtrail("record", "-b", "--twice", "echo", "ran", env=fake_kernel(build, "pmu"))
     assert result.stdout == "ran\n" and "runs once" in result.stderr
+
+
+@large
+def test_the_web_report_has_the_commands_cycles(build, page):
+    backtrail(*TWICE, build("branch_latencies.c", "-O2", "-g"), ROUNDS)
+    rows = by_symbol(report("--no-children", "-g", "none", "-F", "ipc,sym"))
+    page.show(None, "view=functions")
+    shown = {row["Function"]: row["IPC"] for row in page.table()}
+    assert [shown[name] for name in TRIPS] == [rows[name]["IPC"] for name in TRIPS]
+    page.press("3", "/", "slow")
+    assert f"{TRIPS['slow']:,}" in page.texts(".line .executions")
+    page.press("ENTER", "4", "/", "slow loop")
+    printed = backtrail("branches", "-q", "-S", "slow", "--kind", "loop").stdout.split()
+    assert [page.table()[0][title] for title in ("Cost", "Cycles", "IPC")] == printed[4:7]

@@ -108,7 +108,7 @@ def test_the_table_and_its_chains_read_as_the_text_report(page, export_program):
     page.reload()
     assert page.texts("aside h2") == ["other"]
     page.find("th:nth-child(2) button").click()
-    assert page.texts("tbody .selected .name, tbody .name")[0] == page.texts("aside h2")[0] == "main"
+    assert page.texts("tbody .name")[0] == page.texts("aside h2")[0] == "main"
     page.named("tbody .name", "other").click()
     page.find(".frame .link").click()
     assert page.texts(".marked .number") == [str(line("main dispatches"))]
@@ -146,7 +146,8 @@ def test_names_and_source_stay_text(page, export_program):
 def test_doctors_findings_are_there(page, export_program):
     page.show(sampled(export_program, path="/gone/program"), "view=doctor")
     (finding,) = json.loads(backtrail("doctor", "--json").stdout)["findings"]
-    assert page.texts(".finding > p") == [finding["cure"].replace("`", "")] and page.texts(".badge") == ["1"]
+    assert page.texts(".finding > p") == [finding["cure"].replace("`", "")]
+    assert page.texts(".badge") == ["1"]
 
 
 @large

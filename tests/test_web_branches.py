@@ -23,7 +23,8 @@ def test_the_branches_are_those_of_the_command(page, export_program):
     assert re.search(r"between [\d.]+% and [\d.]+%", page.texts(".branch dd")[0])
     page.find("tbody .link").click()
     # The jump is taken 30 times in 40, and goes round the call or to it.
-    jumps_to_call = export_program.frames(export_program.test.target)[0].line == line("choose calls")
+    target = export_program.frames(export_program.test.target)[0]
+    jumps_to_call = target.line == line("choose calls")
     calls, skips = ("~75.0%", "~25.0%") if jumps_to_call else ("~25.0%", "~75.0%")
     assert page.texts(".marked .rate") == [
         f"{calls} → line {line('choose calls')}, {skips} → line {line('choose goes on')}, "
@@ -82,8 +83,8 @@ def test_the_walks_are_those_of_the_text_report_and_add_up(build):
     rates.trace(build)
     data = json.loads(data_of("-d", "known_rates"))
     rows = report("--branch-history", "-d", "known_rates", "--percent-limit", "1")
-    shares = {(data["places"][walk["place"]]["line"], f"{100 * walk['total'] / data['walkPeriod']:.2f}%")
-              for walk in data["walks"]}
+    shares = {(data["places"][walk["place"]]["line"],
+               f"{100 * walk['total'] / data['walkPeriod']:.2f}%") for walk in data["walks"]}
     assert len(rows) > 5 and shares >= {
         (int(row["Source:Line"].split(":")[1]), row["Overhead"]) for row in rows}
     for fork in (fork for walk in data["walks"] for fork in forks_of(walk)):
@@ -224,7 +225,7 @@ def test_a_long_file_name_is_cut_and_its_line_number_is_not(page):
     program = Binary(Path("server").resolve())
     recording = Recording(branch_event())
     at = recording.load(program)
-    call = next(each for each in program.instructions("main") if each.target == program["leaf"])
+    call = next(each for each in program.instructions("main") if "<leaf>" in each.operands)
     recording.sample(at["leaf"], branches=[Branch(at[call.address], at["leaf"], True, 1)])
     page.show(recording, "view=walk")
     assert page.texts(".step .notes") == ["1 cycle since the branch before"]

@@ -24,15 +24,16 @@ def test_the_page_has_the_figures_of_the_tables(recorded):
     assert text == backtrail("diff").stdout
     data = json.loads(data_in(Path("report.html").read_text()))
     assert {data["texts"][row["name"]]: [(row[part]["before"], row[part]["after"])
-                                         for part in ("self", "total")] for row in data["rows"]} == {
+                                         for part in ("self", "total")]
+            for row in data["rows"]} == {
         "mix": [(40, 90), (40, 90)], "other": [(40, 0), (40, 0)], "choose": [(20, 21), (60, 111)],
         "leaf": [(0, 0), (40, 90)], "main": [(0, 0), (100, 111)]}
 
 
 def test_the_listings_have_the_text_of_their_files(recorded):
     backtrail("diff", "-o", "report.html")
-    listings = [row["listing"] for row in json.loads(data_in(Path("report.html").read_text()))["rows"]
-                if "listing" in row]
+    rows = json.loads(data_in(Path("report.html").read_text()))["rows"]
+    listings = [row["listing"] for row in rows if "listing" in row]
     assert len(listings) == 3
     for listing in listings:
         text = Path(listing["path"]).read_text().splitlines()

@@ -1,13 +1,12 @@
 """The timeline and the waits of the web report."""
 import json
-import struct
 from collections import Counter
 
 import pytest
 
 from support import perfdata
-from support.exports import SOURCE, clock_event, data_of, large, line
-from support.perfdata import CALLCHAIN, ID, PLAIN, RAW, Event, Recording
+from support.exports import SOURCE, clock_event, data_of, large, line, waiting
+from support.perfdata import CALLCHAIN, PLAIN, Event, Recording
 
 ROW = 21
 MILLISECOND = 10**6
@@ -49,7 +48,8 @@ def functions(page):
 
 @pytest.mark.parametrize("kind", ["file", "pipe", "branches"])
 def test_the_timeline_holds_every_sample_at_its_time(export_program, kind):
-    recording = phased(export_program, perfdata.branch_event(CALLCHAIN) if kind == "branches" else None)
+    event = perfdata.branch_event(CALLCHAIN) if kind == "branches" else None
+    recording = phased(export_program, event)
     recording.write()
     data = data_of("-i", "-", input=recording.as_pipe()) if kind == "pipe" else data_of()
     timeline = json.loads(data)["timeline"]
@@ -109,20 +109,6 @@ def test_a_narrowed_recursion_counts_once(page, export_program):
     assert functions(page) == {"other": ["100.00%", "100.00%"], "main": ["0.00%", "100.00%"]}
 
 
-def waiting(program):
-    """`other` computes, and `mix` is blocked for 3 s below one caller and for 1 s below another."""
-    recording = Recording(Event("cpu-clock", PLAIN | ID | CALLCHAIN, type=1),
-                          Event("offcpu-time", PLAIN | ID | RAW, type=1, config=10))
-    at = recording.load(program)
-    chains = {name: [at[address] for address in chain] for name, chain in program.stacks().items()}
-    recording.sample(chains["main;other"][0], chains["main;other"])
-    for stack, seconds in ("main;choose;leaf;mix_[i]", 3), ("main;leaf;mix_[i]", 1):
-        raw = struct.pack("<ii", 100, 100) + recording.words(
-            [seconds * 10**9, 1 + len(chains[stack]), perfdata.CONTEXT_USER, *chains[stack], 0])
-        recording.sample(chains[stack][0], event=1, period=1, raw=raw)
-    return recording
-
-
 @large
 def test_waits_show_beside_the_cpu_time(page, export_program):
     page.show(waiting(export_program))
@@ -133,5 +119,6 @@ def test_waits_show_beside_the_cpu_time(page, export_program):
     assert {name: waits for *_, waits, name in page.cells("tbody tr", ".figure, .name")} == {
         "other": "", "main": "4.00 s", "choose": "3.00 s", "leaf": "4.00 s", "mix": "4.00 s"}
     page.press("3", "/", "main")
-    assert {int(number): waits for waits, number in page.cells(".line:not(.heading)", ".waiting, .number")
-            if waits} == {line("main calls choose"): "3.00 s", line("main dispatches"): "1.00 s"}
+    lines = page.cells(".line:not(.heading)", ".waiting, .number")
+    assert {int(number): waits for waits, number in lines if waits} == {
+        line("main calls choose"): "3.00 s", line("main dispatches"): "1.00 s"}

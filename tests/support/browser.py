@@ -95,7 +95,8 @@ class Browser:
     def is_in_sight(self, selector):
         """Whether the visible element's middle is on the screen, and nothing covers it."""
         return self.script(
-            """const e = [...document.querySelectorAll(arguments[0])].find((e) => e.checkVisibility());
+            """const e = [...document.querySelectorAll(arguments[0])]
+                 .find((e) => e.checkVisibility());
                const {x, y, width, height} = e.getBoundingClientRect();
                return width > 0 && e.contains(
                  document.elementFromPoint(x + Math.min(width / 2, 40), y + height / 2));""",

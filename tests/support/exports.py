@@ -4,11 +4,13 @@ import gzip
 import json
 import os
 import re
+import struct
 
 import pytest
 
 from .binaries import Binary
-from .perfdata import CALLCHAIN, PLAIN, Branch, Event, Recording, branch_event
+from .perfdata import (CALLCHAIN, CONTEXT_USER, ID, PLAIN, RAW, Branch, Event, Recording,
+                       branch_event)
 from .programs import FIXTURES, backtrail, need, run
 from .reports import line_of
 
@@ -127,3 +129,17 @@ def data_in(page):
 
 def rows(*arguments):
     return [json.loads(row) for row in export("jsonl", *arguments).splitlines()]
+
+
+def waiting(program):
+    """`other` computes, and `mix` is blocked for 3 s below one caller and for 1 s below another."""
+    recording = Recording(Event("cpu-clock", PLAIN | ID | CALLCHAIN, type=1),
+                          Event("offcpu-time", PLAIN | ID | RAW, type=1, config=10))
+    at = recording.load(program)
+    chains = {name: [at[address] for address in chain] for name, chain in program.stacks().items()}
+    recording.sample(chains["main;other"][0], chains["main;other"])
+    for stack, seconds in ("main;choose;leaf;mix_[i]", 3), ("main;leaf;mix_[i]", 1):
+        raw = struct.pack("<ii", 100, 100) + recording.words(
+            [seconds * 10**9, 1 + len(chains[stack]), CONTEXT_USER, *chains[stack], 0])
+        recording.sample(chains[stack][0], event=1, period=1, raw=raw)
+    return recording

@@ -135,7 +135,7 @@ class PageReader {
     Diagnostics unheard;
     page_.samples =
         select_one_event(loaded, page_.options.event, shows_all ? unheard : diagnostics_);
-    if (waits) page_.waits = select(loaded, {*waits});
+    if (waits) page_.waits = select(loaded, {waits});
 
     const perfdata::Event& chosen = page_.samples.event();
     const auto is_chosen = [&](const perfdata::Event& event) {
