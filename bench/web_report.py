@@ -62,23 +62,33 @@ def time_steps(page: Path) -> None:
     browser = importlib.import_module("support.browser").Browser()
     loads: list[float] = []
     times: dict[str, list[float]] = {title: [] for title, *_ in STEPS}
+    work: dict[str, list[float]] = {title: [] for title in times}
+
+    def busy_milliseconds() -> float:
+        """The CPU time of the page's thread, which other programs on the machine hardly change."""
+        metrics = browser.driver.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+        return next(1000.0 * each["value"] for each in metrics if each["name"] == "TaskDuration")
+
     try:
+        browser.driver.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
         for _ in range(measure.ROUNDS):
             browser.open(page)
             loads.append(browser.script(
                 "return performance.getEntriesByName('shown')[0].startTime"))
             for title, *action in STEPS:
+                before = busy_milliseconds()
                 milliseconds = browser.driver.execute_async_script(TIMED, action)
                 if milliseconds is None or browser.complaints():
                     raise SystemExit(f"the page failed to {title}")
                 times[title].append(milliseconds)
+                work[title].append(busy_milliseconds() - before)
     finally:
         browser.driver.quit()
-    measure.print_head("in the web report of jvm-fp", "answers in")
-    measure.print_row("load the page", f"{statistics.median(loads):.0f} ms")
+    measure.print_head("in the web report of jvm-fp", "answers in", "CPU time of the page")
+    measure.print_row("load the page", f"{statistics.median(loads):.0f} ms", "-")
     medians = {title: statistics.median(each) for title, each in times.items()}
     for title, median in medians.items():
-        measure.print_row(title, f"{median:.0f} ms")
+        measure.print_row(title, f"{median:.0f} ms", f"{statistics.median(work[title]):.0f} ms")
     slow = [title for title, median in medians.items() if median > BUDGET_MILLISECONDS]
     print(f"\nOver {BUDGET_MILLISECONDS} ms: {'; '.join(slow) or 'no step'}.")
 

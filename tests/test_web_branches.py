@@ -220,7 +220,7 @@ def test_a_small_window_has_room_for_the_walk_and_says_why_it_has_no_text(page, 
 @large
 def test_a_long_file_name_is_cut_and_its_line_number_is_not(page):
     source = "connection_pool_manager_of_the_database_server_and_its_replicas.c"
-    Path(source).write_text("#line 1234\nvoid leaf(void) {}\nint main() { leaf(); }\n")
+    Path(source).write_text("\n" * 1233 + "void leaf(void) {}\nint main() { leaf(); }\n")
     run("gcc", "-g", source, "-o", "server")
     program = Binary(Path("server").resolve())
     recording = Recording(branch_event())
