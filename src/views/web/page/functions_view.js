@@ -34,8 +34,8 @@ export class FunctionsView {
     this.part = undefined;
     /** @type {FunctionRow[]} */
     this.rows = [];
-    /** @type {string[]} */
-    this.searched = [];
+    /** @type {string[] | null} by row, once there is a filter */
+    this.searched = null;
     this.whole = 0;
     this.heaviest = 0;
     /** @type {unknown[]} */
@@ -141,23 +141,31 @@ export class FunctionsView {
     return [...entries, ...waiting.map((fn) => ({ ...functions[fn], ...idle, fn }))];
   }
 
+  /** @param {string} wanted */
+  matching(wanted) {
+    if (!wanted) return this.rows;
+    const { texts } = this.report;
+    const searched = (this.searched ??= this.rows.map(({ name, object }) =>
+      `${texts[name]} ${texts[object]}`.toLowerCase(),
+    ));
+    const matches = matcherOf(wanted);
+    return this.rows.filter((_, i) => matches(searched[i]));
+  }
+
   update() {
     const { report, table } = this;
     const part = narrowed(report);
     if (part !== this.part) {
       this.part = part;
       this.rows = part ? part.costs() : this.wholeRecording();
-      this.searched = this.rows.map(({ name, object }) =>
-        `${report.texts[name]} ${report.texts[object]}`.toLowerCase(),
-      );
+      this.searched = null;
       this.whole = (part ?? report.event).period;
       this.heaviest = this.rows.reduce((most, row) => Math.max(most, row.self), 1);
     }
     const wanted = this.search.update();
-    const matches = matcherOf(wanted);
     table.show(
       `${part?.key} ${wanted}`,
-      () => this.rows.filter((_, i) => matches(this.searched[i])),
+      () => this.matching(wanted),
       wanted ? `No function matches “${wanted}”.` : "No sample passes the filters.",
     );
     this.showRest();
