@@ -8,8 +8,8 @@ import workloads
 def run(backtrail: Path, work: Path) -> None:
     jvm = workloads.recording(work, "jvm-fp")
     measure.print_head("`export` of jvm-fp", "cost", "size")
-    for form in "folded --no-inline", "folded", "svg", "pprof", "firefox", "html":
-        output = work / "exported.html"
+    for form in "folded --no-inline", "folded", "svg", "pprof", "firefox":
+        output = work / "exported"
         cost = measure.median([backtrail, "export", "--format", *form.split(), "-o", output, jvm])
         measure.print_row(f"`{form}`", cost, f"{output.stat().st_size / 1e6:.1f} MB")
 

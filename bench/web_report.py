@@ -107,8 +107,8 @@ def export_traces(backtrail: Path, work: Path) -> None:
 
 def run(backtrail: Path, work: Path) -> None:
     page = work / "exported.html"
-    subprocess.run([backtrail, "export", "-o", page, workloads.recording(work, "jvm-fp")],
-                   check=True, stderr=subprocess.DEVNULL)
+    cost = measure.median([backtrail, "export", "-o", page, workloads.recording(work, "jvm-fp")])
+    print(f"The export takes {cost}, and the page has {page.stat().st_size / 1e6:.1f} MB.\n")
     time_steps(page)
     print()
     export_traces(backtrail, work)
