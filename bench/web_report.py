@@ -67,7 +67,7 @@ def time_steps(page: Path) -> None:
     def busy_milliseconds() -> float:
         """The CPU time of the page's thread, which other programs on the machine hardly change."""
         metrics = browser.driver.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
-        return next(1000.0 * each["value"] for each in metrics if each["name"] == "TaskDuration")
+        return 1000 * float({each["name"]: each["value"] for each in metrics}["TaskDuration"])
 
     try:
         browser.driver.execute_cdp_cmd("Performance.enable", {"timeDomain": "threadTicks"})
