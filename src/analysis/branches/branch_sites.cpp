@@ -259,6 +259,7 @@ BranchCounts& BranchCounts::operator+=(const BranchCounts& other) {
     this->*count += other.*count;
   shows_not_taken &= other.shows_not_taken;
   is_modelled |= other.is_modelled;
+  closes_split_loop |= other.closes_split_loop;
   effort += other.effort;
   if (other.miss_cycles) miss_cycles = miss_cycles.value_or(0) + *other.miss_cycles;
   if (other.trips) {
@@ -273,6 +274,11 @@ std::optional<Estimate> BranchCounts::taken_share() const {
   // A stack's oldest branch ends no run, in which it could have been seen not taken.
   const Seen& jumps = evidence == Evidence::kExact ? taken : taken_after_run;
   return shows_not_taken ? estimate_share(jumps, not_taken, evidence) : std::nullopt;
+}
+
+std::optional<Estimate> BranchCounts::way_share(bool is_taken) const {
+  const std::optional<Estimate> share = taken_share();
+  return share && !is_taken ? share->of_the_rest() : share;
 }
 
 std::optional<Estimate> BranchCounts::mispredicted_share() const {

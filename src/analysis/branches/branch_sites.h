@@ -38,11 +38,13 @@ struct BranchCounts {
   profile::Effort effort;
   // and the cycles that its mispredictions may have cost.
   std::optional<double> miss_cycles;
-  std::optional<Trips> trips;  // if it closes a loop
+  std::optional<Trips> trips;      // if it closes a loop
+  bool closes_split_loop = false;  // one of several that the compiler made of it, so without trips
 
   BranchCounts& operator+=(const BranchCounts& other);
   u64 seen() const { return taken.total() + not_taken.total(); }
   std::optional<Estimate> taken_share() const;
+  std::optional<Estimate> way_share(bool is_taken) const;
   std::optional<Estimate> mispredicted_share() const;
   std::optional<Estimate> mean_cycles() const;
   double total_cycles() const { return static_cast<double>(cycles.total()) + effort.cycles; }

@@ -4,6 +4,10 @@
 
 #include <algorithm>
 
+#include "analysis/branches/branch_ways.h"
+#include "analysis/branches/traced_trips.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "binary/symbols/dwarf/debug_info.h"
 #include "binary/symbols/object.h"
 #include "profile/selection.h"
@@ -46,18 +50,25 @@ class Ends {
   }
 
   CodePlace describe(const Location& location, bool is_called) const {
-    const profile::Frame& frame = frame_of(location, is_called);
-    const profile::Place& place = place_of(location);
-    return {location.object,
-            place.address,
-            code_.texts[place.object],
-            code_.texts[frame.name()],
-            code_.texts[frame.label()],
-            frame.inlined,
-            frame.line ? code_.texts[frame.path] : "",
-            code_.texts[frame.file],
-            frame.line,
-            frame.first_line};
+    return code_place_of(code_, frame_of(location, is_called));
+  }
+
+  std::vector<SourceWay> ways_of(const BranchSite& site) const {
+    const profile::Place& place = place_of(site.place);
+    const auto found =
+        find_ways(site.place.object, site.address, place.shown_frame - place.first_frame);
+    if (!found || !code_.naming.lines) return {};
+    const auto way = [&](const WayEnd& end, bool is_taken) {
+      const size_t depth = std::min<size_t>(end.depth, place.frame_count - 1);
+      CodePlace to = code_place_of(code_, code_.frames[place.first_frame + depth]);
+      if (to.path != end.path) to.file = base_name(end.path);
+      to.path = end.path;
+      to.line = end.line;
+      return SourceWay{std::move(to), is_taken};
+    };
+    std::vector<SourceWay> ways{way(found->taken, true), way(found->not_taken, false)};
+    if (found->not_taken.precedes(found->taken)) std::swap(ways[0], ways[1]);
+    return ways;
   }
 
  private:
@@ -77,6 +88,10 @@ u32 column_of(const BranchSite& site) {
   return frames.empty() ? 0 : frames.front().column;
 }
 
+bool lead_alike(const SourceWay& a, const SourceWay& b) {
+  return a.is_taken == b.is_taken && a.end.line == b.end.line && a.end.path == b.end.path;
+}
+
 bool is_call(BranchKind kind) {
   return kind == BranchKind::kCall || kind == BranchKind::kIndirectCall;
 }
@@ -86,7 +101,7 @@ bool is_call(BranchKind kind) {
 std::string_view SourceBranch::kind_name() const {
   constexpr std::string_view kNames[] = {"-",    "cond",     "jump",   "switch",
                                          "call", "indirect", "return", "other"};
-  if (trips) return "loop";
+  if (trips || closes_split_loop) return "loop";
   // An indirect jump that leaves its function is a tail call, or a stub's.
   const bool leaves = kind == BranchKind::kIndirectJump && !targets.empty() &&
                       targets[0].first.label != place.label && !targets[0].first.inlined &&
@@ -112,11 +127,17 @@ std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
     const bool is_direct = site.kind == BranchKind::kConditional ||
                            site.kind == BranchKind::kJump || site.kind == BranchKind::kCall;
     const u32 column = column_of(site);
-    const BranchKey key{ends.key_of(site.place, false), column, site.kind, site.trips.has_value(),
+    std::vector<SourceWay> ways = ends.ways_of(site);
+    const BranchKey key{ends.key_of(site.place, false), column, site.kind,
+                        site.trips || site.closes_split_loop,
                         is_direct ? ends.key_of(site.targets[0].first, calls) : LineKey()};
     const auto [row, is_new] = rows.try_emplace(key, branches.size());
     if (is_new) branches.push_back({{}, ends.describe(site.place, false), column, site.kind});
     SourceBranch& branch = branches[row->second];
+    if (is_new)
+      branch.ways = std::move(ways);
+    else if (!std::ranges::equal(branch.ways, ways, lead_alike))
+      branch.ways.clear();
     branch += site;
     branch.addresses.push_back(site.address);
     if (site.loop) branch.loops.push_back(site.loop);
@@ -135,12 +156,22 @@ std::vector<SourceBranch> merge_by_source(std::span<const BranchSite> sites,
   return branches;
 }
 
-void describe_loops(std::span<SourceBranch> branches, const CountTrips& count) {
+void describe_loops(std::span<SourceBranch> branches, const profile::Request& request,
+                    Progress& progress) {
   std::vector<const MachineLoop*> loops;
   for (const SourceBranch& branch : branches)
     for (const auto& loop : branch.loops) loops.push_back(loop.get());
   std::vector<TripDistribution> distributions(loops.size());
-  if (!loops.empty()) count(loops, distributions);
+  const auto is_file = [](const std::string& path) {
+    return static_cast<bool>(open_regular_file(path));
+  };
+  if (!loops.empty() && request.times.empty() && std::ranges::all_of(request.paths, is_file)) {
+    Diagnostics repeated;
+    for (const std::string& path : request.paths) {
+      const auto recording = request.open(path, profile::TraceView::kPath, repeated);
+      count_traced_trips(*recording, request.samples, loops, distributions, progress);
+    }
+  }
   size_t next = 0;
   for (SourceBranch& branch : branches) {
     for (const auto& loop : branch.loops) {
@@ -148,6 +179,13 @@ void describe_loops(std::span<SourceBranch> branches, const CountTrips& count) {
       for (const auto& [trips, times] : distributions[next++].times) sum.times[trips] += times;
     }
   }
+}
+
+bool has_figure_for(BranchOrder order, const BranchCounts& branch) {
+  return order == BranchOrder::kCycles        ? branch.mean_cycles().has_value()
+         : order == BranchOrder::kCost        ? branch.miss_cycles.has_value()
+         : order == BranchOrder::kMispredicts ? branch.mispredicted_share().has_value()
+                                              : true;
 }
 
 void sort_branches(std::vector<SourceBranch>& branches, BranchOrder order) {

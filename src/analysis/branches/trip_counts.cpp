@@ -4,6 +4,7 @@
 #include <set>
 
 #include "analysis/branches/flow_graph.h"
+#include "binary/symbols/dwarf/debug_info.h"
 #include "binary/symbols/object.h"
 
 namespace bt::analysis {
@@ -63,11 +64,26 @@ class LoopCounter {
                 [&coverage](u64 address) { return coverage.has(address); }}) {}
 
   void count() {
-    for (const FlowGraph::Loop& loop : graph_.loops())
+    const std::vector<FlowGraph::Loop> loops = graph_.loops();
+    std::vector<std::pair<const FlowGraph::Loop*, BranchSite*>> closed;
+    for (const FlowGraph::Loop& loop : loops)
       if (BranchSite* site = closing_branch(loop); site && site->shows_not_taken) {
         site->trips = trips_of(loop);
         site->loop = std::make_shared<MachineLoop>(shape_of(loop, site->address));
+        closed.emplace_back(&loop, site);
       }
+    for (size_t i = 0; i < closed.size(); ++i) {
+      const auto [inner, test] = closed[i];
+      const auto outer = std::find_if(closed.begin() + i + 1, closed.end(), [&](const auto& each) {
+        return contains(*each.first, closed[i].first->header);
+      });
+      if (outer == closed.end() || !are_one_loop(*inner, test->address, *outer->first)) continue;
+      for (BranchSite* site : {test, outer->second}) {
+        site->closes_split_loop = true;
+        site->trips.reset();
+        site->loop.reset();
+      }
+    }
   }
 
  private:
@@ -82,6 +98,30 @@ class LoopCounter {
       for (const auto& [target, count] : site->targets)
         if (target.object == &object_) targets.push_back(object_.address_of(target.offset));
     return targets;
+  }
+
+  // Its line, its column and its copy of a function.
+  std::tuple<u32, u32, u64> place_of(u64 address) const {
+    std::vector<symbols::dwarf::SourceFrame> frames;
+    object_.frames_at(address, frames);
+    frames.resize(1);
+    return {frames[0].line, frames[0].column, frames[0].entry.offset};
+  }
+
+  // A compiler that threads an `if` through a loop's test makes two loops, one inside the other,
+  // and neither has the source's trips. The inner's test then leaves both, as does a copy in the
+  // outer.
+  bool are_one_loop(const FlowGraph::Loop& inner, u64 test, const FlowGraph::Loop& outer) const {
+    const auto last_of = [this](u32 block) { return graph_.blocks()[block].last; };
+    const auto leaves = [&](u32 block) {
+      return ways_out(outer, block) != std::pair(false, false);
+    };
+    const auto own = std::ranges::find(inner.body, test, last_of);
+    if (own == inner.body.end() || !leaves(*own)) return false;
+    const auto place = place_of(test);
+    return std::get<0>(place) && std::ranges::any_of(outer.body, [&](u32 block) {
+             return !contains(inner, block) && leaves(block) && place_of(last_of(block)) == place;
+           });
   }
 
   static bool contains(const FlowGraph::Loop& loop, u32 block) {
@@ -157,9 +197,31 @@ class LoopCounter {
     return returns;
   }
 
+  // A rotated loop may be entered past its first instructions, and then looks as if tested at its
+  // top. But its header holds lines of the body, and a copy of the test guards the way in.
+  bool header_ends_body(const FlowGraph::Loop& loop) const {
+    if (ways_out(loop, loop.header) == std::pair(false, false)) return false;
+    const FlowGraph::Block& header = graph_.blocks()[loop.header];
+    const auto test = place_of(header.last);
+    bool has_body = false;
+    for (u64 address = header.start; address < header.last && !has_body;
+         address += instruction_at(object_, address).value_or(isa::Instruction{1}).length) {
+      const auto [line, column, function] = place_of(address);
+      has_body = function == std::get<2>(test) && line > std::get<0>(test);
+    }
+    if (!has_body || !std::get<0>(test)) return false;
+    for (u32 number = 0; number < graph_.blocks().size(); ++number)
+      if (const FlowGraph::Block& block = graph_.blocks()[number];
+          block.ending == isa::Transfer::kConditional && !contains(loop, number) &&
+          place_of(block.last) == test)
+        return true;
+    return false;
+  }
+
   bool is_tested_at_bottom(const FlowGraph::Loop& loop) const {
     return std::ranges::any_of(loop.latches,
-                               [&](u32 latch) { return is_bottom_test(loop, latch); });
+                               [&](u32 latch) { return is_bottom_test(loop, latch); }) ||
+           header_ends_body(loop);
   }
 
   MachineLoop shape_of(const FlowGraph::Loop& loop, u64 closing_branch) const {

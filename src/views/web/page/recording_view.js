@@ -1,20 +1,14 @@
 /** @import { Finding, Input, Report } from "./report.js" */
 /** @import { View } from "./state.js" */
-import { make } from "./dom.js";
+import { make, withCode } from "./dom.js";
 
 /** @param {Finding} finding */
-export function isSerious({ percent, isMinor }) {
-  return percent > 1 && !isMinor;
-}
-
-/** @param {Finding} finding */
-function findingElement(finding) {
-  const { input, sentence, cure, searched } = finding;
+function findingElement({ input, sentence, cure, searched, isSerious }) {
   return make(
     "article",
-    isSerious(finding) ? "card finding serious" : "card finding",
-    make("h3", {}, input && `${input}: `, sentence),
-    make("p", {}, cure),
+    isSerious ? "card finding serious" : "card finding",
+    make("h3", {}, input && `${input}: `, ...withCode(sentence)),
+    make("p", {}, ...withCode(cure)),
     searched.length > 0 &&
       make(
         "details",
@@ -26,7 +20,7 @@ function findingElement(finding) {
 }
 
 /** @param {Input} input */
-function inputElement({ name, command, host, system, processor, written }) {
+function inputElement({ name, isLeftOut, command, host, system, processor, written }) {
   const time = written
     ? `${new Date(written * 1000).toISOString().slice(0, 19).replace("T", " ")} UTC`
     : "";
@@ -41,6 +35,8 @@ function inputElement({ name, command, host, system, processor, written }) {
     "article",
     "card",
     make("h3", {}, name),
+    isLeftOut &&
+      make("p", "warning", "It is left out, as it lacks the event that this report shows."),
     make(
       "dl",
       {},
@@ -54,7 +50,7 @@ function inputElement({ name, command, host, system, processor, written }) {
 /** What `doctor` finds, and where the recordings came from. @implements {View} */
 export class RecordingView {
   /** @param {Report} report */
-  constructor({ findings, inputs, version }) {
+  constructor({ findings, inputs, summary, version }) {
     this.element = make(
       "section",
       "scroll",
@@ -63,7 +59,9 @@ export class RecordingView {
         "prose",
         make("h2", {}, "What is wrong with the recording"),
         ...findings.map(findingElement),
+        summary.fewSamples && make("p", "card few", summary.fewSamples),
         findings.length === 0 &&
+          !summary.fewSamples &&
           make("p", "card sound", "Nothing that touches 0.1% of the samples or more."),
         make("h2", {}, "Where it comes from"),
         ...inputs.map(inputElement),
