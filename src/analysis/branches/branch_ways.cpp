@@ -76,7 +76,9 @@ std::optional<BranchWays> find_ways(const symbols::Object* object, u64 address, 
       follow_way(frames, *own, *object, instruction->target, instruction->target <= address);
   const auto not_taken = follow_way(frames, *own, *object, address + instruction->length, false);
   if (!taken || !not_taken || is_same_line(*taken, *not_taken)) return std::nullopt;
-  return BranchWays{*taken, *not_taken};
+  BranchWays ways{{{*taken, true}, {*not_taken, false}}};
+  if (not_taken->precedes(*taken)) std::swap(ways[0], ways[1]);
+  return ways;
 }
 
 }  // namespace bt::analysis

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -22,10 +23,8 @@ struct WayEnd {
   }
 };
 
-struct BranchWays {
-  WayEnd taken;
-  WayEnd not_taken;
-};
+// In the order of the source, each with whether the machine jumps on it.
+using BranchWays = std::array<std::pair<WayEnd, bool>, 2>;
 
 // Nothing unless the instruction is a conditional branch whose ways lead to different lines. The
 // frames of the branch below `depth` count as the line that they are inlined at.

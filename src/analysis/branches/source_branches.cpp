@@ -58,16 +58,15 @@ class Ends {
     const auto found =
         find_ways(site.place.object, site.address, place.shown_frame - place.first_frame);
     if (!found || !code_.naming.lines) return {};
-    const auto way = [&](const WayEnd& end, bool is_taken) {
+    std::vector<SourceWay> ways;
+    for (const auto& [end, is_taken] : *found) {
       const size_t depth = std::min<size_t>(end.depth, place.frame_count - 1);
       CodePlace to = code_place_of(code_, code_.frames[place.first_frame + depth]);
       if (to.path != end.path) to.file = base_name(end.path);
       to.path = end.path;
       to.line = end.line;
-      return SourceWay{std::move(to), is_taken};
-    };
-    std::vector<SourceWay> ways{way(found->taken, true), way(found->not_taken, false)};
-    if (found->not_taken.precedes(found->taken)) std::swap(ways[0], ways[1]);
+      ways.push_back({std::move(to), is_taken});
+    }
     return ways;
   }
 

@@ -10,18 +10,12 @@ namespace {
 using symbols::dwarf::SourceFrame;
 
 constexpr u32 kFirstWithDiscriminators = 13;
-constexpr u32 kFirstWithFileNames = 16;
 
 // GCC judges a target by its share of those that are listed, so unknown ones must be there too.
 constexpr FunctionName kUnknownTarget{"[unknown]"};
 
 FunctionName gcc_name_of(const symbols::dwarf::Function& function) {
-  return {symbol_of(function), function.file() ? base_name(function.file()->name) : ""};
-}
-
-bool is_indirect(const isa::Instruction& instruction) {
-  return instruction.transfer == isa::Transfer::kIndirectCall ||
-         instruction.transfer == isa::Transfer::kIndirectJump;
+  return {function.symbol(), function.file() ? base_name(function.file()->name) : ""};
 }
 
 void add_instance(Instance& sum, const Instance& part) {
@@ -94,12 +88,12 @@ class GccCounter {
         version_ < kFirstWithDiscriminators && producer.kind == Producer::Kind::kGcc;
     const Statements statements = goes_by_marks ? count_statements(function, copy) : Statements();
     for (const CountedInstruction& instruction : function.code) {
-      if (!statements.empty() && !is_indirect(instruction)) continue;
+      if (!statements.empty() && !instruction.is_indirect()) continue;
       counts_.object->frames_at(instruction.address, frames_);
       if (frames_.empty() || frames_[0].line == 0) continue;
       Instance::Line& line = line_of(frames_, copy);
       line.count = std::max(line.count, instruction.count);
-      if (is_indirect(instruction)) add_targets(instruction, function, line);
+      if (instruction.is_indirect()) add_targets(instruction, function, line);
     }
     for (const auto& [statement, count] : statements)
       statement.first->count = std::max(statement.first->count, count);
@@ -194,7 +188,7 @@ GccCounts count_for_gcc(const BinaryCounts& counts, std::optional<u32> version,
   GccCounter counter(counts, result.version);
   for (const CountedFunction& function : functions) counter.add(function);
   result.functions = counter.finish();
-  if (result.version < kFirstWithFileNames)
+  if (!result.has_file_names())
     result.functions = keep_busiest_namesakes(result.functions, result.version, diagnostics);
   return result;
 }

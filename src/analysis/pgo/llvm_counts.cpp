@@ -60,7 +60,7 @@ class LlvmCounter {
   };
 
   static FunctionName name_of(const symbols::dwarf::SourceFrame& frame) {
-    return {without_late_suffixes(symbol_of(frame.function))};
+    return {without_late_suffixes(frame.function.symbol())};
   }
 
   // Adds `weight` to each instance on the way there.
@@ -106,7 +106,7 @@ class LlvmCounter {
   }
 
   void warn_of_namesake(const symbols::dwarf::Function& function) {
-    const std::string_view symbol = symbol_of(function);
+    const std::string_view symbol = function.symbol();
     const std::pair place(function.file() ? base_name(function.file()->name) : "",
                           function.first_line);
     if (places_.try_emplace(symbol, place).first->second != place && !is_initializer(symbol) &&

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/pgo/executed_code.h"
+#include "base/interner.h"
 
 // Counts as compilers look them up: by function, by the calls that were inlined on the way, and by
 // line from the function's first. So they still fit when other code has changed.
@@ -10,6 +11,7 @@ struct FunctionName {
   std::string_view symbol;
   std::string_view file;  // without folders; empty for a compiler that goes by the symbol alone
 
+  BT_COMPARED_BY(FunctionName, symbol, file)
   auto operator<=>(const FunctionName&) const = default;
 };
 
@@ -39,10 +41,6 @@ struct Instance {
 
 using SourceCounts = std::map<FunctionName, Instance>;
 
-inline std::string_view symbol_of(const symbols::dwarf::Function& function) {
-  return function.linkage_name.empty() ? function.name : function.linkage_name;
-}
-
 // By the rules of llvm-profgen. These throw Error.
 SourceCounts count_for_llvm(const BinaryCounts& counts, Diagnostics& diagnostics);
 SourceCounts count_by_probes(const BinaryCounts& counts, Diagnostics& diagnostics);
@@ -55,6 +53,8 @@ struct GccCounts {
 
   u32 version = 0;  // of the GCC that they are for
   SourceCounts functions;
+
+  bool has_file_names() const { return version >= 16; }
 };
 
 // Without a version, for the GCC that built the binary.

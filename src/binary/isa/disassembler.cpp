@@ -33,9 +33,7 @@ class X86Disassembler final : public Disassembler {
       if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY && operand.mem.base == ZYDIS_REGISTER_RIP)
         out.data = address + in.length + operand.mem.disp.value;
     // Zydis leaves out the star, without which AT&T's syntax means a direct branch.
-    const bool is_indirect =
-        in.transfer == Transfer::kIndirectJump || in.transfer == Transfer::kIndirectCall;
-    if (is_indirect && syntax_ == Syntax::kAtt && out.text.find('*') == std::string::npos)
+    if (in.is_indirect() && syntax_ == Syntax::kAtt && out.text.find('*') == std::string::npos)
       out.text.insert(out.text.rfind(' ') + 1, 1, '*');
     return out;
   }

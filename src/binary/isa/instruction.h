@@ -32,6 +32,9 @@ struct Instruction {
     return transfer == Transfer::kConditional || transfer == Transfer::kJump ||
            transfer == Transfer::kCall;
   }
+  bool is_indirect() const {
+    return transfer == Transfer::kIndirectJump || transfer == Transfer::kIndirectCall;
+  }
   bool is_call() const {
     return transfer == Transfer::kCall || transfer == Transfer::kIndirectCall;
   }

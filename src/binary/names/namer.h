@@ -58,7 +58,7 @@ class Namer {
   // perf's style: the symbol, or the linker's name or bare name of an inlined function.
   std::string_view linker_name(std::string_view raw);
   std::string_view linker_name(const symbols::dwarf::Function& function) {
-    return linker_name(function.linkage_name.empty() ? function.name : function.linkage_name);
+    return linker_name(function.symbol());
   }
   // As it was compiled.
   std::string_view path(const symbols::dwarf::SourceFile* file);

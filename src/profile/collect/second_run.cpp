@@ -1,12 +1,12 @@
 #include "profile/collect/second_run.h"
 
+#include "base/serial_numbers.h"
 #include "binary/symbols/object.h"
 #include "profile/block_times.h"
 #include "profile/collect/history_picker.h"
 #include "profile/collect/same_work.h"
 #include "profile/collect/slice_collector.h"
 #include "profile/loops.h"
-#include "profile/serial_numbers.h"
 
 namespace bt::profile {
 namespace {

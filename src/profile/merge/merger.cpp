@@ -4,10 +4,10 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "base/serial_numbers.h"
 #include "base/text.h"
 #include "binary/symbols/same_code.h"
 #include "formats/perfdata/header.h"
-#include "profile/serial_numbers.h"
 
 namespace bt::profile {
 namespace {

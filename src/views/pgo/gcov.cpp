@@ -1,5 +1,6 @@
 // GCC's AutoFDO profile, as gcc/auto-profile.cc reads it: a header, the names, and a tree for each
 // function. GCC 12 to 15 read version 2. Version 3 adds a summary, each name's file, and a time.
+#include "base/serial_numbers.h"
 #include "formats/perfdata/writer_records.h"
 #include "views/pgo/formats.h"
 
@@ -12,7 +13,7 @@ class GcovWriter {
   using Instance = analysis::pgo::Instance;
 
   explicit GcovWriter(const analysis::pgo::GccCounts& counts)
-      : functions_(counts.functions), version_(counts.version < 16 ? 2 : 3) {}
+      : functions_(counts.functions), version_(counts.has_file_names() ? 3 : 2) {}
 
   void write(TextBuffer& text) {
     constexpr u32 kMagic = 0x67636461;
@@ -21,7 +22,7 @@ class GcovWriter {
     constexpr u32 kFunctions = 0xac000000;
     constexpr u32 kModules = 0xae000000;
 
-    number_of({});  // GCC refuses any use of name 0
+    names_({});  // GCC refuses any use of name 0
     trees_.put<u32>(functions_.size());
     for (const auto& [name, instance] : functions_) {
       trees_.put<u64>(instance.entries);
@@ -46,21 +47,15 @@ class GcovWriter {
     return position.line << 16 | position.discriminator;
   }
 
-  u32 number_of(const FunctionName& name) {
-    const auto [entry, is_new] = numbers_.try_emplace(name, names_.size());
-    if (is_new) names_.push_back(name);
-    return entry->second;
-  }
-
   void write_tree(const FunctionName& name, const Instance& instance) {
     constexpr u32 kIndirectCallHistogram = 3;
-    trees_.put<u32>(number_of(name));
+    trees_.put<u32>(names_(name));
     trees_.put<u32>(instance.lines.size()).put<u32>(instance.inlined.size());
     for (const auto& [position, line] : instance.lines) {
       line_counts_.push_back(line.count);
       trees_.put<u32>(word_of(position)).put<u32>(line.targets.size()).put<u64>(line.count);
       for (const auto& [target, count] : line.targets)
-        trees_.put<u32>(kIndirectCallHistogram).put<u64>(number_of(target)).put<u64>(count);
+        trees_.put<u32>(kIndirectCallHistogram).put<u64>(names_(target)).put<u64>(count);
     }
     for (const auto& [call, inlined] : instance.inlined) {
       trees_.put<u32>(word_of(call.first));
@@ -96,7 +91,7 @@ class GcovWriter {
     };
     std::map<std::string_view, u32> files;
     std::map<std::string_view, u32> namesakes;
-    for (const FunctionName& name : names_) {
+    for (const FunctionName& name : names_.values) {
       files[name.file];
       ++namesakes[name.symbol];
     }
@@ -107,8 +102,8 @@ class GcovWriter {
         put_text(file);
       }
     }
-    out.put<u32>(names_.size());
-    for (const FunctionName& name : names_) {
+    out.put<u32>(names_.values.size());
+    for (const FunctionName& name : names_.values) {
       // A name has one file. Among names that differ in a suffix such as this, GCC goes by the
       // file.
       if (namesakes[name.symbol] > 1)
@@ -122,8 +117,7 @@ class GcovWriter {
 
   const analysis::pgo::SourceCounts& functions_;
   const u32 version_;
-  std::map<FunctionName, u32> numbers_;
-  std::vector<FunctionName> names_;
+  SerialNumbers<FunctionName> names_;
   std::vector<u64> line_counts_;
   perfdata::ByteWriter trees_;
 };

@@ -34,13 +34,13 @@ std::string branch_text(const analysis::BranchSite& site) {
 std::string site_ways_text(const analysis::BranchSite& site, const source::File* file) {
   const auto ways = analysis::find_ways(site.place.object, site.address);
   if (!ways || !file || !site.taken_share()) return "";
-  const auto way = [&](const analysis::WayEnd& end, bool is_taken) {
+  std::string text;
+  for (const auto& [end, is_taken] : *ways) {
     const bool is_here = normal_path(end.path) == normal_path(printable(file->recorded_path));
-    return way_text(site.way_share(is_taken), is_here ? "" : base_name(end.path), end.line);
-  };
-  std::array texts{way(ways->taken, true), way(ways->not_taken, false)};
-  if (ways->not_taken.precedes(ways->taken)) std::swap(texts[0], texts[1]);
-  return fmt::format(" {}, {}", texts[0], texts[1]);
+    append_item(text,
+                way_text(site.way_share(is_taken), is_here ? "" : base_name(end.path), end.line));
+  }
+  return " " + text;
 }
 
 }  // namespace

@@ -138,9 +138,7 @@ class ComparisonWriter {
     const source::File* file = frame.line ? &file_of(side, frame) : nullptr;
     if (file && frame.line_owner == frame.function) write_text(side, frame, *file, lines);
     json_.end_array().member("path", file ? printable(file->recorded_path) : "");
-    json_.member("problem", !page_.with_source ? "This report was written without source text."
-                            : file             ? file->problem()
-                                               : "");
+    json_.member("problem", tables_.problem_of(file));
     json_.key("others").begin_array();
     for (const CostRow* row : lines) {
       const diff::Side latest = row->names.sides[kNew] ? kNew : kOld;

@@ -63,9 +63,7 @@ u32 SharedTables::place(const analysis::CodePlace& place, u32 context, std::stri
   }
   const Place made{text(shown.empty() ? "[unknown]" : shown), function(place),
                    show_around(place, context), place.line, place.inlined};
-  const auto [entry, is_new] = place_numbers_.try_emplace(made, places_.size());
-  if (is_new) places_.push_back(made);
-  return entry->second;
+  return places_(made);
 }
 
 void SharedTables::write_runs(const File& file, JsonWriter& json) const {
@@ -80,6 +78,11 @@ void SharedTables::write_runs(const File& file, JsonWriter& json) const {
   json.end_array();
 }
 
+std::string SharedTables::problem_of(const source::File* source) const {
+  if (!with_source_) return "This report was written without source text.";
+  return source ? source->problem() : "";
+}
+
 void SharedTables::write(JsonWriter& json) const {
   json.key("texts").array(texts_.texts()).key("functions").begin_array();
   for (const Function& function : functions_) {
@@ -87,7 +90,7 @@ void SharedTables::write(JsonWriter& json) const {
     json.member("file", function.file).member("line", function.line).end_object();
   }
   json.end_array().key("places").begin_array();
-  for (const Place& place : places_) {
+  for (const Place& place : places_.values) {
     json.begin_object().member("name", place.name).member("fn", place.function);
     json.member("file", place.file).member("line", place.line);
     json.member("inlined", place.inlined).end_object();
@@ -98,9 +101,7 @@ void SharedTables::write(JsonWriter& json) const {
     const std::string& path = paths_.texts()[number];
     json.begin_object().member("path", path);
     json.member("label", file.label.empty() ? base_name(path) : file.label);
-    json.member("problem", !with_source_ ? "This report was written without source text."
-                           : file.source ? file.source->problem()
-                                         : "");
+    json.member("problem", problem_of(file.source));
     write_runs(file, json);
     json.end_object();
   }

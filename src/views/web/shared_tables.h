@@ -5,6 +5,7 @@
 #include "analysis/code_place.h"
 #include "base/interner.h"
 #include "base/json_writer.h"
+#include "base/serial_numbers.h"
 #include "binary/source/finder.h"
 
 namespace bt::web {
@@ -26,6 +27,9 @@ class SharedTables {
   i32 file(std::string_view path);
   // Puts these lines of the file into the page.
   i32 show(const source::File& file, u32 first_line, u32 last_line);
+
+  // Why the page lacks or doubts the text of a file, which may be null; else empty.
+  std::string problem_of(const source::File* source) const;
 
   // Of the place, which stands for the function if it is its first.
   i32 function(const analysis::CodePlace& place);
@@ -68,8 +72,7 @@ class SharedTables {
   absl::flat_hash_map<std::pair<const symbols::Object*, std::string>, const source::File*> found_;
   absl::flat_hash_map<std::string, i32> function_numbers_;
   std::vector<Function> functions_;
-  absl::flat_hash_map<Place, u32> place_numbers_;
-  std::vector<Place> places_;
+  SerialNumbers<Place> places_;
 };
 
 }  // namespace bt::web

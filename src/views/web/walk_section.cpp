@@ -2,8 +2,8 @@
 // only between whole branches, so that the ways at each step add up.
 #include "analysis/branches/straight_runs.h"
 #include "analysis/report/labeller.h"
+#include "base/serial_numbers.h"
 #include "base/text.h"
-#include "profile/serial_numbers.h"
 #include "views/text/figures.h"
 #include "views/web/sections.h"
 
@@ -67,7 +67,7 @@ class WalkWriter {
   WalkWriter(const profile::Profile& profile, SharedTables& tables, JsonWriter& json)
       : profile_(profile), runs_(profile), tables_(tables), json_(json) {
     const analysis::Labeller labeller(profile, {.full_paths = true, .is_uniform = true});
-    profile::SerialNumbers<analysis::Label> labels;
+    SerialNumbers<analysis::Label> labels;
     std::vector<u32> numbers;
     std::vector<u32> examples;
     for (u32 location = 0; location < profile.locations.size(); ++location) {

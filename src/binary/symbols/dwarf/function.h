@@ -19,6 +19,8 @@ struct Function {
 
   static Function of(const Die& entry);
 
+  // What the linker knows it by.
+  std::string_view symbol() const { return linkage_name.empty() ? name : linkage_name; }
   // The file of its first line; null if unknown.
   const SourceFile* file() const;
 };

@@ -20,7 +20,7 @@ static_assert(kSpread * kUnspread == 1);
 
 std::optional<Position> PlainDecoder::follow(PlainPackets& packets, u64 start, BlockCache& blocks,
                                              Path& path) {
-  if (hop_count_ > kMostHops || positions_.size() > kMostHops ||
+  if (hop_count_ > kMostHops || positions_.values.size() > kMostHops ||
       branches_.size() > kMostKnownBranches)
     *this = {};
   const u32 first = number_of({blocks.view(), start, start});
@@ -173,15 +173,11 @@ bool PlainDecoder::walk(Hop& hop, BlockCache& blocks) {
   return true;
 }
 
-u32 PlainDecoder::number_of(const Position& position) {
-  const auto [entry, is_new] = numbers_.try_emplace(position, positions_.size());
-  if (is_new) positions_.push_back(position);
-  return entry->second * kSpread;
-}
+u32 PlainDecoder::number_of(const Position& position) { return positions_(position) * kSpread; }
 
 const Position& PlainDecoder::numbered(u32 number) const {
   const u32 index = number * kUnspread;
-  return positions_[index];
+  return positions_.values[index];
 }
 
 void PlainDecoder::add_repeats(Path& path) {

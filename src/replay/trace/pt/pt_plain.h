@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/interner.h"
+#include "base/serial_numbers.h"
 #include "replay/trace/block_cache.h"
 
 // Nearly all packets of a busy thread are outcomes and targets, and a call into libipt for each
@@ -133,8 +134,7 @@ class PlainDecoder {
   MappedMemory table_ = MappedMemory::anonymous(sizeof(Hop) << 10);
   size_t hop_count_ = 0;
   std::vector<Hop*> counted_;  // those whose `times` are not 0
-  std::vector<Position> positions_;
-  absl::flat_hash_map<Position, u32> numbers_;
+  SerialNumbers<Position> positions_;
   Branches branches_;
   std::vector<u64> calls_;  // return addresses
 };

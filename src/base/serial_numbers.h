@@ -6,7 +6,7 @@
 
 #include "base/types.h"
 
-namespace bt::profile {
+namespace bt {
 
 // Gives equal values one number, in the order of their first appearance.
 template <class T>
@@ -30,4 +30,4 @@ class SerialNumbers {
   absl::flat_hash_map<T, u32> numbers_;
 };
 
-}  // namespace bt::profile
+}  // namespace bt
