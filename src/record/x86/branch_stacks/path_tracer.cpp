@@ -37,7 +37,11 @@ PathTracer::PathTracer(Target& target, const PathSettings& settings, PathStatist
                 mean_length(settings)) {
   // Until its exec, a command's process runs our code.
   if (target.options().observes_command()) return;
-  for (auto& [id, thread] : threads()) follow(thread);
+  for (auto& [id, thread] : threads()) {
+    follow(thread);
+    // Its calls are seen only from its next stop on, and one that waits may have none.
+    thread.try_request(PTRACE_INTERRUPT);
+  }
 }
 
 PathTracer::~PathTracer() {
